@@ -1,0 +1,1 @@
+"""cocotb benches that check generated Verilog against golden vectors."""

@@ -1,0 +1,1 @@
+"""Amaranth cores and the blocks they share."""

@@ -1,0 +1,1 @@
+"""Data shared by models and gateware: number formats, parameters and tables."""

@@ -1,0 +1,24 @@
+"""The one definition behind a core's AXI4-Lite port, its manifest entry and its C header."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+WORD_BITS = 32
+WORD_BYTES = WORD_BITS // 8
+
+
+@dataclass(frozen=True)
+class Register:
+    """One word of a register map. A map is a sequence of these, at consecutive addresses."""
+
+    name: str
+    description: str
+    width: int = WORD_BITS
+    writable: bool = False
+    signed: bool = False
+    reset: int = 0
+
+
+def addresses(registers: Sequence[Register]) -> dict[str, int]:
+    """The byte address of each register, by name."""
+    return {register.name: index * WORD_BYTES for index, register in enumerate(registers)}

@@ -1,0 +1,1 @@
+"""Reference vectors of the presets, and the quantised models behind them."""

@@ -1,0 +1,1 @@
+"""The command line, file readers, plots, and the drivers of outside programs."""

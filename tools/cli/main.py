@@ -1,0 +1,74 @@
+"""The `hopcell` program."""
+
+import signal
+import sys
+
+import click
+
+from hopcell.golden.spec.errors import InputError, WorkError
+from hopcell.golden.spec.version import VERSION
+from hopcell.tools.cli.lazy import LazyGroup
+
+reproduce = LazyGroup(
+    "reproduce",
+    help="Run a paper's own method, and set its claims beside what Hopcell measures.",
+    entries={
+        "scheduler": ("scheduler.reproduce:command", "The Hopfield cell scheduler."),
+        "cnn": ("cnn.reproduce:command", "The cellular network that solves PDEs."),
+        "rbf": ("rbf.reproduce:command", "The RBF delay predictor."),
+        "fnn": ("fnn.reproduce:command", "The fuzzy neural access selector."),
+        "router": ("router.reproduce:command", "The learned QoS router."),
+    },
+)
+
+hopcell = LazyGroup(
+    "hopcell",
+    help="Neural-array cores for FPGAs, with bit-exact models.",
+    entries={
+        "demo": ("cli.demo:command", "Run both arrays in a simulator against their models."),
+        "doctor": ("cli.doctor:command", "Say which outside programs will be used."),
+        "generate": ("cli.flow:generate", "Write a core's Verilog and its companions."),
+        "sim": ("cli.flow:sim", "Check a core's Verilog against golden vectors."),
+        "synth": ("cli.flow:synth", "Place and route a core for area and Fmax."),
+        "prove": ("cli.flow:prove", "Prove a core's properties by induction."),
+        "vectors": ("cli.flow:vectors", "Write or check golden vectors."),
+        "traffic": ("scheduler.command:traffic", "Simulate a cell switch under load."),
+        "solve": ("cnn.solve_command:solve", "Solve a heat or Poisson problem."),
+        "filter": ("cnn.filter_command:filter_image", "Run a Chua-Yang template on an image."),
+        "delay": ("rbf.command:delay", "Forecast network delay from ping logs."),
+        "access": ("fnn.command:access", "Choose an access network."),
+        "route": ("router.command:route", "Learn QoS routes and multicast trees."),
+        "reproduce": ("cli.main:reproduce", "Run a paper's own method beside ours."),
+    },
+)
+click.version_option(VERSION, prog_name="hopcell")(hopcell)
+
+
+def run(arguments: list[str]) -> int:
+    """Run one command and return its exit code. Failures become one line on standard error."""
+    try:
+        return int(hopcell.main(arguments, "hopcell", standalone_mode=False) or 0)
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message(), err=True)
+        return 2
+    except click.ClickException as error:
+        return _fail(error.format_message(), 2)
+    except InputError as error:
+        return _fail(str(error), 2)
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 2)
+    except WorkError as error:
+        return _fail(str(error), 1)
+    except click.Abort:
+        return _fail("interrupted", 130)
+
+
+def main() -> None:
+    # Unwind on a kill as on Ctrl-C, so that scratch files and child processes go away.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.exit(run(sys.argv[1:]))
+
+
+def _fail(message: str, code: int) -> int:
+    click.echo(f"hopcell: {' '.join(message.split())}", err=True)
+    return code

@@ -1,0 +1,50 @@
+"""Reading users' files, and writing results whole or not at all."""
+
+import os
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import charset_normalizer
+
+from hopcell.golden.spec.errors import InputError
+
+MAX_TEXT_BYTES = 1 << 30
+
+
+def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
+    """The text of a file of at most `limit` bytes, in any encoding, with `\\n` line ends."""
+    if path.stat().st_size > limit:
+        raise InputError(f"{path} is larger than the limit of {limit:,} bytes")
+    text = charset_normalizer.from_bytes(path.read_bytes()).best()
+    if text is None:
+        raise InputError(f"{path} is not a text file")
+    return str(text).replace("\r\n", "\n").replace("\r", "\n")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch file with the suffix of `path`, which becomes `path` if the block succeeds."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, not a file")
+    if path.exists() and not path.is_file():
+        yield path  # A device or a pipe cannot be replaced, only written to.
+        return
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"cannot write in {path.parent}")
+    scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_texts(texts: Mapping[Path, str]) -> None:
+    """Write several files. None appears until all have been written."""
+    with ExitStack() as stack:
+        for path, text in texts.items():
+            stack.enter_context(replacing(path)).write_text(text, encoding="utf-8", newline="\n")

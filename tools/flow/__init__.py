@@ -1,0 +1,1 @@
+"""What every core gets: Verilog, vectors, simulation, proofs, and place and route."""

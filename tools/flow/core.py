@@ -1,0 +1,76 @@
+"""What the flow needs to know about a core."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Generic, TypeVar, cast
+
+import click
+
+from hopcell.golden.beats import Exchange
+from hopcell.golden.spec.fixed import Format
+from hopcell.golden.spec.registers import Register
+
+P = TypeVar("P")
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What a core's header and manifest say about it."""
+
+    summary: str
+    latency: int
+    formats: Mapping[str, Format]
+    # `clocks_per_decision` or `updates_per_clock`, which `synth` reports. Tests check both this
+    # and the latency in simulation.
+    rate: Mapping[str, float]
+    registers: Sequence[Register] = ()
+    # Anything else that a receiver needs, such as scale factors. It goes in the manifest.
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Core(ABC, Generic[P]):
+    """One kind of hardware, built from a frozen dataclass of parameters `P`.
+
+    Import Amaranth and Numba inside the methods that need them, so that cached builds start fast.
+    """
+
+    parameters: type[P]
+    # The module in `hopcell.cocotb_tests` that holds the bench.
+    bench: ClassVar[str]
+    # Command-line flags, all with the default None.
+    options: ClassVar[Sequence[click.Option]] = ()
+    presets: ClassVar[Sequence[str]] = ("small",)
+    # The `count` of the vectors that `sim` runs, and of those kept in `golden/vectors`.
+    sim_count: ClassVar[int] = 200
+    kept_count: ClassVar[int] = 32
+
+    @abstractmethod
+    def preset(self, name: str) -> P:
+        """The parameters of one of `presets`."""
+
+    def customise(self, base: P, flags: Mapping[str, Any]) -> P:
+        """Apply the `options` that the user gave. By default each sets the field of its name."""
+        return cast(P, replace(cast(Any, base), **flags))
+
+    @abstractmethod
+    def component(self, parameters: P) -> Any:
+        """The Amaranth `wiring.Component`, in the `sync` domain."""
+
+    @abstractmethod
+    def facts(self, parameters: P) -> Facts: ...
+
+    @abstractmethod
+    def vectors(self, parameters: P, count: int, seed: int) -> list[Exchange]:
+        """`count` cases from the golden model, starting from reset. Integer arithmetic only."""
+
+    def companions(self, parameters: P, name: str) -> Mapping[str, str]:
+        """More files for `generate` to write, by file name."""
+        return {}
+
+    def proofs(self, parameters: P) -> Mapping[str, Any]:
+        """Amaranth components for `prove`, by property name.
+
+        Each has free inputs and an output `holds` that must be 1 in every clock.
+        """
+        return {}

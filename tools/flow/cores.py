@@ -1,0 +1,113 @@
+"""The register of cores, and how flags, presets and files choose their parameters."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from hopcell.golden.spec.errors import InputError, check_known
+from hopcell.tools.documents import check_version, plain, read_document, structure
+from hopcell.tools.flow.core import Core
+
+MANIFEST_FORMAT = "hopcell-manifest"
+MANIFEST_VERSION = 1
+
+# Each core's variants under `hopcell.tools`, the default first. A variant is chosen by the flag of
+# its name.
+CORES: Mapping[str, Mapping[str, str]] = {
+    "scheduler": {"window": "scheduler.window_core", "voq": "scheduler.voq_core"},
+    "switch": {"switch": "switch.core"},
+    "cnn": {"problem": "cnn.problem_core", "template": "cnn.template_core"},
+    "rbf": {"rbf": "rbf.core"},
+    "fnn": {"fnn": "fnn.core"},
+    "router": {"router": "router.core"},
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A registered variant of a core."""
+
+    name: str
+    variant: str
+    core: Core[Any]
+
+    @property
+    def label(self) -> str:
+        """The core's name, followed by the variant's unless that is the default."""
+        is_default = self.variant == next(iter(CORES[self.name]))
+        return self.name if is_default else f"{self.name}_{self.variant}"
+
+
+@cache
+def variants(name: str) -> list[Entry]:
+    """The variants of a core, the default first."""
+    check_known("core", name, CORES)
+    return [
+        Entry(name, variant, resolve_name(f"hopcell.tools.{module}:CORE"))
+        for variant, module in CORES[name].items()
+        if (Path(__file__).parents[1] / f"{module.replace('.', '/')}.py").exists()  # BRING-UP
+    ]
+
+
+def entry_of(parameters: object) -> Entry:
+    """The core that `parameters` describe."""
+    # Parameters live in `hopcell.golden.spec.SUBJECT`, so only that subject need be imported.
+    for name in CORES.keys() & type(parameters).__module__.split("."):
+        for entry in variants(name):
+            if isinstance(parameters, entry.core.parameters):
+                return entry
+    raise InputError(f"{type(parameters).__name__} is not the parameters of a core")
+
+
+def choose(name: str, preset: str | None = None, config: Path | None = None, **flags: Any) -> Any:
+    """The parameters of core `name`: its preset, then the `config` file, then the `flags`.
+
+    Flags are the command line's, such as `ports=8` or `voq=True`. None means not given.
+    """
+    given = {flag: value for flag, value in flags.items() if value is not None}
+    entries = variants(name)
+    settings: dict[str, Any] = {}
+    asked = [entry.variant for entry in entries if given.get(entry.variant, False) is not False]
+    if config is not None:
+        settings, variant = _read_config(config, name)
+        asked += [variant] if variant else []
+    entry = _variant(entries, set(asked), preset, settings)
+    known = [option.name for option in entry.core.options]
+    for flag in given.keys() - known:
+        raise InputError(f"--{flag.replace('_', '-')} does not apply to the {entry.label} core")
+    check_known("preset", preset or "small", entry.core.presets)
+    base = entry.core.preset(preset or "small")
+    if config is not None:
+        base = structure(plain(base) | settings, entry.core.parameters, config)
+    return entry.core.customise(base, given)
+
+
+def _variant(
+    entries: list[Entry], asked: set[str], preset: str | None, settings: Mapping[str, Any]
+) -> Entry:
+    if len(asked) > 1:
+        raise InputError(f"choose one of {' and '.join(sorted(asked))}, not both")
+    if asked:
+        by_variant = {entry.variant: entry for entry in entries}
+        check_known("variant", *asked, by_variant)
+        return by_variant[asked.pop()]
+
+    def fit(entry: Entry) -> tuple[bool, int]:
+        fields = entry.core.parameters.__dataclass_fields__
+        return preset in entry.core.presets and preset != "small", len(settings.keys() & fields)
+
+    return max(entries, key=fit)
+
+
+def _read_config(path: Path, name: str) -> tuple[dict[str, Any], str | None]:
+    document = read_document(path)
+    variant = str(document.pop("variant")) if "variant" in document else None
+    if "format" not in document:
+        return document, variant
+    check_version(document, MANIFEST_FORMAT, MANIFEST_VERSION, path)
+    if document.get("core") != name:
+        raise InputError(f"{path} describes the {document.get('core')} core, not {name}")
+    return structure(document.get("parameters"), dict[str, Any], path), variant
