@@ -1,0 +1,128 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hopcell.golden.spec.errors import InputError
+from hopcell.tools.tables import parse_table, read_table
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "slot,load\n1,0.5\n2,12.25\n3,7\n",
+        "Slot;Load\n1;0,5\n2;12,25\n3;7\n",
+        "slot\tLoad (%)\r\n1\t0.5\r\n2\t12.25\r\n3\t7",
+        "  slot   load [%]\n  1   0,5\n  2   12,25\n  3   7\n",
+        '"slot","load"\n"1","0,5"\n"2","12,25"\n"3","7"\n',
+        "Loads of 3 May, by slot\n\nslot, LOAD\n1, 0.5\n\n2, 12.25\n,\n3, 7\n\n",
+        "Report;;;\n;;;\nslot;load;;\n1;0.5;;\n2;12.25;;\n3;7;;\n",
+        "\ufeffsep=;\n# a comment\nslot;load\n1;0.5\n# another\n2;12.25\n3;7\n",
+        ",slot,load\n,1,0.5\n,2,12.25\n,3,7\n",
+        "| slot | load |\n|---|---|\n| 1 | 0.5 |\n| 2 | 12.25 |\n| 3 | 7 |\n",
+    ],
+)
+def test_every_spelling_gives_the_same_table(text):
+    table = parse_table(text, "t")
+    assert (table.find("slot"), table.find("rate", "load"), table.find("rate")) == (0, 1, None)
+    assert table.matrix().tolist() == [[1, 0.5], [2, 12.25], [3, 7]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1,2\n3,4",
+        "1 2\n3 4",
+        "My rates for today\n1 2\n3 4",
+        "Rates\n1;2\n3;4",
+        ",0,1\n0,1,2\n1,3,4",
+        "from,a,b\na,1,2\nb,3,4",
+    ],
+)
+def test_matrix_drops_titles_and_labels(text):
+    assert parse_table(text, "t").matrix().tolist() == [[1, 2], [3, 4]]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["12,5", "13,25", "14,0"], [12.5, 13.25, 14]),
+        (['"1,234.5"', "2.5"], [1234.5, 2.5]),
+        (['"1,234"', "2.5"], [1234, 2.5]),
+        (["1.234,5", "2,5"], [1234.5, 2.5]),
+        (["12,345", "13,001"], [12.345, 13.001]),
+        (["−1", "1e3"], [-1, 1000]),
+    ],
+)
+def test_numbers_of_a_single_column(cells, values):
+    assert parse_table("\n".join(["x", *cells]), "t").numbers(0).tolist() == values
+
+
+def test_text_rows_have_a_header_only_by_name():
+    edges = "New York,Los Angeles\nLos Angeles,Austin\n"
+    assert parse_table(edges, "t", ["source"]).header is None
+    table = parse_table("Links\nSource,Target\n" + edges, "t", ["source"])
+    assert table.header == ("Source", "Target")
+    assert table.rows == [("New York", "Los Angeles"), ("Los Angeles", "Austin")]
+    assert parse_table("a b 1,5\nb c 2\nc d 2,5", "t").numbers(2).tolist() == [1.5, 2, 2.5]
+
+
+def test_a_named_header_is_found_in_a_comment_or_below_settings():
+    assert parse_table("# slot load\n1 2\n", "t", ["load"]).find("load") == 1
+    table = parse_table("count,2\nhost,load\na,1\nb,2\n", "t", ["load"])
+    assert table.numbers(1).tolist() == [1, 2]
+
+
+def test_gaps_are_nan_only_when_allowed():
+    table = parse_table("a,b\n1,\n2,NA\n3,4\n", "t")
+    np.testing.assert_equal(table.numbers(1, missing=True), [np.nan, np.nan, 4])
+    with pytest.raises(InputError, match="line 2, column b is empty"):
+        table.numbers(1)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no rows"),
+        ("a,b\n\n1,2\n3,x\n", "line 4, column b: 'x' is not a finite number"),
+        ("1,x,3\n4,5,6\n7,8,9", "line 1, column 2: 'x'"),
+        ("1,2\n3,inf\n", "line 2, column 2: 'inf'"),
+        ("1,2\n3,1e999\n", "'1e999' is not a finite"),
+        ("1,2,3\n4,5\n6,7,8", "line 2, column 3 is empty"),
+        ("a,b\n1,2\n3,4,5\n6,7\n8,9", "line 3: 3 cells where 2"),
+        ("a;b\n1;950\n2;1,234\n3;800\n", "line 3, column b: '1,234' may hold"),
+        ("a;b\n1;2,5\n2;1.234\n", "line 3, column b: '1.234' has a point"),
+    ],
+)
+def test_errors_name_the_line_and_value(text, message):
+    with pytest.raises(InputError, match=message):
+        parse_table(text, "t").matrix()
+
+
+def test_a_file_in_utf16(tmp_path):
+    path = tmp_path / "table.txt"
+    path.write_text("Größe\tZahl\r\n1,5\t2\r\n", encoding="utf-16")
+    assert read_table(path).numbers(0).tolist() == [1.5]
+
+
+@given(
+    st.lists(st.lists(st.floats(-1e9, 1e9), min_size=3, max_size=3), min_size=1, max_size=6),
+    st.sampled_from([(",", "."), (";", ","), ("\t", ","), (" ", "."), (" ", ",")]),
+    st.booleans(),
+)
+def test_written_numbers_come_back(rows, marks, headed):
+    separator, decimal = marks
+    lines = [separator.join(repr(value).replace(".", decimal) for value in row) for row in rows]
+    table = parse_table("\n".join([separator.join("abc")] * headed + lines), "t")
+    assert table.matrix().tolist() == rows
+    assert (table.header is not None) == headed
+
+
+@given(st.text(',;\t "\n#a1.-(', max_size=30))
+def test_any_text_gives_a_table_or_a_message(text):
+    try:
+        table = parse_table(text, "t", ["a"])
+        assert {len(row) for row in table.rows} == {table.width}
+        assert np.isfinite(table.matrix()).all()
+    except InputError as error:
+        assert str(error).startswith("t")
