@@ -1,0 +1,96 @@
+"""Round-robin rounds that turn any request matrix into a legal matching."""
+
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import wiring
+from amaranth.lib.data import ArrayLayout
+from amaranth.lib.wiring import In, Out
+
+
+def matrix(inputs: int, outputs: int) -> ArrayLayout:
+    """One bit for each pair of ports, indexed `[input][output]`."""
+    return ArrayLayout(outputs, inputs)
+
+
+def column(rows: Value, output: int) -> Value:
+    """The bits of a `matrix` that belong to one output."""
+    return Cat(row[output] for row in rows)
+
+
+def after_first(bits: Value) -> Value:
+    """Ones above the lowest set bit."""
+    return Cat(bits[:position].any() for position in range(len(bits)))
+
+
+def round_robin(asking: Value, ahead: Value) -> Value:
+    """The lowest bit of `asking` among those of `ahead`, or else its lowest bit."""
+    first = asking & ahead
+    return Mux(first.any(), first & ~after_first(first), asking & ~after_first(asking))
+
+
+class Matcher(wiring.Component):
+    """Builds a matching in `rounds` rounds of two clocks.
+
+    In a round each free output grants one free input, and each input accepts one grant. Pointers
+    move past the matches of the first round only, as in iSLIP.
+
+    Members:
+        start: Begins a matching. Allowed again from the clock in which `done` is high.
+        requests: Read for round r in the clock 2r after `start`, so each round may have its own.
+        sampling: Bit r is high in the clock in which round r reads `requests`. Bit 0 is `start`.
+        done: High for one clock, `latency` clocks after `start`.
+        match: At most one bit in each row and column. Final from `done` to the next `start`.
+    """
+
+    def __init__(self, inputs: int, outputs: int, rounds: int) -> None:
+        self.inputs, self.outputs, self.rounds = inputs, outputs, rounds
+        self.latency = 2 * rounds + 1
+        super().__init__(
+            {
+                "start": In(1),
+                "requests": In(matrix(inputs, outputs)),
+                "sampling": Out(rounds),
+                "done": Out(1),
+                "match": Out(matrix(inputs, outputs)),
+            }
+        )
+        # Bit k is high k + 1 clocks after `start`.
+        self.elapsed = Signal(self.latency)
+        self.asking = Signal(matrix(inputs, outputs))
+        self.grants = Signal(matrix(inputs, outputs))
+        self.taken = Signal(inputs)
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        m.d.sync += self.elapsed.eq(Cat(self.start, self.elapsed))
+        m.d.comb += [
+            self.sampling.eq(Cat(self.start, self.elapsed[1::2])),
+            self.done.eq(self.elapsed[-1]),
+        ]
+        for source in range(self.inputs):
+            self._input(m, source)
+        for output in range(self.outputs):
+            self._output(m, output)
+        return m
+
+    def _input(self, m: Module, source: int) -> None:
+        grants, match = self.grants[source], self.match[source]
+        taken = self.taken[source] | grants.any()
+        later_round = self.sampling[1:].any()
+        asks = self.start | later_round & ~taken
+        m.d.sync += [
+            self.asking[source].eq(Mux(asks, self.requests[source], 0)),
+            self.taken[source].eq(taken & ~self.start),
+            match.eq(Mux(self.start, 0, match | round_robin(grants, self._pointer(m, match)))),
+        ]
+
+    def _output(self, m: Module, output: int) -> None:
+        match = column(self.match, output)
+        grant = round_robin(column(self.asking, output), self._pointer(m, match))
+        m.d.sync += column(self.grants, output).eq(Mux(match.any(), 0, grant))
+
+    def _pointer(self, m: Module, match: Value) -> Signal:
+        """The ports after the one that this port last matched in a first round."""
+        ahead = Signal(len(match))
+        with m.If(self.elapsed[2] & match.any()):
+            m.d.sync += ahead.eq(after_first(match))
+        return ahead

@@ -1,0 +1,58 @@
+"""Round-robin rounds that turn any request matrix into a legal matching."""
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy.typing import NDArray
+
+from hopcell.golden.jit import jit
+
+Integers = NDArray[np.int64]
+
+UNMATCHED = -1
+
+
+def new_pointers(inputs: int, outputs: int) -> Integers:
+    """The state after reset: each input's accept pointer, then each output's grant pointer."""
+    return np.zeros(inputs + outputs, dtype=np.int64)
+
+
+@jit
+def match_rounds(requests: Integers, pointers: Integers, match: Integers) -> None:
+    """Fill `match[input]` with an output or `UNMATCHED`.
+
+    Bit i of `requests[round, output]` says that input i asks for that output in that round. In a
+    round each free output grants one free input, and each input accepts one grant. Pointers move
+    past the matches of the first round only, as in iSLIP.
+    """
+    inputs = len(match)
+    rounds, outputs = requests.shape
+    match[:] = UNMATCHED
+    free_inputs, free_outputs = (1 << inputs) - 1, (1 << outputs) - 1
+    for turn in range(rounds):
+        # Until it accepts, a granted input's item of `match` holds the mask of its grants.
+        granted = 0
+        for output in range(outputs):
+            asking = requests[turn, output] & free_inputs
+            if asking and free_outputs >> output & 1:
+                source = _next_from(asking, pointers[inputs + output])
+                earlier = match[source] if granted >> source & 1 else 0
+                match[source] = earlier | 1 << output
+                granted |= 1 << source
+        free_inputs &= ~granted
+        while granted:
+            source = trailing_zeros(granted)
+            granted &= granted - 1
+            output = _next_from(match[source], pointers[source])
+            match[source] = output
+            free_outputs &= ~(1 << output)
+            if turn == 0:
+                pointers[source] = output + 1
+                pointers[inputs + output] = source + 1
+
+
+@jit(inline="always")
+def _next_from(mask: int, pointer: int) -> int:
+    """The first set bit at or after `pointer`, wrapping round."""
+    ahead = mask >> pointer << pointer
+    position: int = trailing_zeros(ahead if ahead else mask)
+    return position
