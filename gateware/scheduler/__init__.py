@@ -1,0 +1,1 @@
+"""The Hopfield scheduler arrays, and iSLIP to compare them with."""

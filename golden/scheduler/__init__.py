@@ -1,0 +1,1 @@
+"""Cell schedulers, and the slot-level switch that measures them."""

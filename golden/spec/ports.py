@@ -1,0 +1,41 @@
+"""A generated core's flat Verilog ports, and the valid/ready channels that they form."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Port:
+    name: str
+    direction: Literal["input", "output"]
+    width: int
+
+
+@dataclass(frozen=True)
+class Channel:
+    """Ports that share a prefix and a handshake, such as `s_axis_t` or `s_axil_aw`."""
+
+    prefix: str
+    is_input: bool
+    payload: tuple[Port, ...]
+
+    @property
+    def valid(self) -> str:
+        return f"{self.prefix}valid"
+
+    @property
+    def ready(self) -> str:
+        return f"{self.prefix}ready"
+
+
+def channels(ports: Sequence[Port]) -> list[Channel]:
+    """The channels among `ports`, in port order."""
+    found = []
+    for valid in ports:
+        prefix = valid.name.removesuffix("valid")
+        if prefix != valid.name:
+            handshake = (valid.name, f"{prefix}ready")
+            payload = [p for p in ports if p.name.startswith(prefix) and p.name not in handshake]
+            found.append(Channel(prefix, valid.direction == "input", tuple(payload)))
+    return found

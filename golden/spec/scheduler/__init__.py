@@ -1,0 +1,1 @@
+"""Parameters of the scheduler core, in window mode and in VOQ mode."""

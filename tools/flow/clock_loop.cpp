@@ -1,0 +1,111 @@
+// Clocks a Verilated core and moves beats between its channels and the caller's arrays.
+// `ports.h` lists PORT(name) for each port, in manifest order.
+
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <random>
+#include <vector>
+
+#include "Vtop.h"
+
+#define EXPORT extern "C" __attribute__((visibility("default")))
+
+double sc_time_stamp() { return 0; }
+
+namespace {
+
+struct Pin {
+    void* value;
+    size_t bytes;
+};
+
+// The three structures below are rows of int64 arrays on the Python side.
+struct Column {
+    int64_t port, channel, words;
+    uint64_t* beats;  // Null drives an input with 0, and discards an output.
+};
+
+struct Channel {
+    int64_t is_input, valid, ready, count, done, active;
+    int64_t* times;
+};
+
+struct Counters {
+    int64_t clocks, quiet_clocks;
+};
+
+struct Core {
+    VerilatedContext context;
+    std::unique_ptr<Vtop> top;
+    std::vector<Pin> pins;
+    std::mt19937_64 random;
+
+    uint8_t& bit(int64_t port) { return *static_cast<uint8_t*>(pins[port].value); }
+    bool happens(double chance) { return chance > 0 && (random() >> 11) * 0x1p-53 < chance; }
+    void settle() { top->aclk = 0, top->eval(); }
+    void tick() { top->aclk = 1, top->eval(); }
+};
+
+}  // namespace
+
+EXPORT Core* hopcell_open(uint64_t seed, int64_t reset_clocks) {
+    auto* core = new Core;
+    core->context.threads(1);
+    core->top = std::make_unique<Vtop>(&core->context);
+    core->random.seed(seed);
+#define PORT(name) core->pins.push_back({&core->top->name, sizeof core->top->name});
+#include "ports.h"
+    for (int64_t clock = 0; clock <= reset_clocks; ++clock) {
+        core->top->aresetn = clock == reset_clocks;
+        core->settle();
+        core->tick();
+    }
+    return core;
+}
+
+EXPORT void hopcell_close(Core* core) {
+    Verilated::threadContextp(&core->context);
+    delete core;
+}
+
+// Runs at most `limit` clocks, and returns how many channels are unfinished.
+EXPORT int64_t hopcell_run(Core* core, Channel* channels, int64_t channel_count,
+                           const Column* columns, int64_t column_count, Counters* counters,
+                           int64_t limit, double idle, double stall) {
+    for (;; --limit) {
+        int64_t unfinished = 0;
+        for (Channel* c = channels; c < channels + channel_count; ++c)
+            unfinished += c->done < c->count;
+        if (!unfinished || !limit) return unfinished;
+
+        for (Channel* c = channels; c < channels + channel_count; ++c) {
+            // A source may not withdraw a beat that it has offered.
+            if (!(c->is_input && c->active))
+                c->active = c->done < c->count && !core->happens(c->is_input ? idle : stall);
+            core->bit(c->is_input ? c->valid : c->ready) = c->active;
+        }
+        for (const Column* k = columns; k < columns + column_count; ++k) {
+            const Channel& c = channels[k->channel];
+            const Pin& pin = core->pins[k->port];
+            if (!c.is_input || !c.active) continue;
+            if (k->beats) std::memcpy(pin.value, k->beats + c.done * k->words, pin.bytes);
+            else std::memset(pin.value, 0, pin.bytes);
+        }
+        core->settle();
+        for (const Column* k = columns; k < columns + column_count; ++k) {
+            const Channel& c = channels[k->channel];
+            const Pin& pin = core->pins[k->port];
+            if (!c.is_input && k->beats && c.active && core->bit(c.valid))
+                std::memcpy(k->beats + c.done * k->words, pin.value, pin.bytes);
+        }
+        ++counters->quiet_clocks;
+        for (Channel* c = channels; c < channels + channel_count; ++c) {
+            if (!core->bit(c->valid) || !core->bit(c->ready)) continue;
+            c->times[c->done++] = counters->clocks;
+            c->active = counters->quiet_clocks = 0;
+        }
+        core->tick();
+        ++counters->clocks;
+    }
+}

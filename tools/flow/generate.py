@@ -1,0 +1,77 @@
+"""A core's Verilog and the files that go with it."""
+
+import json
+from pathlib import Path
+
+from hopcell.golden.spec.version import VERSION
+from hopcell.tools.documents import json_text
+from hopcell.tools.files import write_texts
+from hopcell.tools.flow.checks import check_design, check_name
+from hopcell.tools.flow.cores import entry_of
+from hopcell.tools.flow.design import WAIVED, Design, design_of
+
+
+def generate(parameters: object, name: str, out: Path | str) -> list[Path]:
+    """Write `out/NAME.v`, whose top module is `name`, and its companions. Returns the paths."""
+    texts = {Path(out) / file: text for file, text in generated_texts(parameters, name).items()}
+    write_texts(texts)
+    return list(texts)
+
+
+def generated_texts(parameters: object, name: str) -> dict[str, str]:
+    """The checked text of each file that `generate` writes, by file name."""
+    check_name(name)
+    design = design_of(parameters, name)
+    check_design(design)
+    texts = {
+        f"{name}.v": design.verilog,
+        f"{name}.json": json_text(design.manifest),
+        f"{name}.vlt": _waivers(name),
+        f"{name}.core": _fusesoc_core(design),
+    }
+    if design.manifest["registers"]:
+        texts[f"{name}.h"] = _c_header(design)
+    return texts | dict(entry_of(parameters).core.companions(parameters, name))
+
+
+def _waivers(name: str) -> str:
+    rules = "".join(f'lint_off -rule {rule} -file "*{name}.v"\n' for rule in WAIVED)
+    return f"`verilator_config\n{rules}"
+
+
+def _fusesoc_core(design: Design) -> str:
+    name = design.name
+    return f"""CAPI=2:
+name: hopcell:cores:{name}:{VERSION}
+description: {json.dumps(design.manifest["summary"])}
+
+filesets:
+  rtl:
+    files:
+      - {name}.v: {{file_type: verilogSource-2005}}
+  waivers:
+    files:
+      - {name}.vlt: {{file_type: vlt}}
+
+targets:
+  default:
+    filesets: ["tool_verilator? (waivers)", rtl]
+    toplevel: "{name}"
+  lint:
+    filesets: [waivers, rtl]
+    toplevel: "{name}"
+    flow: lint
+    flow_options: {{tool: verilator}}
+"""
+
+
+def _c_header(design: Design) -> str:
+    prefix = design.name.upper()
+    lines = [f"/* Byte offsets of the 32-bit registers of {design.name}. Hopcell {VERSION}. */"]
+    lines += [f"#ifndef {prefix}_H", f"#define {prefix}_H", ""]
+    for register in design.manifest["registers"]:
+        access = "read/write" if register["writable"] else "read-only"
+        kind = f"{register['width']} bits{', signed' if register['signed'] else ''}, {access}"
+        lines.append(f"/* {register['description']} ({kind}) */")
+        lines.append(f"#define {prefix}_{register['name'].upper()} {register['address']:#05x}u")
+    return "\n".join([*lines, "", "#endif", ""])

@@ -1,0 +1,65 @@
+"""Proofs of a core's properties, for every input and all time."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hopcell.golden.spec.errors import InputError, check_range
+from hopcell.tools.flow.cache import cached
+from hopcell.tools.flow.cores import entry_of
+from hopcell.tools.flow.programs import require, run
+
+# The circuit's one output is 1 when the property is broken.
+TO_AIGER = (
+    "read_verilog design.v; prep -flatten -top proof; memory_map; opt_clean; dffunmap; "
+    "setundef -undriven -zero -init; techmap; opt -fast -nodffe -nosdff -keepdc; aigmap; "
+    "opt_clean; write_aiger -zinit proof.aig"
+)
+
+
+@dataclass(frozen=True)
+class Proofs:
+    """`reasons` says of each failed property whether it was refuted or ran out of time."""
+
+    proved: list[str]
+    failed: list[str]
+    reasons: dict[str, str]
+
+
+def prove(parameters: object, seconds: int = 120) -> Proofs:
+    """Try each property of the core for at most `seconds`."""
+    check_range("seconds", seconds, 1, 86_400)
+    entry = entry_of(parameters)
+    if not (properties := entry.core.proofs(parameters)):
+        raise InputError(f"the {entry.label} core has no properties to prove")
+    outcomes = {name: refute(component, seconds) for name, component in properties.items()}
+    reasons = {name: reason for name, reason in outcomes.items() if reason}
+    return Proofs([name for name in outcomes if name not in reasons], list(reasons), reasons)
+
+
+def refute(component: Any, seconds: int = 120) -> str | None:
+    """None if the output `holds` is always 1, and otherwise why that was not proved.
+
+    ABC's property-directed reachability finds an invariant and proves it by induction.
+    """
+    from hopcell.gateware.properties import Refutation
+    from hopcell.tools.flow.verilog import convert
+
+    verilog = convert(Refutation(component), "proof")
+    yosys = require("yosys")
+    search = f"read proof.aig; strash; pdr -T {seconds}"
+
+    def build(folder: Path) -> None:
+        (folder / "design.v").write_text(verilog)
+        yosys.run(["-q", "-p", TO_AIGER], folder, "yosys.log")
+        run(["yosys-abc", "-c", search], folder, "abc.log", yosys.environment)
+
+    log = (
+        cached("proofs", (verilog, TO_AIGER, search, yosys.version), build) / "abc.log"
+    ).read_text()
+    if "Property proved" in log:
+        return None
+    if counterexample := re.search(r"asserted in frame (\d+)", log):
+        return f"broken in clock {counterexample[1]}"
+    return f"undecided after {seconds} s; try a smaller core or more time"

@@ -1,0 +1,153 @@
+"""Yosys and nextpnr: a core's area, Fmax and critical path."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hopcell.golden.spec.errors import WorkError, check_known
+from hopcell.tools.flow.cache import cached
+from hopcell.tools.flow.cores import entry_of
+from hopcell.tools.flow.design import Design, design_of
+from hopcell.tools.flow.fpgas import FPGAS, Fpga
+from hopcell.tools.flow.programs import require, yowasp
+
+# Above what any core reaches, so that the placer always works on the worst path.
+TARGET_MHZ = 250
+# LUT sites of a Xilinx distributed RAM, and 18-kbit halves of a block RAM. Other cells count 1.
+CELL_SIZES = {"RAM32M": 4, "RAM64M": 4, "RAM32X1D": 2, "RAM64X1D": 2, "RAM128X1D": 4}
+CELL_SIZES |= {"RAM128X1S": 2, "RAM256X1S": 4, "RAMB36E1": 2}
+
+
+@dataclass(frozen=True)
+class CriticalPath:
+    start: str
+    end: str
+    logic_ns: float
+    routing_ns: float
+    nets: list[str]
+
+
+@dataclass(frozen=True)
+class Report:
+    """`method` is `routed`, or `synthesized` where there is no router and so no Fmax."""
+
+    device: str
+    method: str
+    fmax_mhz: float | None
+    luts: int
+    ffs: int
+    dsps: int
+    brams: int
+    rate: Mapping[str, float]
+    critical_path: CriticalPath | None
+    logs: Path
+
+
+def synthesize(parameters: object, device: str = "ecp5-85f", seed: int = 1) -> Report:
+    """Place and route the core with a register on every port, so that its port paths are timed.
+
+    The area leaves those registers out.
+    """
+    check_known("device", device, FPGAS)
+    fpga, design = FPGAS[device], design_of(parameters)
+    netlist = _netlist(design, fpga)
+    counts = json.loads((netlist / "cells.json").read_bytes())["design"]["num_cells_by_type"]
+    logs, fmax, path = netlist, None, None
+    if fpga.architecture:
+        logs = _route(netlist, fpga, seed)
+        routed = json.loads((logs / "report.json").read_bytes())
+        counts |= {cell: use["used"] for cell, use in routed["utilization"].items()}
+        fmax = round(min(clock["achieved"] for clock in routed["fmax"].values()), 2)
+        path = _critical_path(routed)
+    area = {
+        kind: sum(
+            n * CELL_SIZES.get(cell, 1) for cell, n in counts.items() if re.fullmatch(p, cell)
+        )
+        for kind, p in fpga.cells.items()
+    }
+    port_bits = sum(port.width for port in design.ports) - 1
+    area["ffs"] -= port_bits
+    area["luts"] -= (
+        port_bits if fpga.architecture == "ice40" else 0
+    )  # Its registers fill LUT sites.
+    rate = entry_of(parameters).core.facts(parameters).rate
+    method = "routed" if fpga.architecture else "synthesized"
+    return Report(device, method, fmax, **area, rate=rate, critical_path=path, logs=logs)
+
+
+def _netlist(design: Design, fpga: Fpga) -> Path:
+    yosys = require("yosys")
+    script = ["read_verilog design.v", f"{fpga.synthesis} -top harness"]
+    script += ["setattr -mod -unset keep_hierarchy", "flatten", "tee -q -o cells.json stat -json"]
+    if fpga.architecture == "ice40":
+        # It has no out-of-context mode, and too few pins.
+        script += ["delete -port harness/x:* harness/aclk %d"]
+    script += ["write_json netlist.json"]
+    # Without the header, so that only a change of logic costs a new run.
+    verilog = design.verilog[design.verilog.index("`timescale") :] + _harness(design)
+
+    def build(folder: Path) -> None:
+        (folder / "design.v").write_text(verilog)
+        yosys.run(["-p", "; ".join(script)], folder, "yosys.log")
+
+    return cached("netlists", (verilog, script, yosys.version), build)
+
+
+def _harness(design: Design) -> str:
+    ports = [port for port in design.ports if port.name != "aclk"]
+    lines = [
+        "(* keep_hierarchy *)",
+        "module port_register #(parameter W = 1) (input aclk, input [W-1:0] d, output reg [W-1:0] q);",
+        "  always @(posedge aclk) q <= d;",
+        "endmodule",
+        "module harness (input aclk",
+        *(f"  , {port.direction} [{port.width - 1}:0] {port.name}" for port in ports),
+        ");",
+    ]
+    for port in ports:
+        ends = [port.name, f"{port.name}_core"][:: 1 if port.direction == "input" else -1]
+        lines.append(f"  wire [{port.width - 1}:0] {port.name}_core;")
+        lines.append(f"  port_register #({port.width}) {port.name}_port (aclk, {', '.join(ends)});")
+    connections = "".join(f", .{port.name}({port.name}_core)" for port in ports)
+    return "\n".join([*lines, f"  {design.name} top (.aclk(aclk){connections});", "endmodule\n"])
+
+
+def _route(netlist: Path, fpga: Fpga, seed: int) -> Path:
+    nextpnr = yowasp(f"yowasp_nextpnr_{fpga.architecture}", f"nextpnr-{fpga.architecture}")
+    flags = [*fpga.placement, "--freq", TARGET_MHZ, "--timing-allow-fail", "--seed", seed]
+
+    def build(folder: Path) -> None:
+        (folder / "netlist.json").hardlink_to(netlist / "netlist.json")
+        try:
+            nextpnr.run(
+                [*flags, "--json", "netlist.json", "--report", "report.json"], folder, "nextpnr.log"
+            )
+        except WorkError:
+            _explain_overflow((folder / "nextpnr.log").read_text(errors="replace"))
+            raise
+
+    return cached("routed", (netlist.name, flags, nextpnr.version), build)
+
+
+def _explain_overflow(log: str) -> None:
+    for cell, used, available in re.findall(r"(\w+): +(\d+)/ *(\d+) +\d+%", log):
+        if int(used) > int(available):
+            raise WorkError(f"the core does not fit: it needs {used} {cell} of {available}")
+
+
+def _critical_path(routed: dict[str, Any]) -> CriticalPath:
+    clocked = [p for p in routed["critical_paths"] if "<async>" not in (p["from"], p["to"])]
+    steps = max((path["path"] for path in clocked), key=lambda p: sum(s["delay"] for s in p))
+    routing = sum(step["delay"] for step in steps if step["type"] == "routing")
+    logic = sum(step["delay"] for step in steps) - routing
+    nets = [_signal(step["net"]) for step in steps if step["type"] == "routing"]
+    start, end = _signal(steps[0]["to"]["cell"]), _signal(steps[-1]["to"]["cell"])
+    return CriticalPath(start, end, round(logic, 2), round(routing, 2), list(dict.fromkeys(nets)))
+
+
+def _signal(name: str) -> str:
+    """The design's signal that Yosys named a cell or a net after."""
+    return re.split(r"_(?:TRELLIS|LUT4|CCU2C|PFUMX|L6MUX|SB_)|\$", name.removeprefix("top."))[0]

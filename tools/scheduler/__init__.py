@@ -1,0 +1,1 @@
+"""The `scheduler` core and the `traffic` command."""
