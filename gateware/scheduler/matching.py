@@ -37,6 +37,7 @@ class Matcher(wiring.Component):
         start: Begins a matching. Allowed again from the clock in which `done` is high.
         requests: Read for round r in the clock 2r after `start`, so each round may have its own.
         sampling: Bit r is high in the clock in which round r reads `requests`. Bit 0 is `start`.
+        finishing: High in the clock before `done`.
         done: High for one clock, `latency` clocks after `start`.
         match: At most one bit in each row and column. Final from `done` to the next `start`.
     """
@@ -49,6 +50,7 @@ class Matcher(wiring.Component):
                 "start": In(1),
                 "requests": In(matrix(inputs, outputs)),
                 "sampling": Out(rounds),
+                "finishing": Out(1),
                 "done": Out(1),
                 "match": Out(matrix(inputs, outputs)),
             }
@@ -64,6 +66,7 @@ class Matcher(wiring.Component):
         m.d.sync += self.elapsed.eq(Cat(self.start, self.elapsed))
         m.d.comb += [
             self.sampling.eq(Cat(self.start, self.elapsed[1::2])),
+            self.finishing.eq(self.elapsed[-2]),
             self.done.eq(self.elapsed[-1]),
         ]
         for source in range(self.inputs):

@@ -9,6 +9,8 @@ from hopcell.golden.jit import jit
 Integers = NDArray[np.int64]
 
 UNMATCHED = -1
+# A set of ports is the bits of one word.
+MAX_PORTS = 64
 
 
 def new_pointers(inputs: int, outputs: int) -> Integers:
@@ -27,7 +29,7 @@ def match_rounds(requests: Integers, pointers: Integers, match: Integers) -> Non
     inputs = len(match)
     rounds, outputs = requests.shape
     match[:] = UNMATCHED
-    free_inputs, free_outputs = (1 << inputs) - 1, (1 << outputs) - 1
+    free_inputs = free_outputs = ~0
     for turn in range(rounds):
         # Until it accepts, a granted input's item of `match` holds the mask of its grants.
         granted = 0
@@ -46,8 +48,8 @@ def match_rounds(requests: Integers, pointers: Integers, match: Integers) -> Non
             match[source] = output
             free_outputs &= ~(1 << output)
             if turn == 0:
-                pointers[source] = output + 1
-                pointers[inputs + output] = source + 1
+                pointers[source] = (output + 1) % MAX_PORTS
+                pointers[inputs + output] = (source + 1) % MAX_PORTS
 
 
 @jit(inline="always")

@@ -1,0 +1,123 @@
+"""The scheduler for virtual output queues: Hopfield, or iSLIP to compare it with."""
+
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import stream, wiring
+from amaranth.lib.data import StructLayout
+from amaranth.lib.wiring import In, Out
+
+from hopcell.gateware.scheduler.guard import Guard
+from hopcell.gateware.scheduler.matching import Matcher, matrix
+from hopcell.gateware.scheduler.network import PriceNetwork, lengths_layout
+from hopcell.gateware.streams import axis
+from hopcell.golden.spec.scheduler.voq import VoqParameters
+
+
+class Arbiter(wiring.Component):
+    """Answers each beat of requests with a legal schedule, whatever the network says.
+
+    It takes one beat at a time. The schedule follows after `parameters.latency` clocks, and the
+    next beat can come in the clock after the schedule has left.
+
+    Members:
+        firing: The pairs that may ask in the next slot's first round, read when `settled` is high.
+        connected: Each input's last match, kept while the input is busy.
+    """
+
+    def __init__(self, parameters: VoqParameters) -> None:
+        self.parameters = p = parameters
+        self.pairs = pairs = matrix(p.inputs, p.outputs)
+        fields = {"requests": pairs, "busy_inputs": p.inputs, "busy_outputs": p.outputs}
+        super().__init__(
+            {
+                "i": In(stream.Signature(StructLayout(fields))),
+                "o": Out(stream.Signature(pairs)),
+                "settled": In(1),
+                "firing": In(pairs),
+                "connected": Out(pairs),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m, p = Module(), self.parameters
+        m.submodules.matcher = matcher = Matcher(p.inputs, p.outputs, p.round_count)
+        idle, offered = Signal(init=1), self.i.payload
+        held = Signal.like(offered, reset_less=True, name="held")
+        m.d.comb += [self.i.ready.eq(idle), matcher.start.eq(self.i.valid & idle)]
+        m.d.comb += self.o.payload.eq(matcher.match)
+        m.d.sync += idle.eq(idle & ~self.i.valid | self.o.valid & self.o.ready)
+        m.d.sync += self.o.valid.eq(matcher.finishing | self.o.valid & ~self.o.ready)
+
+        first, reserved = self._favour(m, matcher, held)
+        shut = Signal(p.inputs, reset_less=True)
+        with m.If(idle):
+            m.d.sync += [held.eq(offered), shut.eq(offered.busy_inputs | reserved)]
+        for i, requests in enumerate(matcher.requests):
+            early = offered.requests[i] & first[i] & ~offered.busy_outputs
+            late = held.requests[i] & ~held.busy_outputs
+            m.d.comb += requests.eq(
+                Mux(idle, Mux(offered.busy_inputs[i], 0, early), Mux(shut[i], 0, late))
+            )
+        return m
+
+    def _favour(self, m: Module, matcher: Matcher, held: Value) -> tuple[list[Value], Value]:
+        """Each input's first-round mask, and the inputs that sit out the later rounds."""
+        p = self.parameters
+        if not p.is_neural:
+            return [(1 << p.outputs) - 1] * p.inputs, 0
+        m.submodules.guard = guard = Guard(p)
+        m.d.comb += [
+            guard.start.eq(matcher.start),
+            guard.requests.eq(held.requests),
+            guard.connected.eq(self.connected),
+        ]
+        first = Signal(self.pairs)
+        for i in range(p.inputs):
+            firing = Mux(guard.reserved[i], 0, self.firing[i])
+            with m.If(self.settled):
+                m.d.sync += first[i].eq(guard.claimed & guard.watched[i] | ~guard.claimed & firing)
+            with m.If(matcher.done & ~held.busy_inputs[i]):
+                m.d.sync += self.connected[i].eq(matcher.match[i])
+        return list(first), guard.reserved
+
+
+def add_network(m: Module, arbiter: Arbiter, lengths: Value) -> None:
+    """Steer `arbiter` by `lengths`, which must come with its requests. iSLIP has no network."""
+    if arbiter.parameters.is_neural:
+        m.submodules.network = network = PriceNetwork(arbiter.parameters)
+        m.d.comb += [
+            network.idle.eq(arbiter.i.ready),
+            network.start.eq(arbiter.i.ready & arbiter.i.valid),
+            network.lengths.eq(lengths),
+            network.connected.eq(arbiter.connected),
+            arbiter.settled.eq(network.settled),
+            arbiter.firing.eq(network.firing),
+        ]
+
+
+class VoqScheduler(wiring.Component):
+    """An `Arbiter` and its network, between queue lengths on `s_axis` and schedules on `m_axis`."""
+
+    def __init__(self, parameters: VoqParameters) -> None:
+        self.parameters = p = parameters
+        self.request = StructLayout(
+            {"lengths": lengths_layout(p), "busy_inputs": p.inputs, "busy_outputs": p.outputs}
+        )
+        super().__init__(
+            {"s_axis": In(axis(self.request.size)), "m_axis": Out(axis(p.inputs * p.outputs))}
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        m.submodules.arbiter = arbiter = Arbiter(self.parameters)
+        request = self.request(self.s_axis.payload.data)
+        add_network(m, arbiter, request.lengths)
+        waiting = Cat(length.any() for row in request.lengths for length in row)
+        m.d.comb += [
+            arbiter.i.payload.eq(Cat(waiting, request.busy_inputs, request.busy_outputs)),
+            arbiter.i.valid.eq(self.s_axis.valid),
+            self.s_axis.ready.eq(arbiter.i.ready),
+            self.m_axis.payload.data.eq(arbiter.o.payload),
+            self.m_axis.valid.eq(arbiter.o.valid),
+            arbiter.o.ready.eq(self.m_axis.ready),
+        ]
+        return m

@@ -1,0 +1,87 @@
+"""Parameters of the scheduler for virtual output queues."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from hopcell.golden.spec.errors import check_known, check_range
+from hopcell.golden.spec.fixed import Format
+
+Method = Literal["hopfield", "islip"]
+
+MAX_MODEL_PORTS = 64
+MAX_CORE_PORTS = 32
+# The network takes eight clocks a slot, and so do three rounds.
+NETWORK_ROUNDS = 3
+MAX_SLOTS = 1 << 20
+
+
+@dataclass(frozen=True)
+class VoqParameters:
+    """A scheduler for `inputs` by `outputs` queues.
+
+    Attributes:
+        scheduler: `hopfield`, or plain `islip`, which sees only whether a queue is empty.
+        rounds: Matching rounds, or None to let the size choose.
+        length_bits: Width of a queue's length. A longer queue counts as the longest that fits.
+        bonus: Weight added to the pairs that were connected in the slot before.
+        grace: Slots for which the starvation guard watches a set of queues before it steps in.
+        patience: Slots for which it then waits on busy ports.
+    """
+
+    inputs: int = 4
+    outputs: int = 4
+    scheduler: Method = "hopfield"
+    rounds: int | None = None
+    length_bits: int = 10
+    bonus: int = 4
+    grace: int = 128
+    patience: int = 1024
+
+    def __post_init__(self) -> None:
+        check_range("the number of input ports", self.inputs, 2, MAX_MODEL_PORTS)
+        check_range("the number of output ports", self.outputs, 2, MAX_MODEL_PORTS)
+        check_known("scheduler", self.scheduler, get_args(Method))
+        check_range("rounds", self.round_count, NETWORK_ROUNDS if self.is_neural else 1, 8)
+        check_range("length_bits", self.length_bits, 1, 20)
+        check_range("bonus", self.bonus, 1, 16)
+        check_range("grace", self.grace, 1, MAX_SLOTS)
+        check_range("patience", self.patience, 2, MAX_SLOTS)
+
+    @property
+    def is_neural(self) -> bool:
+        return self.scheduler == "hopfield"
+
+    @property
+    def ports(self) -> int:
+        """The larger of the two port counts."""
+        return max(self.inputs, self.outputs)
+
+    @property
+    def round_count(self) -> int:
+        if self.rounds is not None:
+            return self.rounds
+        if self.is_neural:
+            return NETWORK_ROUNDS + (self.ports > 16)
+        return (self.ports - 1).bit_length()
+
+    @property
+    def latency(self) -> int:
+        """Clocks from a request to its schedule. The next request can follow one clock later."""
+        return 2 * self.round_count + 1
+
+    @property
+    def length(self) -> Format:
+        return Format(self.length_bits, signed=False)
+
+    @property
+    def price(self) -> Format:
+        """Also the format of a weight, which no price can exceed."""
+        return Format(self.length_bits.bit_length(), signed=False)
+
+    def longest_wait(self, busy_slots: int = 0) -> int:
+        """Slots in a row that a request can go unmatched by the `hopfield` scheduler.
+
+        A port may be busy for up to `busy_slots` after each of its matches, and twice that must
+        be less than `patience`.
+        """
+        return (self.ports + 1) * (self.grace + 2 * busy_slots + 2)
