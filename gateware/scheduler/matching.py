@@ -24,7 +24,8 @@ def after_first(bits: Value) -> Value:
 def round_robin(asking: Value, ahead: Value) -> Value:
     """The lowest bit of `asking` among those of `ahead`, or else its lowest bit."""
     first = asking & ahead
-    return Mux(first.any(), first & ~after_first(first), asking & ~after_first(asking))
+    pool = Mux(first.any(), first, asking)
+    return pool & ~after_first(pool)
 
 
 class Matcher(wiring.Component):

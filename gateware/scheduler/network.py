@@ -66,9 +66,15 @@ class PriceNetwork(wiring.Component):
     def _drive(self, m: Module, length: Value, connected: Value) -> Value:
         """A neuron's weight, which is the number of bits in its queue's length, and its bonus."""
         p = self.parameters
-        weight = Signal(p.price.width, reset_less=True)
-        with m.If(self.idle):
-            m.d.sync += weight.eq(_bit_length(length, len(weight)))
+        weight = Const(0)
+        # The weight is the top bit's place in `2 * length`, found in groups that fit a LUT.
+        doubled = length.shift_left(1)
+        for group, low in enumerate(range(0, len(doubled), 4)):
+            bits = doubled[low : low + 4]
+            some, place = Signal(reset_less=True), Signal(2, reset_less=True)
+            with m.If(self.idle):
+                m.d.sync += [some.eq(bits.any()), place.eq(_top_place(bits))]
+            weight = Mux(some, Cat(place, Const(group)), weight) if group else place
         drive = Signal(range(p.length_bits + p.bonus + 1), reset_less=True)
         m.d.sync += drive.eq(_add(weight, Mux(connected, p.bonus, 0), Const(0)))
         return drive
@@ -84,12 +90,9 @@ class PriceNetwork(wiring.Component):
         return price
 
 
-def _bit_length(value: Value, width: int) -> Value:
-    highest = [bit & ~value[position + 1 :].any() for position, bit in enumerate(value)]
-    return Cat(
-        Cat(bit for count, bit in enumerate(highest, 1) if count >> digit & 1).any()
-        for digit in range(width)
-    )
+def _top_place(bits: Value) -> Value:
+    """The place of the highest one among four bits."""
+    return Mux(bits[2:].any(), Cat(bits[3:].any(), 1), bits[1:2].any())
 
 
 def _add(a: Value, b: Value, carry: Value) -> Value:
