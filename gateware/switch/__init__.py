@@ -1,0 +1,1 @@
+"""The AXI-Stream switch."""

@@ -1,0 +1,1 @@
+"""Frames for the switch, and the rules that its output must follow."""

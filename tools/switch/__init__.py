@@ -1,0 +1,1 @@
+"""The switch core in the flow, and its long runs."""
