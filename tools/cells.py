@@ -7,8 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-MISSING = frozenset({"", "-", "--", "–", "—", "*", "?", "na", "n/a", "#n/a", "nan", "null", "none"})  # noqa: RUF001
-
+# How programs and people mark a value that is absent, or a measurement that failed.
+_MISSING = re.compile(
+    r"[-\u2013\u2014*?]*|#?n/?a|nan|null|none|lost|failed|(request )?time[d ]*out\.?|unreachable",
+    re.I,
+)
 _GROUPING = re.compile(r"(?<=\d)[ '\u2019\xa0\u202f](?=\d{3}(?!\d))")
 _EXPONENT = r"([eE][-+]?\d+)?"
 _WITH_POINT = re.compile(rf"[-+]?((\d+|[1-9]\d{{0,2}}(,\d{{3}})+)(\.\d*)?|\.\d+){_EXPONENT}")
@@ -21,7 +24,7 @@ def name_key(name: str) -> str:
 
 
 def is_missing(cell: str) -> bool:
-    return cell.lower() in MISSING
+    return bool(_MISSING.fullmatch(cell))
 
 
 def is_number(cell: str) -> bool:

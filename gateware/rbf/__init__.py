@@ -1,0 +1,1 @@
+"""The `rbf` core: a round-trip time in, a forecast out."""

@@ -1,0 +1,74 @@
+"""A running median with one comparator, whatever its length."""
+
+from amaranth import Module, Mux, Signal
+from amaranth.lib import wiring
+from amaranth.lib.data import StructLayout
+from amaranth.lib.memory import Memory
+from amaranth.lib.wiring import In, Out
+
+from hopcell.gateware.rbf.timing import registered
+
+
+class RunningMedian(wiring.Component):
+    """The median of the last `length` values pushed, or the upper middle one of an even length.
+
+    The values stay sorted in a small memory, each tagged with its turn. A push starts one pass
+    that drops the oldest and slips in the newest. `median` is right `latency` clocks after the
+    push, and pushes must be `interval` clocks apart. After reset the values are 0.
+    """
+
+    def __init__(self, width: int, length: int) -> None:
+        self._length = length
+        self._entry = StructLayout({"value": width, "turn": range(length)})
+        self.latency = length // 2 + 5
+        self.interval = length + 4
+        super().__init__({"push": In(1), "value": In(width), "median": Out(width)})
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        length = self._length
+        m.submodules.sorted = memory = Memory(shape=self._entry, depth=length, init=[])
+        read, write = memory.read_port(domain="comb"), memory.write_port()
+        new, entry, compared, carried = (
+            Signal(self._entry, reset_less=True, name=name)
+            for name in ("new", "entry", "compared", "carried")
+        )
+        # Bit i is high i + 1 clocks after a push.
+        phase = Signal(length + 3)
+        turn, place = Signal(range(length)), Signal(range(length + 1))
+        source = Signal(range(length), reset_less=True)
+        filled = Signal()
+        m.d.sync += phase.eq(phase << 1 | self.push)
+
+        m.d.comb += read.addr.eq(source)
+        m.d.sync += entry.eq(read.data)
+        with m.If(~filled):
+            m.d.sync += [entry.value.eq(0), entry.turn.eq(source)]
+        with m.If(source != length - 1):
+            m.d.sync += source.eq(source + 1)
+
+        # A last step writes out the value that is still carried.
+        active = Signal()
+        with m.If(phase[0] | phase[length]):
+            m.d.sync += active.eq(phase[0])
+        larger = registered(m, (entry.value > new.value) | ~active, "larger")
+        m.d.sync += compared.eq(entry)
+        kept = Signal()
+        m.d.sync += kept.eq(active & (entry.turn != turn) | phase[length + 1])
+
+        m.d.comb += [write.addr.eq(place), write.en.eq(kept)]
+        m.d.comb += write.data.eq(Mux(larger, carried, compared))
+        with m.If(kept):
+            m.d.sync += place.eq(place + 1)
+            with m.If(larger):
+                m.d.sync += carried.eq(compared)
+            with m.If(place == length // 2):
+                m.d.sync += self.median.eq(write.data.value)
+
+        with m.If(self.push):
+            m.d.sync += [new.value.eq(self.value), new.turn.eq(turn), source.eq(0), place.eq(0)]
+        with m.If(phase[0]):
+            m.d.sync += carried.eq(new)
+        with m.If(phase[-1]):
+            m.d.sync += [filled.eq(1), turn.eq(Mux(turn == length - 1, 0, turn + 1))]
+        return m

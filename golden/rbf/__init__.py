@@ -1,0 +1,1 @@
+"""The RBF delay predictor: training, forecasts, baselines and the bit-exact model."""

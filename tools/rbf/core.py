@@ -1,0 +1,67 @@
+"""The `rbf` core, as the flow sees it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+import hopcell.golden.vectors
+from hopcell.golden.beats import Exchange
+from hopcell.golden.rbf.stimulus import vectors
+from hopcell.golden.spec.errors import InputError
+from hopcell.golden.spec.rbf import ACTIVATION, POSITION, RbfParameters
+from hopcell.tools.cli.options import IN_FILE
+from hopcell.tools.flow.core import Core, Facts
+from hopcell.tools.rbf.models import load_parameters
+
+MODELS = Path(hopcell.golden.vectors.__file__).parent / "models"
+
+
+class RbfCore(Core[RbfParameters]):
+    parameters = RbfParameters
+    bench = "rbf"
+    options = (
+        click.Option(["--model"], type=IN_FILE, help="A model from `hopcell delay fit`."),
+        click.Option(
+            ["--step"], type=click.IntRange(1), help="Which of the model's steps ahead to forecast."
+        ),
+    )
+
+    def preset(self, name: str) -> RbfParameters:
+        return load_parameters(MODELS / f"rbf_{name}.json")
+
+    def customise(self, base: RbfParameters, flags: Mapping[str, Any]) -> RbfParameters:
+        if "model" in flags:
+            return load_parameters(flags["model"], flags.get("step"))
+        if "step" in flags:
+            raise InputError("--step needs --model")
+        return base
+
+    def component(self, parameters: RbfParameters) -> Any:
+        from hopcell.gateware.rbf.predictor import Predictor
+
+        return Predictor(parameters)
+
+    def facts(self, parameters: RbfParameters) -> Facts:
+        predictor = self.component(parameters)
+        return Facts(
+            summary=(
+                f"Delay predictor: an RBF network of {parameters.units} units on the last "
+                f"{parameters.window} round-trip times, in milliseconds"
+            ),
+            latency=predictor.latency,
+            formats={
+                "sample": parameters.sample,
+                "weight": parameters.weight,
+                "position": POSITION,
+                "activation": ACTIVATION.value,
+            },
+            rate={"clocks_per_decision": predictor.interval},
+        )
+
+    def vectors(self, parameters: RbfParameters, count: int, seed: int) -> list[Exchange]:
+        return [vectors(parameters, count, seed)]
+
+
+CORE = RbfCore()

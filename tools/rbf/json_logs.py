@@ -1,0 +1,76 @@
+"""Round-trip times in JSON: RIPE Atlas ping results, or what `delay read --json` prints."""
+
+from typing import Any
+
+import msgspec
+
+from hopcell.golden.spec.errors import InputError
+from hopcell.tools.rbf.track import LOSS, Track
+
+
+class Packet(msgspec.Struct):
+    rtt: float | None = None
+    dup: int = 0
+    # Set on a reply to an earlier ping, which has already been listed as lost.
+    late: Any = None
+
+
+class Result(msgspec.Struct):
+    """One probe's burst of pings. Early firmware has `addr` and `name`, and only the average."""
+
+    type: str = "ping"
+    timestamp: float = 0
+    prb_id: int | str = ""
+    dst_name: str | None = None
+    dst_addr: str | None = None
+    name: str | None = None
+    addr: str | None = None
+    avg: float | None = None
+    result: msgspec.Raw = msgspec.Raw()
+    rtt_ms: list[float | None] | None = None
+
+
+def json_tracks(text: str, source: str) -> list[Track]:
+    """A track for each probe and target, with every packet in order of time."""
+    try:
+        items = _decode(text)
+        results = [item for item in items if isinstance(item, Result)]
+        return _atlas_tracks(results or [Result(rtt_ms=items)])
+    except (msgspec.DecodeError, RecursionError, InputError) as error:
+        raise InputError(f"{source} is not RIPE Atlas ping results in JSON: {error}") from None
+
+
+def _decode(text: str) -> list[Any]:
+    """The items of an array, or one object, or an object on each line."""
+    if text.startswith("["):
+        return msgspec.json.decode(text, type=list[Result | float | None])
+    return msgspec.json.Decoder(Result).decode_lines(text)
+
+
+def _atlas_tracks(results: list[Result]) -> list[Track]:
+    tracks: dict[tuple[str, str], Track] = {}
+    for result in sorted(results, key=lambda result: result.timestamp):
+        address = result.dst_addr or result.addr or ""
+        probe, target = str(result.prb_id), result.dst_name or result.name or address
+        if (probe, target) not in tracks:
+            label = "@".join(filter(None, (probe, target)))
+            tracks[probe, target] = Track(label, probe, target, address)
+        tracks[probe, target].samples += map(_sample, _times(result))
+    return list(tracks.values())
+
+
+def _times(result: Result) -> list[float | None]:
+    if result.type != "ping":
+        raise InputError(f"it holds a {result.type[:40]} measurement")
+    if result.rtt_ms is not None:
+        return result.rtt_ms
+    if result.result:
+        packets = msgspec.json.decode(result.result, type=list[Packet])
+        return [packet.rtt for packet in packets if not packet.dup and packet.late is None]
+    if result.avg is None:
+        raise InputError("an object has neither `result` nor `avg`")
+    return [result.avg]
+
+
+def _sample(rtt: float | None) -> float:
+    return LOSS if rtt is None or rtt < 0 else rtt

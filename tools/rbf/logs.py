@@ -1,0 +1,89 @@
+"""Reading a delay log of any kind, from a file or as it arrives."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from hopcell.golden.rbf.series import Reals, as_series
+from hopcell.golden.spec.errors import InputError, check_known
+from hopcell.tools.files import read_text
+from hopcell.tools.rbf.json_logs import json_tracks
+from hopcell.tools.rbf.ping import PingReader
+from hopcell.tools.rbf.table_logs import UNITS, table_tracks
+from hopcell.tools.rbf.track import Track, choose_track
+
+MAX_LOG_BYTES = 1 << 28
+# A log is ping's output if ping's lines appear among this many.
+PROBED_LINES = 2000
+
+
+def read_log(
+    path: Path | str, *, host: str | None = None, column: str | None = None, unit: str | None = None
+) -> Reals:
+    """The round-trip times of a log in milliseconds, with NaN for a loss.
+
+    `host` picks one of several. In a table, `column` is a name or a number from 1, and `unit`
+    (`s`, `ms`, `us` or `ns`) outranks the header's.
+    """
+    text = read_text(Path(path), MAX_LOG_BYTES)
+    return parse_log(text, str(path), host=host, column=column, unit=unit)
+
+
+def parse_log(
+    text: str,
+    source: str = "the log",
+    *,
+    host: str | None = None,
+    column: str | None = None,
+    unit: str | None = None,
+) -> Reals:
+    """As `read_log`, for text that errors call `source`."""
+    check_known("unit", unit or "ms", UNITS)
+    text = text.removeprefix("\ufeff")
+    if re.match(r"\s*(\{|\[\s*(\{|\]|(null|[-+.\deE]+)\s*(,|\]\s*$)))", text):
+        tracks = json_tracks(text.strip(), source)
+    elif _fed(text.split("\n", PROBED_LINES)[:PROBED_LINES]).tracks:
+        tracks = _ping_tracks(text, source)
+    else:
+        return as_series(
+            choose_track(table_tracks(text, source, column, unit), host, source).samples
+        )
+    if column or unit:
+        raise InputError(f"--column and --unit apply to tables, and {source} is not one")
+    return as_series(choose_track(tracks, host, source).samples)
+
+
+def follow_log(
+    lines: Iterable[str], source: str, *, host: str | None = None, **table_options: str | None
+) -> Iterator[list[float]]:
+    """The samples so far, each time a line of ping's output may have changed them.
+
+    The same list is yielded each time. Any other kind of log is yielded once, when it ends.
+    """
+    reader, other = PingReader(), []
+    for line in lines:
+        track = reader.feed(line)
+        if not reader.tracks:
+            other.append(line)
+        elif track and (host is None or track.has_name(host)):
+            yield choose_track(reader.tracks, host, source).samples
+    if reader.tracks:
+        reader.finish()
+        yield choose_track(reader.tracks, host, source).samples
+    else:
+        yield parse_log("".join(other), source, host=host, **table_options).tolist()
+
+
+def _fed(lines: Iterable[str]) -> PingReader:
+    reader = PingReader()
+    for line in lines:
+        reader.feed(line)
+    reader.finish()
+    return reader
+
+
+def _ping_tracks(text: str, source: str) -> list[Track]:
+    reader = _fed(text.split("\n"))
+    if reader.has_hidden_replies and not any(track.samples for track in reader.tracks):
+        raise InputError(f"{source} has a summary but no replies; run ping without -q")
+    return reader.tracks

@@ -1,0 +1,51 @@
+"""Model files: a trained network, or the quantised parameters of a core, as versioned JSON."""
+
+from pathlib import Path
+
+import msgspec
+
+from hopcell.golden.rbf.fixed import quantise_network
+from hopcell.golden.rbf.network import Network
+from hopcell.golden.spec.errors import InputError
+from hopcell.golden.spec.rbf import RbfParameters
+from hopcell.tools.documents import MAX_DOCUMENT_BYTES, check_version, json_text, plain, structure
+from hopcell.tools.files import read_text, write_texts
+
+FORMATS = {Network: "hopcell-rbf", RbfParameters: "hopcell-rbf-fixed"}
+VERSION = 1
+
+
+def save_model(model: Network | RbfParameters, path: Path | str) -> None:
+    document = {"format": FORMATS[type(model)], "version": VERSION} | plain(model)
+    write_texts({Path(path): json_text(document)})
+
+
+def load_model(path: Path | str) -> Network:
+    """The network that `delay fit` saved."""
+    model = _load(Path(path))
+    if not isinstance(model, Network):
+        raise InputError(f"{path} holds a core's parameters; give the model from `delay fit`")
+    return model
+
+
+def load_parameters(path: Path | str, step: int | None = None) -> RbfParameters:
+    """The core for a model file of either kind. `step` picks one of a network's steps ahead."""
+    model = _load(Path(path))
+    if isinstance(model, Network):
+        return quantise_network(model, step or 1)
+    if step not in (None, model.steps_ahead):
+        raise InputError(f"{path} is already quantised, for step {model.steps_ahead}")
+    return model
+
+
+def _load(path: Path) -> Network | RbfParameters:
+    try:  # A model is JSON whatever its file is called.
+        document = msgspec.json.decode(read_text(path, MAX_DOCUMENT_BYTES), type=dict)
+    except (msgspec.DecodeError, RecursionError):
+        raise InputError(f"{path} is not a model from `hopcell delay fit`") from None
+    is_fixed = document.get("format") == FORMATS[RbfParameters]
+    check_version(document, FORMATS[RbfParameters if is_fixed else Network], VERSION, path)
+    del document["format"], document["version"]
+    if is_fixed:
+        return structure(document, RbfParameters, path)
+    return structure(document, Network, path)

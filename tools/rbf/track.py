@@ -1,0 +1,87 @@
+"""One host's samples, put in order from numbered or unnumbered pings."""
+
+import math
+from collections.abc import Sequence
+
+from hopcell.golden.rbf.series import MAX_SAMPLES
+from hopcell.golden.spec.errors import InputError
+
+LOSS = math.nan
+# ICMP sequence numbers have 16 bits.
+SEQUENCE_RANGE = 1 << 16
+# A reply may trail this many later pings. Further back, its number means a wrap or a new run.
+MAX_LATENESS = 4096
+MAX_LISTED_HOSTS = 8
+
+
+class Track:
+    """The samples of all runs of ping to one host, which `names` select."""
+
+    def __init__(self, *names: str) -> None:
+        self.names = list(dict.fromkeys(filter(None, names)))
+        self.samples: list[float] = []
+        self.begin_run()
+
+    def begin_run(self, first_number: int | None = None) -> None:
+        """Start again at `first_number`, or at whichever number comes next."""
+        self._start = len(self.samples)
+        self._first_number = first_number
+        self._announced = first_number is not None
+        self._responder = ""
+
+    def has_name(self, host: str) -> bool:
+        return host.casefold() in (name.casefold() for name in self.names)
+
+    @property
+    def run_length(self) -> int:
+        return len(self.samples) - self._start
+
+    def record(self, number: int, rtt: float, responder: str = "") -> None:
+        """Take a numbered reply or loss. Skipped numbers are losses, and the first reply counts."""
+        if self._first_number is None or (not self.run_length and number < self._first_number):
+            self._first_number = number
+        ahead = (number - self._first_number - self.run_length) % SEQUENCE_RANGE
+        back = SEQUENCE_RANGE - ahead
+        if self._restarts(number, ahead, responder):
+            self.begin_run()
+            self.record(number, rtt, responder)
+        elif back > min(MAX_LATENESS, self.run_length):
+            self.add_losses(ahead)
+            self.samples.append(rtt)
+        elif math.isnan(self.samples[-back]):
+            self.samples[-back] = rtt
+        self._responder = self._responder or responder
+
+    def _restarts(self, number: int, ahead: int, responder: str) -> bool:
+        """Whether a number that went back belongs to a new run whose header is missing."""
+        back = SEQUENCE_RANGE - ahead
+        if back > MAX_LATENESS:
+            went_back = ahead > number and ahead > MAX_LATENESS
+            return went_back and not self._announced
+        if back > self.run_length:
+            return self.run_length > 0
+        is_repeat = responder == self._responder != "" and not math.isnan(self.samples[-back])
+        # Some pings do not mark duplicates, but those follow their original closely.
+        return is_repeat and (back > 8 or (number <= 1 and not self._announced))
+
+    def add_losses(self, count: int) -> None:
+        if len(self.samples) + count > MAX_SAMPLES:
+            raise InputError(f"the log has more than the limit of {MAX_SAMPLES:,} samples")
+        self.samples += [LOSS] * count
+
+    def settle(self, sent: int, received: int) -> None:
+        """Add the losses at the end of a run that only its summary shows."""
+        shown = sum(map(math.isnan, self.samples[self._start :]))
+        self.add_losses(min(sent - self.run_length, sent - received - shown))
+
+
+def choose_track(tracks: Sequence[Track], host: str | None, source: str) -> Track:
+    """The only track, or the only one that has the name `host`."""
+    chosen = [track for track in tracks if host is None or track.has_name(host)]
+    if len(chosen) == 1:
+        return chosen[0]
+    names = [track.names[0] for track in chosen or tracks if track.names]
+    listed = ", ".join(names[:MAX_LISTED_HOSTS]) + ", ..." * (len(names) > MAX_LISTED_HOSTS)
+    if chosen:
+        raise InputError(f"{source} has {len(chosen)} hosts; choose one with --host: {listed}")
+    raise InputError(f"{source} has no host {host!r}; it has {listed or 'no host names'}")
