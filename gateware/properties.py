@@ -21,7 +21,7 @@ def always(m: Module, condition: Value) -> Value:
 
 
 class Refutation(wiring.Component):
-    """What a model checker takes: all inputs of `claim` free, and `broken` when it fails to hold."""
+    """What a model checker takes: the inputs of `claim` free, and `broken` when it fails."""
 
     def __init__(self, claim: wiring.Component) -> None:
         self._claim = claim

@@ -89,7 +89,7 @@ def _variant(
     entries: list[Entry], asked: set[str], preset: str | None, settings: Mapping[str, Any]
 ) -> Entry:
     if len(asked) > 1:
-        raise InputError(f"choose one of {' and '.join(sorted(asked))}, not both")
+        raise InputError(f"choose one of --{' and --'.join(sorted(asked))}, not both")
     if asked:
         by_variant = {entry.variant: entry for entry in entries}
         check_known("variant", *asked, by_variant)

@@ -100,7 +100,8 @@ def _harness(design: Design) -> str:
     ports = [port for port in design.ports if port.name != "aclk"]
     lines = [
         "(* keep_hierarchy *)",
-        "module port_register #(parameter W = 1) (input aclk, input [W-1:0] d, output reg [W-1:0] q);",
+        "module port_register #(parameter W = 1)",
+        "  (input aclk, input [W-1:0] d, output reg [W-1:0] q);",
         "  always @(posedge aclk) q <= d;",
         "endmodule",
         "module harness (input aclk",

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hopcell.golden.scheduler.arrivals import RandomArrivals, pattern_rates
+from hopcell.golden.scheduler.window_beats import schedules
+from hopcell.golden.spec.errors import InputError
+from hopcell.golden.spec.scheduler.window import WindowParameters, WindowWeights
+from hopcell.tools.scheduler.traffic import simulate_traffic
+
+
+def saturation(ports, window, method, slots=12_000):
+    arrivals = RandomArrivals(pattern_rates("uniform", ports), 1.0, seed=5)
+    parameters = WindowParameters(ports, window)
+    return simulate_traffic(parameters, arrivals, method, buffer=64, slots=slots).throughput
+
+
+@given(
+    ports=st.integers(2, 32),
+    window=st.integers(1, 16),
+    weights=st.builds(WindowWeights, st.integers(-64, 63), *[st.integers(0, 40)] * 7),
+    seed=st.integers(0, 1000),
+)
+def test_schedules_are_legal_under_any_weights(ports, window, weights, seed):
+    rng = np.random.default_rng(seed)
+    windows = rng.integers(0, ports, (10, ports, window))
+    lengths = rng.integers(0, 2 * window, (10, ports))
+    matches = schedules(WindowParameters(ports, window, weights=weights), windows, lengths)
+    for match, shown, queued in zip(matches, windows, lengths, strict=True):
+        senders = np.flatnonzero(match >= 0)
+        assert len(set(match[senders])) == len(senders)
+        assert all(match[i] in shown[i, : queued[i]] for i in senders)
+        assert len(senders) or not queued.any()
+
+
+def test_network_finds_the_matching_that_greedy_rounds_miss():
+    # Only input 1 has a choice, and all three send only if it takes output 2.
+    windows = np.array([[[0, 0, 0], [0, 1, 2], [1, 1, 1]]] * 2)
+    lengths = np.full((2, 3), 3)
+    assert schedules(WindowParameters(3, 3), windows, lengths).tolist() == [[0, 2, 1]] * 2
+
+
+def test_longer_queue_wins_a_contested_output():
+    windows, lengths = np.zeros((8, 2, 1), np.int64), np.array([[1, 9]] * 8)
+    parameters = WindowParameters(2, 1, weights=WindowWeights(length=4))
+    winners = np.argmax(schedules(parameters, windows, lengths), axis=1)
+    assert winners.tolist() == [0] + [1] * 7  # The first slot is the guard's.
+
+
+def test_oldest_cell_leaves_within_the_bound_however_weak_its_neuron():
+    parameters = WindowParameters(5, 2, weights=WindowWeights(length=40))
+    slots = 3 * parameters.longest_wait
+    lengths = np.tile([900, 900, 900, 1, 900], (slots, 1))
+    served = np.flatnonzero(schedules(parameters, np.zeros((slots, 5, 2), int), lengths)[:, 3] == 0)
+    assert np.diff(served).tolist() == [parameters.longest_wait] * 2
+
+
+def test_sixteen_by_eight_saturates_above_its_target():
+    assert saturation(16, 8, "hopfield") >= 0.91
+    assert saturation(16, 8, "window") == pytest.approx(0.875, abs=0.005)
+    assert saturation(16, 8, "mwm") == pytest.approx(0.939, abs=0.005)
+    assert saturation(16, 8, "islip") < 0.9
+
+
+@pytest.mark.parametrize("size", [(8, 4), (8, 16), (11, 5), (16, 8), (23, 13), (32, 4), (32, 16)])
+def test_default_weights_close_half_the_gap(size):
+    policy, network, best = (saturation(*size, method) for method in ("window", "hopfield", "mwm"))
+    assert network - policy >= (best - policy) / 2
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [{"ports": 1}, {"ports": 33}, {"window": 0}, {"window": 17}, {"thresholds": (4,)}],
+)
+def test_impossible_parameters_are_refused(wrong):
+    with pytest.raises(InputError):
+        WindowParameters(**wrong)

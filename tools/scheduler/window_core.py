@@ -1,0 +1,60 @@
+"""The `scheduler` core in window mode."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from hopcell.golden.beats import Exchange
+from hopcell.golden.spec.scheduler.window import WindowParameters
+from hopcell.tools.flow.core import Core, Facts
+from hopcell.tools.scheduler.voq_core import METHOD_OPTION
+
+
+class WindowCore(Core[WindowParameters]):
+    parameters = WindowParameters
+    bench = "scheduler"
+    options = (
+        click.Option(["--ports"], type=int, help="Inputs and outputs, 2 to 32."),
+        click.Option(["--window"], type=int, help="Cells that each input shows, 1 to 16."),
+        METHOD_OPTION,
+    )
+    sim_count = 100
+
+    def preset(self, name: str) -> WindowParameters:
+        return WindowParameters()
+
+    def customise(self, base: WindowParameters, flags: Mapping[str, Any]) -> WindowParameters:
+        sizes = {flag: value for flag, value in flags.items() if flag != "scheduler"}
+        if flags.get("scheduler") == "islip":
+            base = base.without_network()
+        return replace(base, **sizes)
+
+    def component(self, parameters: WindowParameters) -> Any:
+        from hopcell.gateware.scheduler.window import WindowScheduler
+
+        return WindowScheduler(parameters)
+
+    def facts(self, parameters: WindowParameters) -> Facts:
+        p = parameters
+        return Facts(
+            summary=f"Hopfield cell scheduler for {p.ports} ports with windows of {p.window} cells",
+            latency=p.latency,
+            formats={"length": p.length, "potential": p.potential, "activity": p.activity},
+            rate={"clocks_per_decision": p.interval},
+            details={"longest_wait_slots": p.longest_wait},
+        )
+
+    def vectors(self, parameters: WindowParameters, count: int, seed: int) -> list[Exchange]:
+        from hopcell.golden.scheduler.window_beats import random_exchange
+
+        return [random_exchange(parameters, count, seed)]
+
+    def proofs(self, parameters: WindowParameters) -> Mapping[str, Any]:
+        from hopcell.gateware.scheduler.window_proofs import PROPERTIES, WindowProof
+
+        return {name: WindowProof(parameters, name) for name in PROPERTIES}
+
+
+CORE = WindowCore()
