@@ -1,0 +1,1 @@
+"""The fuzzy neural access selector as a fixed-schedule pipeline."""

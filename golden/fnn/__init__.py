@@ -1,0 +1,1 @@
+"""Access selection with a fuzzy neural network: models, training and the scenario."""

@@ -1,0 +1,77 @@
+"""From a trained model to the parameters of its core."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hopcell.golden.fixed import quantise
+from hopcell.golden.fnn.model import Model
+from hopcell.golden.fnn.network import conclusions
+from hopcell.golden.spec.errors import InputError
+from hopcell.golden.spec.fixed import Format
+from hopcell.golden.spec.fnn.core import (
+    FIELD_BITS,
+    LETTERS,
+    SLOPE_BITS,
+    WEIGHT,
+    FnnParameters,
+    InputCodes,
+    NetworkCodes,
+)
+
+# exp(-d²) is one half at this distance.
+HALF_WAY = math.sqrt(0.6931471805599453)
+# A range of fewer codes than this would make the core's choices differ from the model's.
+MIN_CODES = 256
+
+
+def quantise_model(model: Model, lanes: int | None = None) -> FnnParameters:
+    """The core for `model`. By default it has 27 lanes, or 81 for four networks."""
+    rulebook = model.rulebook
+    formats = _measurement_formats(model)
+    spans = np.ptp(rulebook.ranges, axis=1) / [each.step for each in formats]
+    for (name, attribute), span in zip(rulebook.inputs, spans, strict=True):
+        if span < MIN_CODES:
+            raise InputError(f"{name}'s {attribute} range is too narrow for the core's 16 bits")
+    means, widths = model.sets
+    slopes = 1 / (HALF_WAY * widths[: len(spans)] * spans[:, np.newaxis])
+    slope = Format(SLOPE_BITS, SLOPE_BITS - math.frexp(slopes.max())[1], signed=False)
+
+    def input_codes(row: int) -> InputCodes:
+        (low, high), own = rulebook.ranges[row], formats[row]
+        centres = _codes(low + (high - low) * means[row], own)
+        first, last = _codes([low, high], own)
+        return InputCodes(own.fraction, first, last, centres, _codes(slopes[row], slope))
+
+    services = rulebook.services
+    networks = tuple(
+        NetworkCodes(
+            name=rulebook.names[k],
+            bandwidth=input_codes(2 * k),
+            delay=input_codes(2 * k + 1),
+            conclusions="".join(LETTERS[level] for level in levels),
+            areas=_codes(widths[len(spans) + k], WEIGHT),
+            moments=_codes((means * widths)[len(spans) + k], WEIGHT),
+            needs=_codes([service.mbps for service in services], formats[2 * k]),
+            preferences=_codes([s.preference[k] / max(s.preference) for s in services], WEIGHT),
+        )
+        for k, levels in enumerate(conclusions(rulebook))
+    )
+    names = tuple(service.name for service in services)
+    lanes = {2: 9, 3: 27, 4: 81}[len(networks)] if lanes is None else lanes
+    return FnnParameters(networks, names, slope.fraction, rulebook.bounded_sum, lanes)
+
+
+def _measurement_formats(model: Model) -> list[Format]:
+    """Formats that hold at least twice the top of each range, and every service's need."""
+    need = max(service.mbps for service in model.rulebook.services)
+    tops = np.array([high for _, high in model.rulebook.ranges], dtype=np.float64) * 2
+    tops[::2] = np.maximum(tops[::2], need)
+    fractions = (FIELD_BITS - math.frexp(top)[1] for top in tops)
+    return [Format(FIELD_BITS, fraction, signed=False, rounding="floor") for fraction in fractions]
+
+
+def _codes(values: ArrayLike, target: Format) -> Any:
+    return tuple(quantise(values, target).tolist())

@@ -1,0 +1,1 @@
+"""What describes access selection: the rulebook, the scenario and the core."""

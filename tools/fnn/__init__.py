@@ -1,0 +1,1 @@
+"""`hopcell access`, `hopcell reproduce fnn` and the `fnn` core in the flow."""

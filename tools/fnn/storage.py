@@ -1,0 +1,55 @@
+"""Rulebooks, scenarios and models as files."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TypeVar
+
+from hopcell.golden import vectors
+from hopcell.golden.spec.fnn.rulebook import Rulebook
+from hopcell.golden.spec.fnn.scenario import Scenario
+from hopcell.tools.documents import check_version, json_text, plain, read_document, structure
+from hopcell.tools.files import write_texts
+
+if TYPE_CHECKING:
+    from hopcell.golden.fnn.model import Model
+
+T = TypeVar("T")
+
+MODELS = Path(vectors.__file__).parent / "models"
+MODEL_FORMAT = "hopcell-access-model"
+VERSION = 1
+
+
+def read_rulebook(path: Path | str) -> Rulebook:
+    """The rulebook in a TOML file. What it leaves out is as in the paper."""
+    return read(path, Rulebook, "hopcell-access-rules")
+
+
+def read_scenario(path: Path | str) -> Scenario:
+    """The scenario in a TOML file. What it leaves out is as in the default one."""
+    return read(path, Scenario, "hopcell-access-scenario")
+
+
+def read_model(path: Path | str) -> "Model":
+    """The model that `write_model` or `hopcell access train` wrote."""
+    from hopcell.golden.fnn.model import Model
+
+    return read(path, Model, MODEL_FORMAT)
+
+
+def shipped_model(start: Literal["dragonfly", "random"] = "dragonfly") -> "Model":
+    """The paper's three networks, as `hopcell access train --start START` trains them."""
+    return read_model(MODELS / f"fnn_{start}.json")
+
+
+def write_model(model: "Model", path: Path | str) -> None:
+    """Write `model` as JSON."""
+    header = {"format": MODEL_FORMAT, "version": VERSION}
+    write_texts({Path(path): json_text(header | plain(model))})
+
+
+def read(path: Path | str, kind: type[T], name: str) -> T:
+    """A document of the format `name`. One that people write need not say its format."""
+    document = {"format": name, "version": VERSION} | read_document(Path(path))
+    check_version(document, name, VERSION, path)
+    del document["format"], document["version"]
+    return structure(document, kind, path)
