@@ -3226,21 +3226,21 @@ module hopcell_rbf__core_window (rst, write__data, write__en, lag, lagged, newes
     change <= n_8;
   always @(posedge clk)
     step <= n_11 [32:0];
-  hopcell_rbf__core_window_anchor_32 anchor_32 (
+  hopcell_rbf__core_window_anchor_median anchor_median (
     .clk(clk),
     .median(anchor),
     .push(write__en),
     .rst(rst),
     .value(write__data)
   );
-  hopcell_rbf__core_window_jitter_34 jitter_34 (
+  hopcell_rbf__core_window_jitter_median jitter_median (
     .clk(clk),
     .median(jitter),
     .push(pushed[1]),
     .rst(rst),
     .value(step[31:0])
   );
-  hopcell_rbf__core_window_level_33 level_33 (
+  hopcell_rbf__core_window_level_median level_median (
     .clk(clk),
     .median(level),
     .push(write__en),
@@ -3313,7 +3313,7 @@ module hopcell_rbf__core_window (rst, write__data, write__en, lag, lagged, newes
   assign n_6 = { pushed, 1'h0 };
 endmodule
 
-module hopcell_rbf__core_window_anchor_32 (rst, value, push, median, clk);
+module hopcell_rbf__core_window_anchor_median (rst, value, push, median, clk);
   reg start_of_time_______ = 0;
   input rst;
   wire rst;
@@ -3564,7 +3564,7 @@ module hopcell_rbf__core_window_anchor_32 (rst, value, push, median, clk);
   assign n_1 = { phase, 1'h0 };
 endmodule
 
-module hopcell_rbf__core_window_jitter_34 (rst, push, value, median, clk);
+module hopcell_rbf__core_window_jitter_median (rst, push, value, median, clk);
   reg start_of_time________ = 0;
   input rst;
   wire rst;
@@ -3831,7 +3831,7 @@ module hopcell_rbf__core_window_jitter_34 (rst, push, value, median, clk);
   assign n_1 = { phase, 1'h0 };
 endmodule
 
-module hopcell_rbf__core_window_level_33 (rst, value, push, median, clk);
+module hopcell_rbf__core_window_level_median (rst, value, push, median, clk);
   reg start_of_time_________ = 0;
   input rst;
   wire rst;

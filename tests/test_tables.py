@@ -18,6 +18,8 @@ from hopcell.tools.tables import parse_table, read_table
         "Loads of 3 May, by slot\n\nslot, LOAD\n1, 0.5\n\n2, 12.25\n,\n3, 7\n\n",
         "Report;;;\n;;;\nslot;load;;\n1;0.5;;\n2;12.25;;\n3;7;;\n",
         "\ufeffsep=;\n# a comment\nslot;load\n1;0.5\n# another\n2;12.25\n3;7\n",
+        "```csv\nslot,load\n-,%\n1,0.5\n2,12.25\n3,7\nTotal,19.75\n```\n",
+        "slot,load\n1,0.5\n2,12.25\n3,7\nSaved by the meter\n",
         ",slot,load\n,1,0.5\n,2,12.25\n,3,7\n",
         "| slot | load |\n|---|---|\n| 1 | 0.5 |\n| 2 | 12.25 |\n| 3 | 7 |\n",
     ],
@@ -58,6 +60,10 @@ def test_numbers_of_a_single_column(cells, values):
     assert parse_table("\n".join(["x", *cells]), "t").numbers(0).tolist() == values
 
 
+def test_a_leading_zero_shows_a_decimal_comma():
+    assert parse_table("20,15\n20,05\n", "t").matrix().tolist() == [[20.15], [20.05]]
+
+
 def test_text_rows_have_a_header_only_by_name():
     edges = "New York,Los Angeles\nLos Angeles,Austin\n"
     assert parse_table(edges, "t", ["source"]).header is None
@@ -86,6 +92,8 @@ def test_gaps_are_nan_only_when_allowed():
         ("", "no rows"),
         ("a,b\n\n1,2\n3,x\n", "line 4, column b: 'x' is not a finite number"),
         ("1,x,3\n4,5,6\n7,8,9", "line 1, column 2: 'x'"),
+        ("inf\n1\n2\n", "line 1, column 1: 'inf'"),
+        ("1\n#DIV/0!\n2\n", "line 2, column 1: '#DIV/0!'"),
         ("1,2\n3,inf\n", "line 2, column 2: 'inf'"),
         ("1,2\n3,1e999\n", "'1e999' is not a finite"),
         ("1,2,3\n4,5\n6,7,8", "line 2, column 3 is empty"),

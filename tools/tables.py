@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,12 @@ MAX_TABLE_BYTES = 1 << 28
 # The layout is judged on this many lines from the top.
 SAMPLE_LINES = 200
 COMMENT_MARKS = ("#", "//", "%")
+NO_SEPARATOR = "\0"
+# "12.5 ms" is one cell.
+_UNIT = re.compile(r"(?<=\d) ([mµμun]?s|msec)\s*$")
+_UNIT_CELL = re.compile(r"[(\[].*[)\]]|[mµμun]?s|sec|%|km|[kMG]?(bit/s|bps|B|bytes)")
+# What a program leaves in place of a number. It is data, and never a name or a comment.
+_FAULT = re.compile(r"[-+]?(?i:inf|infinity)|#N/A|#[A-Z/0]+[!?]")
 
 Row = tuple[str, ...]
 
@@ -95,6 +102,8 @@ def parse_table(text: str, source: str, names: Iterable[str] = ()) -> Table:
     keys = {name_key(name) for name in names}
     try:
         separator = _separator([lines[number - 1] for number in kept[:SAMPLE_LINES]])
+        if separator == NO_SEPARATOR:
+            kept = sorted(kept + _quoted_gaps(lines, kept))
         rows = [_split(lines[number - 1], separator) for number in kept]
         header, start = _layout(rows[:SAMPLE_LINES], keys)
         if header is None and kept[0] > 1:  # NumPy and gnuplot put the header in a comment.
@@ -102,17 +111,32 @@ def parse_table(text: str, source: str, names: Iterable[str] = ()) -> Table:
             header = comment if len(comment) == len(rows[0]) and _names(comment, keys) else None
     except csv.Error as error:
         raise InputError(f"{source} is not a table: {error}") from None
-    if start == len(rows):
+    end = len(rows) - (len(rows) > start + 1 and _is_footer(rows[-1], rows[-2]))
+    if start == end:
         raise InputError(f"{source} has a header but no rows")
-    return _rectangle(source, header, rows[start:], kept[start:])
+    return _rectangle(source, header, rows[start:end], kept[start:end])
 
 
 def _has_content(line: str) -> bool:
     text = line.strip(' \t,;|"\x1a\xa0')
     if text.startswith(COMMENT_MARKS):
         # A column of row numbers is often headed "#".
-        return text[:2] in ("#,", "#;") or is_missing(text)
-    return bool(text) and not text.startswith(("sep=", "---"))
+        return text[:2] in ("#,", "#;") or bool(_FAULT.match(text))
+    return bool(text) and not text.startswith(("sep=", "---", "```"))
+
+
+def _quoted_gaps(lines: list[str], kept: list[int]) -> list[int]:
+    """The lines where a single column has a gap, which pandas writes as two quotes."""
+    first = next((number for number in kept if is_number(lines[number - 1].strip())), len(lines))
+    return [number for number, line in enumerate(lines, 1) if line == '""' and number > first]
+
+
+def _is_footer(row: Row, above: Row) -> bool:
+    """A row of totals, or a remark below the numbers."""
+    if name_key(row[0]) in ("total", "totals", "grandtotal", "sum", "average", "mean"):
+        return all(is_number(cell) or not cell for cell in row[1:])
+    is_remark = _filled(row) == 1 and re.match(r"[^\W\d]+:? [^\W\d]", row[0])
+    return bool(is_remark) and len(row) < len(above) and any(map(is_number, above))
 
 
 def _split(line: str, separator: str) -> Row:
@@ -129,18 +153,17 @@ def _split(line: str, separator: str) -> Row:
 
 
 def _separator(sample: list[str]) -> str:
-    """The first separator that splits most lines. A single column gets one that never occurs."""
+    """The first separator that splits most lines."""
     for separator in "\t;|, ":
-        split = sum(len(_split(line, separator)) > 1 for line in sample[len(sample) // 3 :])
-        if 2 * split <= len(sample) - len(sample) // 3:
+        body = sample[len(sample) // 3 :]
+        if separator == " ":
+            body = ["" if is_missing(line.strip()) else _UNIT.sub("", line) for line in body]
+        if 2 * sum(len(_split(line, separator)) > 1 for line in body) <= len(body):
             continue
         if separator == "," and _commas_are_decimal(sample):
             continue
-        # "12.5 ms" is one cell.
-        if separator == " " and re.fullmatch(r"\S+\s+([mµμun]?s|msec)", sample[-1].strip()):
-            continue
         return separator
-    return "\0"
+    return NO_SEPARATOR
 
 
 def _commas_are_decimal(sample: list[str]) -> bool:
@@ -149,7 +172,7 @@ def _commas_are_decimal(sample: list[str]) -> bool:
     words = [word for line in body for word in line if "," in word]
     if not words or not all(re.fullmatch(r"[-+]?[\d.]+,\d+([eE][-+]?\d+)?", w) for w in words):
         return False
-    if all(len(line) > 1 for line in body):
+    if all(len(line) > 1 for line in body) or any(re.search(r",0\d", word) for word in words):
         return True
     others = [line for line in sample if not re.search(r"\d,\d", line)]
     if not all(map(is_number, words)) or any("," in line for line in others[-1:]):
@@ -185,13 +208,26 @@ def _layout(sample: list[Row], keys: set[str]) -> tuple[Row | None, int]:
     named = [i for i, row in enumerate(sample[: start + 10]) if _names(row, keys)]
     named = [i for i in named if _filled(sample[i]) >= width and (numeric or i <= start)]
     if named:
-        index = max((i for i in named if i < start), default=named[0])
-        units = all(re.fullmatch(r"[(\[].*|", cell) for row in sample[index:][1:2] for cell in row)
-        return sample[index], min(index + 1 + units, len(sample))
+        return _header_at(sample, max((i for i in named if i < start), default=named[0]))
     above = [i for i in range(start) if _filled(sample[i]) >= width]
     if above and (len(sample[above[-1]]) <= max(map(len, body)) or start == len(sample)):
-        return sample[above[-1]], above[-1] + 1
+        return _header_at(sample, above[-1] - (len(above) > 1 and _is_units(sample[above[-1]])))
     return None, start
+
+
+def _header_at(sample: list[Row], index: int) -> tuple[Row, int]:
+    """The names in row `index`, with the units from a row below them, and the row after that."""
+    if index + 1 == len(sample) or not _is_units(sample[index + 1]):
+        return sample[index], index + 1
+    pairs = zip_longest(sample[index], (unit.strip("()[]-") for unit in sample[index + 1]))
+    return tuple(
+        f"{name} ({unit})" if name and unit else name or "" for name, unit in pairs
+    ), index + 2
+
+
+def _is_units(row: Row) -> bool:
+    units = [cell for cell in row if cell not in ("", "-")]
+    return bool(units) and all(map(_UNIT_CELL.fullmatch, units))
 
 
 def _is_data(row: Row, numeric: list[int], width: int) -> bool:
@@ -203,7 +239,8 @@ def _is_data(row: Row, numeric: list[int], width: int) -> bool:
         return False
     cells = [row[column] for column in numeric if column < len(row)]
     known = sum(
-        is_number(cell.split(" ")[0]) or (cell != "" and is_missing(cell)) for cell in cells
+        is_number(cell.split(" ")[0]) or bool(_FAULT.fullmatch(cell) or (cell and is_missing(cell)))
+        for cell in cells
     )
     if known and known == _filled(row):
         return True

@@ -6,22 +6,20 @@ from amaranth.lib.data import StructLayout
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
-from hopcell.gateware.rbf.timing import registered
+from hopcell.gateware.rbf.pipeline import registered
 
 
 class RunningMedian(wiring.Component):
     """The median of the last `length` values pushed, or the upper middle one of an even length.
 
     The values stay sorted in a small memory, each tagged with its turn. A push starts one pass
-    that drops the oldest and slips in the newest. `median` is right `latency` clocks after the
-    push, and pushes must be `interval` clocks apart. After reset the values are 0.
+    that drops the oldest and slips in the newest. `median` is right `median_latency(length)` clocks
+    after the push, and pushes must be `length + 4` clocks apart. After reset the values are 0.
     """
 
     def __init__(self, width: int, length: int) -> None:
         self._length = length
         self._entry = StructLayout({"value": width, "turn": range(length)})
-        self.latency = length // 2 + 5
-        self.interval = length + 4
         super().__init__({"push": In(1), "value": In(width), "median": Out(width)})
 
     def elaborate(self, platform: object) -> Module:

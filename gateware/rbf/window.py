@@ -6,26 +6,19 @@ from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from hopcell.gateware.rbf.median import RunningMedian
-from hopcell.gateware.rbf.timing import registered
+from hopcell.gateware.rbf.pipeline import registered
 from hopcell.golden.spec.rbf import ANCHOR_LENGTH
 
 
 class Window(wiring.Component):
     """Takes `sample` on a `push`. The outputs mean nothing until `full`.
 
-    `lagged` is the reply `lag` pushes ago, `lag_latency` clocks after `lag`. The medians are right
-    `anchor_latency` and `latency` clocks after a push, and `level` two clocks before `jitter`.
+    `lagged` is the reply `lag` pushes ago, `LAG_LATENCY` clocks after `lag`. The medians follow a
+    push by their `median_latency`, and `jitter` by two clocks more.
     """
-
-    lag_latency = 2
 
     def __init__(self, width: int, length: int) -> None:
         self._length = length
-        self._anchor = RunningMedian(width, ANCHOR_LENGTH)
-        self._level = RunningMedian(width, length - 1)
-        self._jitter = RunningMedian(width, length - 1)
-        self.anchor_latency = self._anchor.latency
-        self.latency = 2 + self._jitter.latency
         outputs = ("newest", "lagged", "anchor", "level", "jitter")
         super().__init__(
             {"push": In(1), "sample": In(width), "lag": In(range(length)), "full": Out(1)}
@@ -34,8 +27,6 @@ class Window(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.anchor, m.submodules.level = self._anchor, self._level
-        m.submodules.jitter = self._jitter
         m.submodules.ring = ring = Memory(shape=len(self.sample), depth=1 << len(self.lag), init=[])
         read, write = ring.read_port(domain="comb"), ring.write_port()
         head, count = Signal.like(self.lag), Signal(range(self._length))
@@ -50,10 +41,11 @@ class Window(wiring.Component):
         pushed = Signal(2)
         m.d.sync += pushed.eq(pushed << 1 | self.push)
         change = registered(m, abs(registered(m, self.sample - self.newest, "change")), "step")
-        for median, push, value, output in (
-            (self._anchor, self.push, self.sample, self.anchor),
-            (self._level, self.push, self.sample, self.level),
-            (self._jitter, pushed[-1], change, self.jitter),
+        for output, length, push, value in (
+            (self.anchor, ANCHOR_LENGTH, self.push, self.sample),
+            (self.level, self._length - 1, self.push, self.sample),
+            (self.jitter, self._length - 1, pushed[-1], change),
         ):
+            m.submodules[f"{output.name}_median"] = median = RunningMedian(len(output), length)
             m.d.comb += [median.push.eq(push), median.value.eq(value), output.eq(median.median)]
         return m

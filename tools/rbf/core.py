@@ -44,20 +44,22 @@ class RbfCore(Core[RbfParameters]):
         return Predictor(parameters)
 
     def facts(self, parameters: RbfParameters) -> Facts:
-        predictor = self.component(parameters)
+        from hopcell.gateware.rbf.timetable import Timetable
+
+        times = Timetable(parameters)
         return Facts(
             summary=(
                 f"Delay predictor: an RBF network of {parameters.units} units on the last "
                 f"{parameters.window} round-trip times, in milliseconds"
             ),
-            latency=predictor.latency,
+            latency=times.latency,
             formats={
                 "sample": parameters.sample,
                 "weight": parameters.weight,
                 "position": POSITION,
                 "activation": ACTIVATION.value,
             },
-            rate={"clocks_per_decision": predictor.interval},
+            rate={"clocks_per_decision": times.interval},
         )
 
     def vectors(self, parameters: RbfParameters, count: int, seed: int) -> list[Exchange]:

@@ -52,20 +52,22 @@ def follow(network: Network, growing: Iterable[list[float]]) -> Iterator[Update]
     """An update for each new sample in `growing`, and again if the last one's reply comes late."""
     seen, was_lost = 0, False
     samples: list[float] = []
+    ahead: list[Outlook] = []
     for samples in growing:
         is_late = was_lost and not math.isnan(samples[seen - 1])
         for index in range(seen - is_late, len(samples)):
-            yield _update(network, samples, index)
+            if not math.isnan(samples[index]):
+                ahead = _outlook_after(network, samples, index)
+            yield Update(index, samples[index], ahead[0].ms if ahead else math.nan, ahead)
         seen = len(samples)
         was_lost = seen > 0 and math.isnan(samples[-1])
     need_replies(np.array(samples), network.layer.window, "a forecast")
 
 
-def _update(network: Network, samples: list[float], index: int) -> Update:
+def _outlook_after(network: Network, samples: list[float], index: int) -> list[Outlook]:
     earlier = (samples[back] for back in range(index, -1, -1))
     window = as_series(list(islice(filter(math.isfinite, earlier), network.layer.window)))
-    ahead = outlook(network, window) if len(window) == network.layer.window else []
-    return Update(index, samples[index], ahead[0].ms if ahead else math.nan, ahead)
+    return outlook(network, window) if len(window) == network.layer.window else []
 
 
 def _run(parameters: RbfParameters, series: Reals, backend: str) -> Reals:

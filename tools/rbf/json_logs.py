@@ -43,8 +43,8 @@ def json_tracks(text: str, source: str) -> list[Track]:
 def _decode(text: str) -> list[Any]:
     """The items of an array, or one object, or an object on each line."""
     if text.startswith("["):
-        return msgspec.json.decode(text, type=list[Result | float | None])
-    return msgspec.json.Decoder(Result).decode_lines(text)
+        return msgspec.json.decode(text, type=list[Result | float | None], strict=False)
+    return msgspec.json.Decoder(Result, strict=False).decode_lines(text)
 
 
 def _atlas_tracks(results: list[Result]) -> list[Track]:
@@ -60,12 +60,12 @@ def _atlas_tracks(results: list[Result]) -> list[Track]:
 
 
 def _times(result: Result) -> list[float | None]:
-    if result.type != "ping":
+    if result.type.strip().lower() != "ping":
         raise InputError(f"it holds a {result.type[:40]} measurement")
     if result.rtt_ms is not None:
         return result.rtt_ms
     if result.result:
-        packets = msgspec.json.decode(result.result, type=list[Packet])
+        packets = msgspec.json.decode(result.result, type=list[Packet], strict=False)
         return [packet.rtt for packet in packets if not packet.dup and packet.late is None]
     if result.avg is None:
         raise InputError("an object has neither `result` nor `avg`")

@@ -42,7 +42,7 @@ def parse_log(
     text = text.removeprefix("\ufeff")
     if re.match(r"\s*(\{|\[\s*(\{|\]|(null|[-+.\deE]+)\s*(,|\]\s*$)))", text):
         tracks = json_tracks(text.strip(), source)
-    elif _fed(text.split("\n", PROBED_LINES)[:PROBED_LINES]).tracks:
+    elif _is_ping(text):
         tracks = _ping_tracks(text, source)
     else:
         return as_series(
@@ -63,11 +63,11 @@ def follow_log(
     reader, other = PingReader(), []
     for line in lines:
         track = reader.feed(line)
-        if not reader.tracks:
+        if not reader.has_samples:
             other.append(line)
         elif track and (host is None or track.has_name(host)):
             yield choose_track(reader.tracks, host, source).samples
-    if reader.tracks:
+    if reader.has_samples:
         reader.finish()
         yield choose_track(reader.tracks, host, source).samples
     else:
@@ -82,8 +82,18 @@ def _fed(lines: Iterable[str]) -> PingReader:
     return reader
 
 
+def _is_ping(text: str) -> bool:
+    """A header alone may be a table's title, unless only ping's complaint follows it."""
+    lines = text.split("\n", PROBED_LINES)[:PROBED_LINES]
+    reader = _fed(lines)
+    only_complaints = (
+        bool(reader.tracks) and sum(bool(re.search(r"\d", line)) for line in lines) < 3
+    )
+    return reader.has_samples or reader.has_hidden_replies or only_complaints
+
+
 def _ping_tracks(text: str, source: str) -> list[Track]:
     reader = _fed(text.split("\n"))
-    if reader.has_hidden_replies and not any(track.samples for track in reader.tracks):
+    if reader.has_hidden_replies and not reader.has_samples:
         raise InputError(f"{source} has a summary but no replies; run ping without -q")
     return reader.tracks

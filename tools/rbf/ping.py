@@ -14,7 +14,7 @@ MAX_LINE = 400
 _NUMBER = r"\d+(?:[.,]\d+)?"
 _STAMP = re.compile(
     r"^(?:\[[^\]]*\]|\d{9,}(?:\.\d+)?|.{0,40}?(?<![\da-f:.])\d?\d:\d\d:\d\d(?![\da-f]|:\w)\S*"
-    r"(?: [AP]M)?(?: [A-Z]{3,4}(?= \d{4}))?(?: \d{4}(?= *[:|-]))?)[\s:|,>-]*"
+    r"(?: [AP]M)?(?: (?!PING)[A-Z]{3,4}(?: \d{4})?\b)?(?: \d{4}(?= *[:|-]))?)[\s:|,>-]*"
 )
 _ADDRESS = re.compile(
     r"(?<![\d.])\d{1,3}(?:\.\d{1,3}){3}(?!\d)"
@@ -52,6 +52,10 @@ class PingReader:
         self._sentences = 0
         # Pings that failed to leave, and have no number until the next reply.
         self._unsent = 0
+
+    @property
+    def has_samples(self) -> bool:
+        return any(track.samples for track in self.tracks)
 
     def feed(self, line: str) -> Track | None:
         """Read a line. Returns the track that it is about, if any."""
@@ -207,6 +211,6 @@ def _address(text: str) -> str:
 
 def _is_sentence(line: str) -> bool:
     """Not a heading, a statistic, a prompt, a date or `Control-C`."""
-    if re.search(r"[=%>\\]|\. \.", line) or not re.search(r"[^\W\d]{2}", line):
+    if re.search(r"[=%>]|\. \.", line) or not re.search(r"[^\x00-@]{2}", line):
         return False
-    return line[-1] in ".!" or (not line[-1].isascii() and line[-1] != "：")  # noqa: RUF001
+    return line[-1] in ".!" or (not line[-2:].isascii() and line[-1] not in ":：")  # noqa: RUF001

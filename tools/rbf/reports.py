@@ -141,4 +141,4 @@ def plot_evaluation(result: Evaluation, series: Reals, name: str, path: Path) ->
         means.set(title=f"Best: {LABELS[result.best]}", xlabel="mean absolute error, ms")
         means.invert_yaxis()
         for axes in (whole, close, running):
-            axes.legend(loc="upper left")
+            axes.legend(loc="best" if axes is close else "upper left")

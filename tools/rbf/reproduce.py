@@ -51,7 +51,7 @@ def reproduce(rtt_ms: ArrayLike, data: str, recipe: Recipe, out: Path) -> Reprod
             f"{trial.method}, {trial.split}\n{trial.trained_on} → {trial.scored_on}"
             for trial in protocol.trials
         ]
-        bars.bar_label(bars.barh(names, [t.score.mae_ms for t in protocol.trials]), fmt="%.3g")
+        bars.bar_label(bars.barh(names, [t.score.mae_ms for t in protocol.trials]), fmt=" %.3g")
         bars.set(title="Trained on → scored on", xlabel="mean absolute error, ms")
         bars.margins(x=0.2)
         bars.invert_yaxis()

@@ -19,7 +19,7 @@ _UNIT_WORDS = {
     "ns": "ns|nsecs?|nanos(econds?)?",
 }
 _DELAY_NAME = re.compile(r"rtt|laten[czt]|delay|roundtrip|re(sponse|ply)time|^ping(time)?(.?s)?$")
-_OTHER_NAME = re.compile(r"ttl|hlim|bytes|size|stamp|epoch|date|jitter|los[st]|^(id|port|cp)$")
+_OTHER_NAME = re.compile(r"seq|ttl|hlim|bytes|size|stamp|epoch|date|jitter|los[st]|^(id|port|cp)$")
 _HEADER_NAMES = ("rtt", "rtt_ms", "latency", "latency_ms", "delay", "delay_ms", "time_ms")
 _HOST_NAMES = ("host", "hostname", "target", "destination", "dst", "dst_addr", "address", "ip")
 _PROBE_NAMES = ("prb_id", "probe", "probe_id", "source", "src")
@@ -67,10 +67,18 @@ def _guess_column(table: Table) -> int:
     samples = {column: _sample(table, column) for column in range(table.width)}
     columns = [column for column, values in samples.items() if values is not None]
     named = [column for column, key in enumerate(keys) if _DELAY_NAME.search(key)]
-    if len(named) == 1:
-        return named[0]
+    columns = [
+        column for column in columns if column in named or not _OTHER_NAME.search(keys[column])
+    ]
+    if len(named or columns) == 1:
+        return (named or columns)[0]
     columns = [c for c in columns if c in named] or columns
-    columns = [c for c in columns if not _OTHER_NAME.search(keys[c]) and not _counts(samples[c])]
+    columns = [c for c in columns if not _counts(samples[c])]
+    if len(columns) == table.width == 2 and not table.header and "".join(table.rows[0]).isdigit():
+        raise InputError(
+            f"{table.source} may have two columns or one with decimal commas; choose one with "
+            "--column 1 or --column 2, or put the header `rtt` above a single column"
+        )
     if len(columns) > 1 and not named:
         columns = [c for c in columns if not _is_flat(samples[c])] or columns
     if len(columns) == 1:
@@ -99,7 +107,8 @@ def _counts(values: Reals | None) -> bool:
     steps = np.diff(values)
     if len(steps) >= 8:
         return bool(np.mean(steps >= 0) >= 0.98 and np.mean(steps > 0) > 0.2)
-    return bool(len(steps) and np.all(np.abs(steps - steps[0]) < steps[0] / 100))
+    is_even = len(steps) and np.all(np.abs(steps - steps[0]) < steps[0] / 100)
+    return bool(is_even or (values[0] in (0, 1) and np.all(steps >= 1)))
 
 
 def _is_flat(values: Reals | None) -> bool:
@@ -174,4 +183,4 @@ def _sequence_numbers(table: Table, chosen: int) -> Reals | None:
 
 def _counts_pings(numbers: Reals) -> bool:
     is_whole = np.all((numbers >= 0) & (numbers < 1e8) & (numbers == np.floor(numbers)))
-    return bool(is_whole and 2 * np.count_nonzero(np.diff(numbers) == 1) >= len(numbers) - 1)
+    return bool(is_whole and 4 * np.count_nonzero(np.diff(numbers) == 1) >= len(numbers) - 1)

@@ -4,6 +4,9 @@ from collections.abc import Mapping
 
 from amaranth import Module, Shape, Signal, Value
 
+from hopcell.gateware.fixed import fit, round_to
+from hopcell.golden.spec.fixed import Format
+
 
 def registered(m: Module, value: Value, name: str, shape: Shape | None = None) -> Signal:
     """`value` one clock later, without reset."""
@@ -28,3 +31,9 @@ def scheduled(
 def flag(m: Module, clock: Value, first: int, count: int, name: str) -> Signal:
     """A register that is high for `count` clocks from `first`."""
     return scheduled(m, clock, dict.fromkeys(range(first, first + count), 1), Shape(1), name)
+
+
+def settle(m: Module, value: Value, fraction: int, target: Format, name: str) -> Signal:
+    """`value` in `target` two clocks later: one to round and one to saturate."""
+    rounded = registered(m, round_to(value, fraction, target), f"rounded_{name}")
+    return registered(m, fit(rounded, target), name)

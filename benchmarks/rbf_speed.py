@@ -1,0 +1,49 @@
+"""Time and peak memory of the `delay` commands, from start to exit, on synthetic ping output.
+
+Usage: python benchmarks/rbf_speed.py
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from hopcell.golden.rbf.synthetic import synthetic_series
+
+HOPCELL = Path(sys.executable).with_name("hopcell")
+
+
+def write_log(path: Path, count: int) -> None:
+    with path.open("w") as log:
+        for number, rtt in enumerate(synthetic_series(count, seed=7), 1):
+            if rtt > 0:
+                log.write(
+                    f"64 bytes from 192.0.2.1: icmp_seq={number % 65536} ttl=57 time={rtt} ms\n"
+                )
+
+
+def measure(*arguments: object) -> str:
+    began = time.perf_counter()
+    command = [HOPCELL, "delay", *map(str, arguments)]
+    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+    if status:
+        sys.exit(f"{command} failed")
+    return f"{time.perf_counter() - began:.2f} s, {usage.ru_maxrss / 1024:.0f} MB"
+
+
+def main() -> None:
+    print("| Samples | fit | fit --method paper | predict --json | evaluate |")
+    with tempfile.TemporaryDirectory() as folder:
+        log, model = Path(folder, "ping.txt"), Path(folder, "model.json")
+        for count in (3_000, 1_000_000):
+            write_log(log, count)
+            paper = measure("fit", log, "--out", model, "--method", "paper")
+            cells = [measure("fit", log, "--out", model), paper]
+            cells += [measure("predict", model, log, "--json"), measure("evaluate", log)]
+            print(f"| {count:,} | {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
