@@ -1,7 +1,10 @@
 """What commands show: results on standard output, notes and progress on standard error."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
 
 import click
 from rich import box
@@ -11,6 +14,19 @@ from rich.table import Table
 
 from hopcell.tools.documents import json_text
 
+_collected: ContextVar[list[Any] | None] = ContextVar("collected", default=None)
+
+
+@contextmanager
+def collecting() -> Iterator[list[Any]]:
+    """Keep JSON results in the yielded list instead of printing them, and show no progress."""
+    results: list[Any] = []
+    token = _collected.set(results)
+    try:
+        yield results
+    finally:
+        _collected.reset(token)
+
 
 def say(text: str) -> None:
     """Print a line of a result."""
@@ -19,12 +35,16 @@ def say(text: str) -> None:
 
 def note(text: str) -> None:
     """Print a line that is not part of the result."""
-    click.echo(text, err=True)
+    if _collected.get() is None:
+        click.echo(text, err=True)
 
 
 def print_json(result: object) -> None:
     """Print a dataclass or a dictionary as one JSON object."""
-    click.echo(json_text(result), nl=False)
+    if (results := _collected.get()) is None:
+        click.echo(json_text(result), nl=False)
+    else:
+        results.append(json.loads(json_text(result)))
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -43,6 +63,7 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[objec
 def progress(description: str) -> Iterator[Callable[[float], None]]:
     """A progress bar on a terminal. Call the yielded function with the share done, 0 to 1."""
     console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+    shown = console.is_terminal and _collected.get() is None
+    with Progress(console=console, transient=True, disable=not shown) as bar:
         task = bar.add_task(description, total=1)
         yield lambda share: bar.update(task, completed=share)

@@ -38,11 +38,11 @@ def test_switch_agrees_with_plain_python_queues(ports, window, buffer, seed):
         for place in range(window):
             for source in np.roll(range(ports), -slot):
                 queue = queues[source]
-                if source not in sent and place < len(queue):
-                    if queue[place][0] not in sent.values():
-                        sent[source], born = queue[place]
-                        delays.append(slot - born)
-                        del queue[place]
+                contends = source not in sent and place < len(queue)
+                if contends and queue[place][0] not in sent.values():
+                    sent[source], born = queue[place]
+                    delays.append(slot - born)
+                    del queue[place]
     result = run_switch(window_policy, arrivals, window, buffer, 200, warmup=0)
     assert (result.dropped, result.queued) == (dropped, sum(map(len, queues)))
     assert result.throughput == len(delays) / (200 * ports)

@@ -123,7 +123,7 @@ def _vectors_of_core(
     _list_files(write_vectors(parameters, count, out, seed), as_json)
 
 
-vectors.action = _vectors_of_core  # type: ignore[attr-defined]
+vectors.action = _vectors_of_core
 
 
 def _list_files(paths: list[Path], as_json: bool, state: str = "written") -> None:

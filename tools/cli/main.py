@@ -38,6 +38,8 @@ hopcell = LazyGroup(
         "delay": ("rbf.command:delay", "Forecast network delay from ping logs."),
         "access": ("fnn.command:access", "Choose an access network."),
         "route": ("router.command:route", "Learn QoS routes and multicast trees."),
+        "sweep": ("sweep.command:sweep", "Run a grid of parameters, loads or seeds."),
+        "bitstream": ("board.command:bitstream", "Build a self-testing design for a board."),
         "reproduce": ("cli.main:reproduce", "Run a paper's own method beside ours."),
     },
 )

@@ -92,8 +92,8 @@ def _variant(
         raise InputError(f"choose one of --{' and --'.join(sorted(asked))}, not both")
     if asked:
         by_variant = {entry.variant: entry for entry in entries}
-        check_known("variant", *asked, by_variant)
-        return by_variant[asked.pop()]
+        check_known("variant", variant := asked.pop(), by_variant)
+        return by_variant[variant]
 
     def fit(entry: Entry) -> tuple[bool, int]:
         fields = entry.core.parameters.__dataclass_fields__

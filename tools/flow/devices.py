@@ -92,7 +92,7 @@ class _ClockLoop(Simulation):
         self._library = library = ctypes.CDLL(str(verilator_build(design) / LIBRARY))
         library.hopcell_open.argtypes, library.hopcell_open.restype = [integer] * 2, pointer
         library.hopcell_close.argtypes = [pointer]
-        library.hopcell_run.argtypes = [pointer, *[pointer, integer] * 3, real, real]
+        library.hopcell_run.argtypes = (pointer, *(pointer, integer) * 3, real, real)
         self._core = library.hopcell_open(seed, RESET_CLOCKS)
 
     def close(self) -> None:
