@@ -1,0 +1,1 @@
+"""The cellular network as a streaming pipeline."""

@@ -1,0 +1,1 @@
+"""Models of the cellular network, and the solvers that drive it."""

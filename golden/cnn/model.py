@@ -1,0 +1,84 @@
+"""One pass of a frame through the array: what it takes, and the model that runs it."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from hopcell.golden.cnn.sweeps import Codes, Integers, uniform_pass, variable_pass
+from hopcell.golden.spec.cnn.array import ArrayParameters
+from hopcell.golden.spec.cnn.job import MAX_EXTENT
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The codes of a grid's cells, each array indexed `[field, plane, row, column]`.
+
+    Together the arrays hold the parameters' `cell_fields`. A uniform array takes only `layers`.
+    """
+
+    layers: Codes
+    source: Codes | None = None
+    weights: Codes | None = None
+
+    @property
+    def parts(self) -> list[Codes]:
+        return [part for part in (self.layers, self.source, self.weights) if part is not None]
+
+
+class Engine(Protocol):
+    """Whatever runs the array: the model, a simulator or a board."""
+
+    parameters: ArrayParameters
+    # The most planes, rows and columns of a frame.
+    limits: tuple[int, int, int]
+
+    def run(self, frame: Frame, settings: Integers) -> tuple[Codes, bool]:
+        """The layers after one pass, and whether a cell saturated. May overwrite `frame.layers`.
+
+        `settings[stage, field]` holds the parameters' `setting_fields`, the first stage first.
+        """
+
+
+class ArrayModel:
+    """The bit-exact `Engine`. It has no line buffers, so it takes frames of any size."""
+
+    limits = (MAX_EXTENT, MAX_EXTENT, MAX_EXTENT)
+
+    def __init__(self, parameters: ArrayParameters) -> None:
+        self.parameters = parameters
+        self._spare = np.empty((0, 0), np.int32)
+        if parameters.uniform:
+            bits = parameters.gain.fraction, min(parameters.operand_width, parameters.width + 3)
+        else:
+            bits = parameters.weight.fraction, parameters.gain.fraction
+        self._bits = np.array([parameters.width, *bits])
+        self._shifts = np.array(parameters.shifts)
+
+    def run(self, frame: Frame, settings: Integers) -> tuple[Codes, bool]:
+        if frame.source is None or frame.weights is None:
+            return self._run_uniform(frame.layers, settings)
+        layers, planes, rows, columns = frame.layers.shape
+        stages = np.zeros((len(settings), 2), np.int64)
+        stages[:, :layers] = settings
+        strides = np.array([columns if rows > 1 else 1, rows * columns if planes > 1 else 1])
+        result, saturated = variable_pass(
+            frame.layers.reshape(layers, -1),
+            frame.source.reshape(-1),
+            frame.weights.reshape(len(frame.weights), -1),
+            strides,
+            stages[stages.any(axis=1)],
+            self._bits,
+        )
+        return result.reshape(frame.layers.shape), saturated
+
+    def _run_uniform(self, layers: Codes, settings: Integers) -> tuple[Codes, bool]:
+        stages = np.column_stack([settings, np.arange(len(settings)) % 2])[settings[:, 0] > 0]
+        if self._spare.shape != layers.shape[2:]:
+            self._spare = np.empty(layers.shape[2:], np.int32)
+        overflow = False
+        for plane in layers[0]:
+            overflow |= uniform_pass(plane, self._spare, stages, self._shifts, self._bits)
+            if len(stages) % 2:
+                plane[:] = self._spare
+        return layers, overflow

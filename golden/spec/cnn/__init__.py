@@ -1,0 +1,1 @@
+"""Parameters of the cellular network cores."""

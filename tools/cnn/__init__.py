@@ -1,0 +1,1 @@
+"""Commands, files and plots of the cellular network."""
