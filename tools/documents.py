@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -42,7 +43,8 @@ def structure(data: object, kind: type[T], source: object) -> T:
 
 def plain(value: object) -> Any:
     """Dataclasses, NumPy values and paths as the dictionaries, lists and numbers of JSON."""
-    return msgspec.to_builtins(value, enc_hook=_plain_leaf)
+    # Not msgspec.to_builtins, which leaves out the defaults of a dataclass that msgspec built.
+    return json.loads(json.dumps(value, default=_simpler))
 
 
 def json_text(value: object) -> str:
@@ -56,10 +58,12 @@ def check_version(document: dict[str, Any], kind: str, version: int, source: obj
         raise InputError(f"{source} is not a {kind} file")
     if document.get("version") != version:
         found = document.get("version")
-        raise InputError(f"{source} has format version {found}; this Hopcell reads {version}")
+        raise InputError(f"{source} has format version {found!r}; this Hopcell reads {version}")
 
 
-def _plain_leaf(value: Any) -> object:
+def _simpler(value: Any) -> object:
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
     return str(value) if isinstance(value, Path) else value.tolist()
 
 
@@ -68,6 +72,6 @@ def _check_keys(given: object, kept: object) -> None:
         for key, value in given.items():
             check_known("key", key, kept)
             _check_keys(value, kept[key])
-    elif isinstance(given, list) and isinstance(kept, list | tuple):
+    elif isinstance(given, list) and isinstance(kept, list):
         for value, result in zip(given, kept, strict=True):
             _check_keys(value, result)

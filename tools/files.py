@@ -6,8 +6,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import charset_normalizer
-
 from hopcell.golden.spec.errors import InputError
 
 MAX_TEXT_BYTES = 1 << 30
@@ -17,10 +15,13 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     """The text of a file of at most `limit` bytes, in any encoding, with `\\n` line ends."""
     if path.stat().st_size > limit:
         raise InputError(f"{path} is larger than the limit of {limit:,} bytes")
-    text = charset_normalizer.from_bytes(path.read_bytes()).best()
-    if text is None:
+    from bs4.dammit import UnicodeDammit  # Slow to import, and most commands read no file.
+
+    # It trusts a byte-order mark, then valid UTF-8, and guesses only after that.
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8"]).unicode_markup or ""
+    if "\0" in text:
         raise InputError(f"{path} is not a text file")
-    return str(text).replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 @contextmanager

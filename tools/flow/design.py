@@ -23,6 +23,7 @@ DEFAULT_NAME = "hopcell_top"
 # Yosys spells out neither operand widths nor empty default cases.
 WAIVED = ("WIDTH", "CASEINCOMPLETE")
 LONGEST_LISTED = 60
+TIMESCALE = "`timescale 1ns / 1ps\n"
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,16 @@ def design_of(parameters: object, name: str = DEFAULT_NAME) -> Design:
     folder = cached("designs", key, build)
     manifest = json.loads((folder / "manifest.json").read_bytes())
     return Design(name, (folder / "design.v").read_text(), manifest)
+
+
+def design_of_component(component: Any, latency: int = 0) -> Design:
+    """Any Amaranth component with stream ports, such as a core inside your own logic."""
+    from hopcell.gateware.top import Top
+    from hopcell.tools.flow.verilog import convert
+
+    top = Top(component)
+    manifest = {"latency": latency, "ports": plain(top.ports)}
+    return Design(DEFAULT_NAME, TIMESCALE + _waive(convert(top, DEFAULT_NAME)), manifest)
 
 
 def top_of(parameters: object) -> Any:
@@ -108,7 +119,7 @@ def _header(manifest: dict[str, Any]) -> str:
         "To regenerate, in the folder of the manifest:",
         f"  hopcell generate {manifest['core']} --config {name}.json --name {name} --out .",
     ]
-    return "".join(f"// {line}".rstrip() + "\n" for line in lines) + "\n`timescale 1ns / 1ps\n"
+    return "".join(f"// {line}".rstrip() + "\n" for line in lines) + f"\n{TIMESCALE}"
 
 
 def _waive(modules: str) -> str:

@@ -41,14 +41,17 @@ def prove(parameters: object, seconds: int = 120) -> Proofs:
 def refute(component: Any, seconds: int = 120) -> str | None:
     """None if the output `holds` is always 1, and otherwise why that was not proved.
 
-    ABC's property-directed reachability finds an invariant and proves it by induction.
+    ABC's property-directed reachability finds an invariant and proves it by induction. A
+    component with a `period` is unrolled over that many clocks first, which helps long waits.
     """
     from hopcell.gateware.properties import Refutation
     from hopcell.tools.flow.verilog import convert
 
     verilog = convert(Refutation(component), "proof")
     yosys = require("yosys")
-    search = f"read proof.aig; strash; pdr -T {seconds}"
+    period = getattr(component, "period", 1)
+    unrolled = f"phase -F {period}; scorr; dc2; " if period > 1 else ""
+    search = f"read proof.aig; strash; {unrolled}pdr -T {seconds}"
 
     def build(folder: Path) -> None:
         (folder / "design.v").write_text(verilog)
@@ -61,5 +64,5 @@ def refute(component: Any, seconds: int = 120) -> str | None:
     if "Property proved" in log:
         return None
     if counterexample := re.search(r"asserted in frame (\d+)", log):
-        return f"broken in clock {counterexample[1]}"
+        return f"broken near clock {int(counterexample[1]) * period}"
     return f"undecided after {seconds} s; try a smaller core or more time"

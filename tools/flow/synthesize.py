@@ -10,7 +10,7 @@ from typing import Any
 from hopcell.golden.spec.errors import WorkError, check_known
 from hopcell.tools.flow.cache import cached
 from hopcell.tools.flow.cores import entry_of
-from hopcell.tools.flow.design import Design, design_of
+from hopcell.tools.flow.design import TIMESCALE, Design, design_of
 from hopcell.tools.flow.fpgas import FPGAS, Fpga
 from hopcell.tools.flow.programs import require, yowasp
 
@@ -87,7 +87,7 @@ def _netlist(design: Design, fpga: Fpga) -> Path:
         script += ["delete -port harness/x:* harness/aclk %d"]
     script += ["write_json netlist.json"]
     # Without the header, so that only a change of logic costs a new run.
-    verilog = design.verilog[design.verilog.index("`timescale") :] + _harness(design)
+    verilog = design.verilog[design.verilog.index(TIMESCALE) :] + _harness(design)
 
     def build(folder: Path) -> None:
         (folder / "design.v").write_text(verilog)

@@ -1,0 +1,67 @@
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+
+from hopcell.golden.spec.errors import WorkError
+from hopcell.tools.files import write_texts
+from hopcell.tools.flow import cache, programs
+
+
+@pytest.fixture(autouse=True)
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "cache_root", lambda: tmp_path / "cache")
+
+
+def test_concurrent_requests_build_once_and_all_see_it_whole():
+    builds = []
+
+    def build(folder):
+        builds.append(folder)
+        time.sleep(0.1)
+        (folder / "product").write_text("whole")
+
+    def use(_):
+        return (cache.cached("kind", "key", build) / "product").read_text()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(use, range(4))) == ["whole"] * 4
+    assert len(builds) == 1
+
+
+def test_interrupted_build_is_started_afresh():
+    def interrupted(folder):
+        (folder / "half").touch()
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        cache.cached("kind", "key", interrupted)
+    folder = cache.cached("kind", "key", lambda folder: (folder / "whole").touch())
+    assert [path.name for path in folder.glob("[!.]*")] == ["whole"]
+
+
+def test_interruption_leaves_no_child_running(tmp_path):
+    command = ["sh", "-c", "sleep 60 & wait"]
+    with pytest.raises(KeyboardInterrupt):
+        with programs.running(command, tmp_path, "log", os.environ) as process:
+            while not (children := psutil.Process(process.pid).children()):
+                time.sleep(0.01)
+            raise KeyboardInterrupt
+    time.sleep(0.2)
+    assert all(not c.is_running() or c.status() == psutil.STATUS_ZOMBIE for c in children)
+
+
+def test_failed_program_is_reported_with_its_cause(tmp_path):
+    with pytest.raises(WorkError, match="step failed: ERROR: no room"):
+        programs.run(
+            ["sh", "-c", "echo ERROR: no room; echo bye; exit 1"], tmp_path, "step.log", os.environ
+        )
+
+
+def test_no_file_appears_unless_all_can_be_written(tmp_path):
+    (tmp_path / "blocker").touch()
+    with pytest.raises(OSError):
+        write_texts({tmp_path / "first": "text", tmp_path / "blocker" / "second": "text"})
+    assert [path.name for path in tmp_path.iterdir()] == ["blocker"]
