@@ -1,0 +1,62 @@
+"""`filter` against the continuous network, on random templates and 8 × 8 grey images.
+
+python benchmarks/filter_accuracy.py
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hopcell.golden.cnn.images.pictures import Picture
+from hopcell.golden.cnn.images.reference import settle_continuous
+from hopcell.golden.spec.cnn.template import Template
+from hopcell.golden.spec.cnn.template_codes import GREY_LEVEL
+from hopcell.golden.spec.errors import WorkError
+from hopcell.tools.cnn.images.filtering import apply_template
+from hopcell.tools.console import print_table
+
+TEMPLATES = 300
+Case = tuple[Template, Picture, Picture]
+
+
+def settling_cases() -> list[Case]:
+    """Templates and images on which the continuous network rests by time 150, with its output."""
+    random = np.random.default_rng(1)
+    cases: list[Case] = []
+    while len(cases) < TEMPLATES:
+        feedback = random.normal(0, random.choice([0.1, 0.3, 1]), (3, 3))
+        feedback[1, 1] = random.choice([-3, -1, 0, 0.5, 1, 1.5, 2, 3])
+        control, bias = random.normal(0, 0.5, (3, 3)), random.normal(0, 0.5)
+        boundary = (-1, 0, "zero-flux", "periodic")[random.integers(4)]
+        template = Template(feedback.round(2), control.round(2), round(bias, 2), "image", boundary)
+        image = 1 - random.integers(0, 256, (8, 8)) * GREY_LEVEL
+        try:
+            cases.append((template, image, settle_continuous(template, image, max_time=150)))
+        except WorkError:
+            continue
+    return cases
+
+
+def summary(label: str, cases: list[Case], step: float | None = None) -> tuple[object, ...]:
+    errors = []
+    for template, image, wanted in cases:
+        try:
+            picture = apply_template(image, replace(template, step=step)).picture
+        except WorkError:
+            continue
+        errors.append(abs(picture - wanted) / GREY_LEVEL)
+    levels = np.array(errors)
+    differing = f"{(levels > 1).mean():.2%}"
+    return label, len(cases), len(cases) - len(levels), differing, f"{levels.max():.3f}"
+
+
+if __name__ == "__main__":
+    everything = settling_cases()
+    competing = [case for case in everything if case[0].competes]
+    rows = [
+        summary("one resting state", [case for case in everything if not case[0].competes]),
+        summary("competing", competing),
+        summary("competing, step 1/256", competing, 1 / 256),
+    ]
+    header = "templates", "count", "not settled", "pixels off by over a level", "worst, levels"
+    print_table("Fixed point against the continuous network", header, rows)

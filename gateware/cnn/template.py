@@ -1,0 +1,89 @@
+"""The template core, with its template built in or in registers."""
+
+from typing import Any
+
+from amaranth import Const, Module, Mux, Signal, Value
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In
+
+from hopcell.gateware.cnn.chain import Chain
+from hopcell.gateware.cnn.fields import layout
+from hopcell.gateware.cnn.template_stage import Rule, TemplateStage
+from hopcell.gateware.cnn.template_sums import FixedWeights, RunTimeWeights
+from hopcell.gateware.cnn.window import delay
+from hopcell.gateware.fixed import shape
+from hopcell.gateware.registers import RegisterFile, axi_lite
+from hopcell.golden.spec.cnn.template_parameters import PLACES, TemplateParameters
+
+NO, YES = Const(0, 1), Const(1, 1)
+
+
+class FixedTemplateArray(Chain):
+    """A stage that turns the image into its drive, then `stages` iterations. No multipliers.
+
+    `Chain` describes the ports.
+    """
+
+    def __init__(self, parameters: TemplateParameters) -> None:
+        codes = parameters.codes
+        zero_flux = Const(codes.border == "zero-flux", 1)
+        shared = Const(codes.boundary, shape(parameters.pixel)), zero_flux, Const(codes.bias)
+        control = Rule(FixedWeights(codes.control), NO, *shared, control=YES, hold=NO)
+        feedback = Rule(FixedWeights(codes.feedback), Const(codes.shift), *shared, NO, NO)
+        stages = [TemplateStage(parameters, control, "source")]
+        stages += _iterations(parameters, [feedback] * parameters.stages)
+        super().__init__(stages, layout(parameters.result_fields).size)
+
+
+class RunTimeTemplateArray(wiring.Component):
+    """`stages` iterations of the template in the registers, with nine multipliers a cell each.
+
+    B has no multipliers of its own. While the `control` register is set, the first stage applies B
+    and z to what comes in as x, and the others pass the result on. That is the drive, which later
+    passes take in beside x. Write the registers between jobs. `Chain` describes the other ports.
+    """
+
+    def __init__(self, parameters: TemplateParameters) -> None:
+        self._registers = RegisterFile(parameters.registers(parameters.codes))
+        # Each signal that the rules use, with the value that it copies.
+        self._copies: list[tuple[Signal, Value]] = []
+        self._chain = Chain(
+            _iterations(parameters, self._rules(parameters.stages)),
+            layout(parameters.result_fields).size,
+        )
+        self.clocks = self._chain.clocks
+        super().__init__({**self._chain.signature.members, "s_axil": In(axi_lite())})
+
+    def _rules(self, stages: int) -> list[Rule]:
+        fields, copy = self._registers.fields, self._copy
+        feedback = [getattr(fields, f"a_{place}") for place in PLACES]
+        either = [
+            copy(Mux(fields.control, getattr(fields, f"b_{place}"), weight))
+            for place, weight in zip(PLACES, feedback, strict=True)
+        ]
+        shared = copy(fields.boundary), copy(fields.zero_flux), copy(fields.z)
+        control, shift = copy(fields.control), copy(Mux(fields.control, 0, fields.shift))
+        first = Rule(RunTimeWeights(either), shift, *shared, control=control, hold=NO)
+        later = Rule(RunTimeWeights(feedback), shift, *shared, control=NO, hold=control)
+        return [first] + [later] * (stages - 1)
+
+    def _copy(self, value: Value) -> Any:
+        signal = Signal(value.shape(), name="setting")
+        self._copies.append((signal, value))
+        return signal
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        m.submodules.registers, m.submodules.chain = self._registers, self._chain
+        m.d.comb += [signal.eq(delay(m, value)) for signal, value in self._copies]
+        wiring.connect(m, wiring.flipped(self.s_axil), self._registers.s_axil)
+        for name in self._chain.signature.members:
+            wiring.connect(m, wiring.flipped(getattr(self, name)), getattr(self._chain, name))
+        return m
+
+
+def _iterations(parameters: TemplateParameters, rules: list[Rule]) -> list[TemplateStage]:
+    return [
+        TemplateStage(parameters, rule, last=number == len(rules))
+        for number, rule in enumerate(rules, 1)
+    ]

@@ -1,0 +1,1 @@
+"""Chua-Yang templates on images: the bit-exact model, and what it is judged against."""

@@ -1,0 +1,146 @@
+import numpy as np
+import pytest
+from PIL import Image
+from PIL.ExifTags import Base as Tag
+
+from hopcell.golden.spec.cnn.template import Template, around
+from hopcell.golden.spec.cnn.template_library import TEMPLATES
+from hopcell.golden.spec.errors import InputError
+from hopcell.tools.cnn.images.files import read_image, write_image
+from hopcell.tools.cnn.images.templates import load_template
+
+# Blocks of JPEG's own size, so that it loses next to nothing.
+BLACK = np.kron([[1, 0, 0], [1, 1, 0]], np.ones((16, 16))) == 1
+PICTURE = np.where(BLACK, 1, -1)
+GREY = Image.fromarray(~BLACK).convert("L")
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(image, suffix, **options):
+        image.save(tmp_path / f"image.{suffix}", **options)
+        return tmp_path / f"image.{suffix}"
+
+    return save
+
+
+@pytest.mark.parametrize(
+    ("suffix", "modes"),
+    [("png", "1 L P LA RGB RGBA"), ("jpg", "L RGB CMYK"), ("tif", "1 L P LA RGB RGBA CMYK I F")],
+)
+def test_every_mode(saved, suffix, modes):
+    for mode in modes.split():
+        picture = read_image(saved(GREY.convert(mode), suffix))
+        assert picture == pytest.approx(PICTURE, abs=0.02), mode
+
+
+def test_palette_order_and_fax_compression(saved):
+    indexed = Image.fromarray(BLACK.astype(np.uint8))
+    indexed.putpalette([255, 255, 255, 0, 0, 0])
+    assert np.array_equal(read_image(saved(indexed, "png")), PICTURE)
+    fax = saved(GREY.convert("1"), "tif", compression="group4", tiffinfo={262: 0})
+    assert np.array_equal(read_image(fax), PICTURE)
+
+
+def test_transparent_pixels_are_white(saved):
+    ink = Image.new("RGBA", GREY.size, "black")
+    ink.putalpha(Image.fromarray(BLACK))
+    assert np.array_equal(read_image(saved(ink, "png")), PICTURE)
+    for kind in (np.uint8, np.uint16):
+        keyed = Image.fromarray(np.where(BLACK, 0, 7).astype(kind))
+        assert np.array_equal(read_image(saved(keyed, "png", transparency=7)), PICTURE)
+
+
+@pytest.mark.parametrize(("suffix", "order"), [("png", "<"), ("tif", "<"), ("tif", ">")])
+def test_sixteen_bits_survive(saved, tmp_path, suffix, order):
+    levels = np.array([[0, 1, 300, 32767, 65535]], f"{order}u2")
+    picture = read_image(saved(Image.fromarray(levels), suffix))
+    assert picture == pytest.approx(1 - levels / 32767.5)
+    write_image(tmp_path / f"out.{suffix}", picture, deep=True)
+    assert np.array_equal(Image.open(tmp_path / f"out.{suffix}"), levels)
+
+
+def test_sixteen_bits_with_white_at_zero(saved):
+    image = Image.fromarray(BLACK.astype(np.uint16) * 65535)
+    assert np.array_equal(read_image(saved(image, "tif", tiffinfo={262: 0})), PICTURE)
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg", "tif"])
+@pytest.mark.parametrize(("orientation", "turns"), [(3, 2), (6, -1), (8, 1)])
+def test_images_stand_upright(saved, suffix, orientation, turns):
+    exif = Image.Exif()
+    exif[Tag.Orientation] = orientation
+    picture = read_image(saved(GREY, suffix, exif=exif))
+    assert picture == pytest.approx(np.rot90(PICTURE, turns), abs=0.02)
+
+
+def test_previews_are_skipped_and_pages_refused(saved):
+    preview = saved(GREY, "tif", save_all=True, append_images=[GREY.reduce(4)])
+    assert np.array_equal(read_image(preview), PICTURE)
+    with pytest.raises(InputError, match="has 2 pages"):
+        read_image(saved(GREY, "tif", save_all=True, append_images=[GREY]))
+
+
+def test_bad_images_are_refused(saved, tmp_path):
+    whole = saved(Image.effect_noise((50, 50), 60), "png").read_bytes()
+    for content, cause in [(b"", "not a PNG"), (b"text", "not a PNG"), (whole[:999], "damaged")]:
+        (tmp_path / "bad.png").write_bytes(content)
+        with pytest.raises(InputError, match=cause):
+            read_image(tmp_path / "bad.png")
+    for level in (-1, np.nan, 1e9):
+        with pytest.raises(InputError, match="white is unknown"):
+            read_image(saved(Image.new("F", (1, 1), level), "tif"))
+    with pytest.raises(InputError, match="200,000 on a side"):
+        read_image(saved(Image.new("1", (200_001, 1)), "png"))
+
+
+@pytest.fixture
+def template(tmp_path):
+    def load(text, suffix="toml"):
+        (tmp_path / f"template.{suffix}").write_text(text)
+        return load_template(tmp_path / f"template.{suffix}")
+
+    return load
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "A = [[0,0,0],[0,2,2],[0,0,0]]\nB = 2\ninitial = 1",
+        "a = [0,0,0,0,2,2,0,0,0]\nb = [2]\nZ = 0\nx0 = 'Black'\nboundary = 'white'",
+        "name = 'mine'\n[template]\nfeedback = [[0, 2, 2]]\ncontrol = '4/2'\ninitial_state = '+1'",
+        'A = """\n0 0 0\n0 2 2\n\n0 0 0\n"""\nB = "[0 0 0; 0 2 0; 0 0 0]"\nI = 0\n"x(0)" = 1',
+    ],
+)
+def test_ways_to_write_one_template(template, text):
+    assert template(text) == Template(TEMPLATES["shadow"].A, around(2), initial=1)
+
+
+def test_json_and_names(template):
+    column = template('{"A": [[1], [2], [3]], "boundary": "Zero flux"}', "json")
+    assert column == Template(((0, 1, 0), (0, 2, 0), (0, 3, 0)), boundary="zero-flux")
+    assert load_template("Fill_Holes") == TEMPLATES["fill-holes"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "needs A or B"),
+        ("A = [0, 2, 2]", "3 rows of 3"),
+        ("A = [[1, 2, 3], [4, 5], [6, 7, 8]]", "3 rows of 3"),
+        ("A = []", "3 rows of 3"),
+        ("A = true", "not a number"),
+        ("A = '1/0'", "not a number"),
+        ("A = nan", "weight of A"),
+        ("B = 1e9", "weight of B"),
+        ("A = 1\na = 2", "A is given twice"),
+        ("A = 1\nboundry = 0", "nearest known one is 'boundary'"),
+        ("A = 1\nboundary = 'mirror'", "boundary"),
+        ("A = 1\ninitial = 2", "initial must be from -1 to 1"),
+        ("A = 1\nstep = 0", "step must be"),
+        ("A = 1\nversion = 2", "format version 2"),
+    ],
+)
+def test_bad_templates_are_refused(template, text, cause):
+    with pytest.raises(InputError, match=cause):
+        template(text)

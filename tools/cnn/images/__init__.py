@@ -1,0 +1,1 @@
+"""Image and template files, and the filter that joins them to the network."""

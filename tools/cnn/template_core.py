@@ -1,0 +1,73 @@
+"""The template variant of the `cnn` core."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import click
+
+from hopcell.golden.beats import Exchange
+from hopcell.golden.spec.cnn.job import JOB_FIELDS
+from hopcell.golden.spec.cnn.template_library import TEMPLATES
+from hopcell.golden.spec.cnn.template_parameters import PRESETS, TemplateParameters
+from hopcell.tools.cnn.images.templates import load_template
+from hopcell.tools.flow.core import Core, Facts
+
+
+class TemplateCore(Core[TemplateParameters]):
+    parameters = TemplateParameters
+    bench = "cnn"
+    options = (
+        click.Option(["--template"], help=f"A template file, or one of {', '.join(TEMPLATES)}."),
+        click.Option(["--lanes"], type=int, help="Cells in each clock."),
+        click.Option(["--stages"], type=int, help="Iterations in each pass."),
+        click.Option(
+            ["--run-time"],
+            is_flag=True,
+            default=None,
+            help="Hold the template in AXI4-Lite registers.",
+        ),
+    )
+    presets = tuple(PRESETS)
+    sim_count = 600
+    kept_count = 100
+
+    def preset(self, name: str) -> TemplateParameters:
+        return PRESETS[name]
+
+    def customise(self, base: TemplateParameters, flags: Mapping[str, Any]) -> TemplateParameters:
+        named = {"template": load_template(flags["template"])} if "template" in flags else {}
+        return super().customise(base, {**flags, **named})
+
+    def component(self, parameters: TemplateParameters) -> Any:
+        from hopcell.gateware.cnn.template import FixedTemplateArray, RunTimeTemplateArray
+
+        return (RunTimeTemplateArray if parameters.run_time else FixedTemplateArray)(parameters)
+
+    def facts(self, parameters: TemplateParameters) -> Facts:
+        from amaranth.hdl import UnusedElaboratable
+
+        # The component is made only to ask for its latency.
+        warnings.simplefilter("ignore", UnusedElaboratable)
+        codes = parameters.codes
+        kind = "held in registers" if parameters.run_time else "built from shifts and adds"
+        wrapping = " The host adds the periodic boundary as a halo." * (codes.border == "periodic")
+        lines = parameters.stages + (not parameters.run_time)
+        beats = -(-parameters.columns // parameters.lanes)
+        return Facts(
+            summary=f"A Chua-Yang cellular network with its 3x3 template {kind}. "
+            f"Black is the code {codes.one} and white its negative.{wrapping}",
+            latency=self.component(parameters).clocks + lines * beats,
+            formats=parameters.cell_fields,
+            rate={"updates_per_clock": parameters.lanes * parameters.stages},
+            registers=parameters.registers(codes) if parameters.run_time else (),
+            details={"codes": codes, "job_fields": JOB_FIELDS},
+        )
+
+    def vectors(self, parameters: TemplateParameters, count: int, seed: int) -> list[Exchange]:
+        from hopcell.golden.cnn.images.vectors import template_vectors
+
+        return template_vectors(parameters, count, seed)
+
+
+CORE = TemplateCore()
