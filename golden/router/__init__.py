@@ -1,0 +1,1 @@
+"""Routes and multicast trees learned from probes, and the references that judge them."""

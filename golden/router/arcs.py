@@ -1,0 +1,73 @@
+"""A network as the learners see it: numbered nodes, and the one-way arcs that leave each."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Indices = NDArray[np.int64]
+Reals = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+NONE = -1
+
+
+class Arcs(NamedTuple):
+    """Node `i` owns arcs `first[i]` up to `first[i + 1]`."""
+
+    first: Indices
+    tail: Indices
+    head: Indices
+    # The link that an arc runs along, and the arc that runs back along it, or NONE.
+    link: Indices
+    twin: Indices
+
+    @property
+    def nodes(self) -> int:
+        return len(self.first) - 1
+
+
+def arcs_of(nodes: int, ends: Indices, one_way: Flags, usable: Flags) -> Arcs:
+    """The arcs along the `usable` links, whose nodes are `ends[link]`. Self-loops have none."""
+    links = np.flatnonzero(usable & (ends[:, 0] != ends[:, 1]))
+    paired = np.flatnonzero(~one_way[links])
+    link = np.concatenate([links, links[paired]])
+    tail = np.concatenate([ends[links, 0], ends[links[paired], 1]])
+    head = np.concatenate([ends[links, 1], ends[links[paired], 0]])
+    twin = np.concatenate([np.full(len(links), NONE), paired])
+    twin[paired] = np.arange(len(links), len(link))
+    order = np.argsort(tail, kind="stable")
+    place = np.append(np.argsort(order), NONE)
+    first = np.searchsorted(tail[order], np.arange(nodes + 1))
+    return Arcs(first, tail[order], head[order], link[order], place[twin[order]])
+
+
+def follow(arcs: Arcs, choice: Indices, starts: list[int], goal: int) -> list[int] | None:
+    """The arcs met by taking `choice[node]` from every start, or None if one misses the goal."""
+    joined = {goal}
+    taken: list[int] = []
+    for node in starts:
+        branch = set()
+        while node not in joined:
+            if node in branch or choice[node] == NONE:
+                return None
+            branch.add(node)
+            taken.append(int(choice[node]))
+            node = int(arcs.head[choice[node]])
+        joined |= branch
+    return taken
+
+
+def route_prices(arcs: Arcs, price: Reals, choices: Indices, goals: Indices) -> Reals:
+    """`[row, node]`: the price of taking `choices[row]` to `goals[row]`, infinite if it misses."""
+    rows = np.arange(len(goals))
+    total = np.append(price, np.inf)[choices]
+    ahead = np.where(choices == NONE, np.arange(arcs.nodes), np.append(arcs.head, 0)[choices])
+    total[rows, goals], ahead[rows, goals] = 0, goals
+    # Each pass doubles the number of hops covered.
+    starts = rows[:, np.newaxis] * arcs.nodes
+    ahead += starts
+    for _ in range(arcs.nodes.bit_length()):
+        total += total.take(ahead)
+        ahead = ahead.take(ahead)
+    return np.where(ahead - starts == goals[:, np.newaxis], total, np.inf)

@@ -1,0 +1,45 @@
+"""Estimates of the cost through each neighbour, from the back-propagation network.
+
+The network's inputs place a neighbour and a destination by the costs that each has learned to a
+few landmark nodes. Its examples are the returns of probes to a few more destinations.
+"""
+
+import numpy as np
+
+from hopcell.golden.router import backprop
+from hopcell.golden.router.arcs import Arcs, Indices, Reals
+
+LANDMARKS = 8
+EXAMPLES = 4
+MAX_SAMPLES = 4000
+
+
+def _features(places: Reals, nodes: Indices, goals: Indices | int) -> Reals:
+    """`places[node, landmark]` holds learned costs. Their differences bound the cost between."""
+    here, there = places[nodes], places[goals]
+    return np.column_stack([np.sort(np.abs(here - there), axis=1), (here + there).min(axis=1)])
+
+
+def fit(
+    arcs: Arcs,
+    price: Reals,
+    places: Reals,
+    goals: Indices,
+    returned: Reals,
+    rng: np.random.Generator,
+) -> backprop.Network | None:
+    """A network fitted to `returned[row, arc]`, the returns from `goals[row]`, if there are any."""
+    rows, over = rng.permutation(np.argwhere((returned > 0) & np.isfinite(price)))[:MAX_SAMPLES].T
+    if not len(rows):
+        return None
+    inputs = _features(places, arcs.head[over], goals[rows])
+    return backprop.train(inputs, returned[rows, over] - price[over], rng)
+
+
+def estimate(
+    network: backprop.Network, arcs: Arcs, price: Reals, places: Reals, goal: int
+) -> Reals:
+    """The cost to `goal` over each arc."""
+    remaining = np.maximum(network.predict(_features(places, np.arange(arcs.nodes), goal)), 0)
+    remaining[goal] = 0
+    return price + remaining[arcs.head]

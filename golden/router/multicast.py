@@ -1,0 +1,120 @@
+"""Learning a group's routes: first the guides that its probes steer by, then its own weights."""
+
+import numpy as np
+
+from hopcell.golden.router import rule
+from hopcell.golden.router.arcs import NONE, Indices, Reals, follow, route_prices
+from hopcell.golden.router.group import Group, new_trial, probe_group
+from hopcell.golden.router.learner import ROUNDING, Learner, Session
+
+# Arcs times guides. A network small enough has a guide to every node.
+GUIDE_BUDGET = 200_000
+MIN_GUIDES = 16
+BLENDS = 6
+PROBES_PER_NODE = 5000
+MIN_PROBES = 150_000
+# Probes times tree nodes, which bounds the time of a large tree.
+MAX_WORK = 1_000_000_000
+# The slack at the start of each cycle, in mean link prices of the tree. It falls in stages.
+CYCLES = (0.3, 1.0, 0.15, 0.5, 0.3, 2.0, 0.2, 0.4)
+STAGES = np.geomspace(1, 0.08, 12)
+
+
+class GroupLearner:
+    """`curve` holds the probes sent and the price of the best routes within the bound so far."""
+
+    def __init__(self, group: Group, session: Session, effort: float = 1.0) -> None:
+        self.group, self.session, self.effort = group, session, effort
+        self.guides: list[Indices] = []
+        self.curve: list[tuple[int, float]] = []
+
+    def learn(self) -> list[int] | None:
+        """The arcs of the learned tree or path, or None if no probe found one within the bound."""
+        group = self.group
+        start = self._learn_root_guides()
+        if start is None:
+            return None
+        if len(group.members) > 1:
+            self._learn_waypoint_guides()
+        # The cheapest path, if it is fast enough, cannot be bettered.
+        return self._arcs(start if len(self.guides) == 1 else self._learn_group(start))
+
+    def _arcs(self, choice: Indices) -> list[int] | None:
+        return follow(self.group.arcs, choice, self.group.members.tolist(), self.group.root)
+
+    def _totals(self, choice: Indices, each: Reals) -> Reals:
+        """The sum of `each` along every member's route."""
+        group = self.group
+        totals = route_prices(group.arcs, each, choice[np.newaxis], np.array([group.root]))
+        return totals[0, group.members]
+
+    def _note(self, choice: Indices) -> None:
+        """Add a point to the curve, if the routes are whole and within the bound."""
+        taken = self._arcs(choice)
+        if taken and self._totals(choice, self.group.delay).max() <= self.group.max_delay:
+            best = self.curve[-1][1] if self.curve else np.inf
+            self.curve.append((self.session.probes, min(self.group.price[taken].sum(), best)))
+
+    def _learn_guide(self, blend: Reals) -> tuple[float, float]:
+        """Learn a row to the root. Returns its members' mean price and worst delay."""
+        learner = Learner(self.group.arcs, blend, [self.group.root], self.session)
+        choice = learner.learn(watch=lambda: self._note(learner.choices()[0])).choices()[0]
+        self.guides.append(choice)
+        prices, lags = (self._totals(choice, each) for each in (self.group.price, self.group.delay))
+        return float(prices.mean()), float(lags.max())
+
+    def _learn_root_guides(self) -> Indices | None:
+        """Learn rows for blends of price and delay. Returns the last that meets the bound."""
+        _, price, delay, max_delay, *_ = self.group
+        cheap = self._learn_guide(price)
+        if cheap[1] == np.inf:
+            return None
+        if cheap[1] <= max_delay:
+            return self.guides[0]
+        fast = self._learn_guide(delay)
+        if fast[1] > max_delay:
+            return None
+        start = self.guides[1]
+        for _ in range(BLENDS):
+            # At this price of delay, the cheap and the fast routes are equally good.
+            rate = max(fast[0] - cheap[0], 0) / (cheap[1] - fast[1])
+            found = self._learn_guide(price + rate * delay)
+            if found in (cheap, fast) or found[1] == np.inf:
+                break
+            if found[1] <= max_delay:
+                fast, start = found, self.guides[-1]
+            else:
+                cheap = found
+        return start
+
+    def _learn_waypoint_guides(self) -> None:
+        """Learn rows for the members, then for other nodes while the budget lasts."""
+        group, rng = self.group, self.session.rng
+        others = np.setdiff1d(np.flatnonzero(self.guides[0] != NONE), group.members)
+        goals = np.append(rng.permutation(group.members), rng.permutation(others)).tolist()
+        count = max(GUIDE_BUDGET // len(group.price), MIN_GUIDES)
+        # The estimator would save less here than it takes to compile.
+        learner = Learner(group.arcs, group.price, goals[:count], self.session)
+        self.guides.extend(learner.learn(guided=False).choices())
+
+    def _learn_group(self, start: Indices) -> Indices:
+        """The strongest arcs of the group's weights, at the time when they earned the most."""
+        weights = rule.blank_weights(self.group.arcs, 1)
+        for arc in start[start != NONE].tolist():
+            rule.praise(self.group.arcs, weights, 0, arc)
+        state = self.group, np.array(self.guides), weights, new_trial(self.group.arcs.nodes)
+        best, record = start, probe_group(*state, 0, 0.0, 0.0)[1]
+        for cycle in CYCLES if record < np.inf else ():
+            size = len(self._arcs(best) or ())
+            probes = self.effort * min(max(PROBES_PER_NODE * size, MIN_PROBES), MAX_WORK / size)
+            for slack in cycle * record / size * STAGES:
+                left = self.session.allow(int(probes / len(CYCLES) / len(STAGES)))
+                while left:
+                    sent, cost = probe_group(*state, left, slack, record * (1 - ROUNDING))
+                    left -= sent
+                    self.session.probes += sent
+                    if cost < record:
+                        best, record = weights.strongest[0].copy(), cost
+                        self.curve.append((self.session.probes, min(cost, self.curve[-1][1])))
+        self._note(best)
+        return best

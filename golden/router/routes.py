@@ -1,0 +1,195 @@
+"""Paths and multicast trees: learned, checked against their bounds, and set beside the optimum."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from hopcell.golden.router import exact
+from hopcell.golden.router.arcs import NONE, route_prices
+from hopcell.golden.router.group import Group
+from hopcell.golden.router.learner import ROUNDING, Session
+from hopcell.golden.router.multicast import GroupLearner
+from hopcell.golden.router.topology import MAX_QUANTITY, NodeId, Topology
+from hopcell.golden.spec.errors import InputError, WorkError, check_known, check_range
+
+METHODS = ("learner", "exact")
+# An optimum is cheap within this many labels, or terminals times arcs and seconds.
+CHEAP_LABELS = 100_000
+CHEAP_FLOWS = 4000
+CHEAP_SECONDS = 0.3
+EXACT_SECONDS = 300.0
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to minimise, within which bounds (in ms and Mbit/s), and how."""
+
+    metric: str = "cost"
+    max_delay: float | None = None
+    min_bandwidth: float | None = None
+    method: str = "learner"
+    seed: int = 1
+    # Multiplies the probes spent on a tree or on a path with a delay bound.
+    effort: float = 1.0
+    max_probes: int | None = None
+    # Whether to find the optimum too. None means where that is cheap.
+    gap: bool | None = None
+
+    def __post_init__(self) -> None:
+        check_known("method", self.method, METHODS)
+        check_range("the delay bound", self.max_delay or 0, 0, MAX_QUANTITY)
+        check_range("the effort", self.effort, 0, 1000)
+        check_range("the limit on probes", self.max_probes or 0, 0, MAX_QUANTITY)
+
+
+@dataclass(frozen=True)
+class Route:
+    """A path or a tree. `cost` is the sum of the request's metric over its links."""
+
+    method: str
+    cost: float
+    # Each pair leads away from the source, and follows the pair that leads to it.
+    edges: list[tuple[NodeId, NodeId]]
+    # The place of each edge among the file's links, which tells parallel links apart.
+    links: list[int]
+    # To the farthest terminal, and of the narrowest link. None if a link's value is unknown.
+    delay_ms: float | None
+    bandwidth_mbps: float | None
+    optimum: float | None
+    probes: int
+    # Probes sent, and the cost of the best route within the bounds by then.
+    curve: list[tuple[int, float]]
+    source: NodeId
+    terminals: list[NodeId]
+
+    @property
+    def path(self) -> list[NodeId]:
+        """The nodes from the source on."""
+        return [self.source, *(node for _, node in self.edges)]
+
+    @property
+    def gap(self) -> float | None:
+        """How far the cost lies above the optimum, as a share of it."""
+        if self.optimum is None or (self.optimum == 0 and self.cost > 0):
+            return None
+        return max(self.cost / self.optimum - 1, 0.0) if self.optimum else 0.0
+
+
+def find_path(
+    topology: Topology, source: NodeId, target: NodeId, request: Request | None = None
+) -> Route:
+    """The learned path between two nodes. Raises `WorkError` only if none meets the bounds."""
+    return find_tree(topology, source, [target], request)
+
+
+def find_tree(
+    topology: Topology,
+    source: NodeId | None = None,
+    terminals: Sequence[NodeId] | None = None,
+    request: Request | None = None,
+) -> Route:
+    """The learned tree from `source` to `terminals`, which default to those of the file.
+
+    Without a source, the first terminal is the source.
+    """
+    request = request or Request()
+    group = group_of(topology, source, terminals, request)
+    if not len(group.members):
+        return _describe(topology, group, request.method, [], 0.0, 0, [])
+    _check_possible(topology, group, request)
+    learner = GroupLearner(group, Session(request.seed, request.max_probes), request.effort)
+    taken = learner.learn() if request.method == "learner" else None
+    method, best = "learner", None
+    if taken is None:
+        method = "exact"
+        taken = best = _exact(group, cheaply=False)
+    elif request.gap:
+        best = _exact(group, cheaply=False)
+    elif request.gap is None:
+        with suppress(WorkError):
+            best = _exact(group, cheaply=True)
+    optimum = None if best is None else _tidy(math.fsum(group.price[best]))
+    return _describe(topology, group, method, taken, optimum, learner.session.probes, learner.curve)
+
+
+def group_of(
+    topology: Topology, source: NodeId | None, terminals: Sequence[NodeId] | None, request: Request
+) -> Group:
+    """The job as the learner and the references take it: terminals reach back to the source."""
+    members = list(topology.terminals if terminals is None else map(topology.find, terminals))
+    if not members:
+        raise InputError("the topology lists no terminals; name them with --terminals")
+    root = members[0] if source is None else topology.find(source)
+    price = topology.prices(request.metric)
+    arcs = topology.arcs(
+        min_bandwidth=request.min_bandwidth,
+        needs_delay=request.max_delay is not None or request.metric == "delay",
+        near=root,
+        backwards=True,
+    )
+    bound = math.inf if request.max_delay is None else request.max_delay * (1 + ROUNDING)
+    others = np.array([node for node in dict.fromkeys(members) if node != root], dtype=np.int64)
+    delay = np.nan_to_num(topology.delay_ms)[arcs.link]
+    return Group(arcs, price[arcs.link], delay, bound, root, others)
+
+
+def _check_possible(topology: Topology, group: Group, request: Request) -> None:
+    """Refuse a job that has no answer. The fastest routes make a tree, so they decide it."""
+    lags = exact.least_prices(group.arcs, group.delay, [group.root])[0, group.members]
+    worst = float(lags.max())
+    ends = topology.name(group.root), topology.name(group.members[lags.argmax()])
+    message = "no route from {} to {}".format(*ends)
+    if request.min_bandwidth:
+        message += f" with {request.min_bandwidth:g} Mbit/s"
+    if worst == math.inf:
+        raise WorkError(message)
+    if worst > group.max_delay:
+        raise WorkError(f"{message} within {request.max_delay} ms; the fastest takes {worst:.10g}")
+
+
+def _exact(group: Group, *, cheaply: bool) -> list[int] | None:
+    if len(group.members) == 1:
+        return exact.best_path(group, CHEAP_LABELS if cheaply else exact.MAX_LABELS)
+    if cheaply and len(group.members) * len(group.price) > CHEAP_FLOWS:
+        return None
+    return exact.best_tree(group, CHEAP_SECONDS if cheaply else EXACT_SECONDS)
+
+
+def _describe(
+    topology: Topology,
+    group: Group,
+    method: str,
+    taken: list[int],
+    optimum: float | None,
+    probes: int,
+    curve: list[tuple[int, float]],
+) -> Route:
+    arcs, root = group.arcs, np.array([group.root])
+    choice = np.full((1, arcs.nodes), NONE)
+    choice[0, arcs.tail[taken]] = taken
+    depth = route_prices(arcs, np.ones(len(arcs.link)), choice, root)[0]
+    taken = sorted(taken, key=lambda arc: depth[arcs.tail[arc]])
+    links = arcs.link[taken]
+    lag = route_prices(arcs, group.delay, choice, root)[0, group.members].max(initial=0)
+    narrowest = float(topology.bandwidth_mbps[links].min(initial=math.inf))
+    return Route(
+        method=method,
+        cost=_tidy(math.fsum(group.price[taken])),
+        edges=[(topology.ids[arcs.head[arc]], topology.ids[arcs.tail[arc]]) for arc in taken],
+        links=links.tolist(),
+        delay_ms=None if np.isnan(topology.delay_ms[links]).any() else _tidy(lag),
+        bandwidth_mbps=narrowest if math.isfinite(narrowest) else None,
+        optimum=optimum,
+        probes=probes,
+        curve=curve,
+        source=topology.ids[group.root],
+        terminals=topology.named(group.members),
+    )
+
+
+def _tidy(total: float) -> float:
+    """A sum without its rounding noise, so that 0.1 and 0.2 make 0.3."""
+    return float(f"{total:.15g}")

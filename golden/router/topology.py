@@ -1,0 +1,135 @@
+"""A network as its file describes it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hopcell.golden.router.arcs import Arcs, Flags, Indices, Reals, arcs_of
+from hopcell.golden.spec.errors import InputError, check_known, check_range
+
+NodeId = int | str
+
+METRICS = ("cost", "hops", "delay")
+MAX_NODES = 20_000
+MAX_LINKS = 500_000
+MAX_QUANTITY = 10**18
+
+
+@dataclass(frozen=True)
+class Topology:
+    """Link `i` joins the nodes at the positions `ends[i]`. NaN is an unknown delay or bandwidth."""
+
+    ids: tuple[NodeId, ...]
+    labels: tuple[str, ...]
+    ends: Indices
+    one_way: Flags
+    cost: Reals
+    delay_ms: Reals
+    bandwidth_mbps: Reals
+    # [node, (x, y)] for drawing, NaN where unknown.
+    places: Reals
+    # The terminals that the file lists, with its root first.
+    terminals: tuple[int, ...] = ()
+
+    def __post_init__(self) -> None:
+        check_range("the number of nodes", len(self.ids), 1, MAX_NODES)
+        check_range("the number of links", len(self.ends), 0, MAX_LINKS)
+        quantities = {"cost": self.cost, "delay": self.delay_ms, "bandwidth": self.bandwidth_mbps}
+        for name, values in quantities.items():
+            wrong = (values < 0) | (values > MAX_QUANTITY) | (np.isnan(values) & (name == "cost"))
+            for link in np.flatnonzero(wrong)[:1]:
+                fault = "a negative" if values[link] < 0 else "an unusable"
+                raise InputError(f"{self.link_name(link)} has {fault} {name}, {values[link]:g}")
+
+    def find(self, name: NodeId) -> int:
+        """The position of the node with this id, or else with this label, in any letter case."""
+        wanted, ids = str(name).strip(), [str(node) for node in self.ids]
+        for fold in (str.strip, str.casefold):
+            for names in (ids, self.labels):
+                found = [
+                    node for node, text in enumerate(names) if text and fold(text) == fold(wanted)
+                ]
+                if len(found) == 1:
+                    return found[0]
+                if found:
+                    choices = ", ".join(ids[node] for node in found[:10])
+                    raise InputError(
+                        f"{len(found)} nodes are named {wanted!r}; use an id: {choices}"
+                    )
+        check_known("node", wanted, filter(None, [*ids, *self.labels]))
+        raise AssertionError("a known name was not found")
+
+    def name(self, node: int) -> str:
+        """A node's label and id, for people."""
+        label, node_id = self.labels[node], str(self.ids[node])
+        return node_id if label in ("", node_id) else f"{label} ({node_id})"
+
+    def link_name(self, link: int | np.intp) -> str:
+        return "the link from {} to {}".format(*map(self.name, self.ends[link]))
+
+    def assuming(
+        self, delay_ms: float | None = None, bandwidth_mbps: float | None = None
+    ) -> "Topology":
+        """The same network, with these values on the links that have none."""
+
+        def filled(name: str, values: Reals, value: float | None) -> Reals:
+            if value is None:
+                return values
+            check_range(f"the assumed {name}", value, 0, MAX_QUANTITY)
+            return np.nan_to_num(values, nan=value)
+
+        return replace(
+            self,
+            delay_ms=filled("delay", self.delay_ms, delay_ms),
+            bandwidth_mbps=filled("bandwidth", self.bandwidth_mbps, bandwidth_mbps),
+        )
+
+    def prices(self, metric: str) -> Reals:
+        """What each link adds to the quantity that is minimised."""
+        check_known("metric", metric, METRICS)
+        return {"cost": self.cost, "hops": np.ones(len(self.ends)), "delay": self.delay_ms}[metric]
+
+    def arcs(
+        self,
+        *,
+        min_bandwidth: float | None = None,
+        needs_delay: bool = False,
+        near: int | None = None,
+        backwards: bool = False,
+    ) -> Arcs:
+        """The arcs of the links that a job may use, none of which lacks a value that it needs.
+
+        With `near`, only links in the same connected part as that node count.
+        """
+        usable = self.ends[:, 0] != self.ends[:, 1]
+        if min_bandwidth is not None:
+            check_range("the bandwidth bound", min_bandwidth, 0, MAX_QUANTITY)
+            usable &= ~(self.bandwidth_mbps < min_bandwidth)
+        if near is not None:
+            usable &= _joined(len(self.ids), self.ends[usable], near)[self.ends[:, 0]]
+        if min_bandwidth:
+            self._check_known("bandwidth", self.bandwidth_mbps, usable)
+        if needs_delay:
+            self._check_known("delay", self.delay_ms, usable)
+        return arcs_of(len(self.ids), self.ends[:, :: -1 if backwards else 1], self.one_way, usable)
+
+    def named(self, nodes: Sequence[int] | Indices) -> list[NodeId]:
+        return [self.ids[node] for node in nodes]
+
+    def _check_known(self, name: str, values: Reals, usable: Flags) -> None:
+        unknown = np.flatnonzero(usable & np.isnan(values))
+        if len(unknown):
+            raise InputError(
+                f"the {name} of {len(unknown)} of {usable.sum()} links is unknown, such as "
+                f"{self.link_name(unknown[0])}; give it in the file, or use --assume-{name}"
+            )
+
+
+def _joined(nodes: int, ends: Indices, node: int) -> Flags:
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    graph = coo_array((np.ones(len(ends)), (ends[:, 0], ends[:, 1])), shape=(nodes, nodes))
+    _, parts = connected_components(graph, directed=False)
+    return np.asarray(parts == parts[node])

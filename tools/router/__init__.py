@@ -1,0 +1,1 @@
+"""Topology readers, plots and commands of the router."""
