@@ -18,11 +18,11 @@ REQUESTS = 200_000
 
 
 def seconds(job, repeats=1):
-    """The mean time of `job` by the wall clock."""
-    start = time.perf_counter()
+    """The mean processor time of `job`."""
+    start = time.process_time()
     for _ in range(repeats):
         job()
-    return (time.perf_counter() - start) / repeats
+    return (time.process_time() - start) / repeats
 
 
 model = shipped_model()

@@ -555,182 +555,182 @@ module hopcell_fnn__core (s_axis__payload, s_axis__valid, o__ready, rst, s_axis_
   wire n_511;
   wire n_512;
   wire n_513;
-  wire [31:0] n_514;
+  wire n_514;
   wire n_515;
-  wire [31:0] n_516;
-  wire [31:0] n_517;
-  wire [31:0] n_518;
-  wire [31:0] n_519;
+  wire [32:0] n_516;
+  wire n_517;
+  wire [32:0] n_518;
+  wire [32:0] n_519;
   wire n_52;
-  wire n_520;
-  wire [31:0] n_521;
+  wire [32:0] n_520;
+  wire [32:0] n_521;
   wire n_522;
-  wire [31:0] n_523;
-  wire [31:0] n_524;
-  wire [31:0] n_525;
-  wire [31:0] n_526;
-  wire n_527;
-  wire [31:0] n_528;
+  wire [32:0] n_523;
+  wire n_524;
+  wire [32:0] n_525;
+  wire [32:0] n_526;
+  wire [32:0] n_527;
+  wire [32:0] n_528;
   wire n_529;
   wire n_53;
-  wire [31:0] n_530;
-  wire [31:0] n_531;
-  wire [31:0] n_532;
-  wire [31:0] n_533;
-  wire n_534;
-  wire n_535;
-  reg [15:0] n_536;
+  wire [32:0] n_530;
+  wire n_531;
+  wire [32:0] n_532;
+  wire [32:0] n_533;
+  wire [32:0] n_534;
+  wire [32:0] n_535;
+  wire n_536;
   wire n_537;
-  wire n_538;
-  reg [15:0] n_539;
+  reg [15:0] n_538;
+  wire n_539;
   wire n_54;
   wire n_540;
-  wire n_541;
-  reg [15:0] n_542;
+  reg [15:0] n_541;
+  wire n_542;
   wire n_543;
-  wire n_544;
-  reg [12:0] n_545;
-  reg [12:0] n_546;
+  reg [15:0] n_544;
+  wire n_545;
+  wire n_546;
   reg [12:0] n_547;
-  wire [1:0] n_548;
-  wire [1:0] n_549;
+  reg [12:0] n_548;
+  reg [12:0] n_549;
   wire n_55;
   wire [1:0] n_550;
   wire [1:0] n_551;
   wire [1:0] n_552;
-  wire n_553;
-  wire n_554;
+  wire [1:0] n_553;
+  wire [1:0] n_554;
   wire n_555;
   wire n_556;
   wire n_557;
-  wire [1:0] n_558;
-  wire [1:0] n_559;
+  wire n_558;
+  wire n_559;
   wire [15:0] n_56;
-  wire n_560;
-  wire n_561;
+  wire [1:0] n_560;
+  wire [1:0] n_561;
   wire n_562;
   wire n_563;
   wire n_564;
-  wire [3:0] n_565;
+  wire n_565;
   wire n_566;
-  wire [4:0] n_567;
+  wire [3:0] n_567;
   wire n_568;
-  wire n_569;
+  wire [4:0] n_569;
   wire [15:0] n_57;
   wire n_570;
   wire n_571;
   wire n_572;
   wire n_573;
-  wire [11:0] n_574;
-  wire [11:0] n_575;
+  wire n_574;
+  wire n_575;
   wire [11:0] n_576;
   wire [11:0] n_577;
-  wire [12:0] n_578;
-  wire [12:0] n_579;
+  wire [11:0] n_578;
+  wire [11:0] n_579;
   wire [16:0] n_58;
   wire [12:0] n_580;
   wire [12:0] n_581;
-  reg [96:0] n_582;
-  reg [111:0] n_583;
-  reg [15:0] n_584;
-  wire n_585;
-  wire [14:0] n_586;
+  wire [12:0] n_582;
+  wire [12:0] n_583;
+  reg [96:0] n_584;
+  reg [111:0] n_585;
+  reg [15:0] n_586;
   wire n_587;
-  wire n_588;
+  wire [14:0] n_588;
   wire n_589;
   wire n_59;
-  wire [14:0] n_590;
-  wire [15:0] n_591;
+  wire n_590;
+  wire n_591;
   wire [14:0] n_592;
   wire [15:0] n_593;
-  wire [16:0] n_594;
+  wire [14:0] n_594;
   wire [15:0] n_595;
   wire [16:0] n_596;
-  wire [9:0] n_597;
-  wire [11:0] n_598;
-  wire [11:0] n_599;
+  wire [15:0] n_597;
+  wire [16:0] n_598;
+  wire [9:0] n_599;
   wire n_6;
   wire [17:0] n_60;
-  wire n_600;
-  reg [11:0] n_601;
-  reg [11:0] n_602;
+  wire [11:0] n_600;
+  wire [11:0] n_601;
+  wire n_602;
   reg [11:0] n_603;
-  wire n_604;
+  reg [11:0] n_604;
   reg [11:0] n_605;
-  reg [11:0] n_606;
+  wire n_606;
   reg [11:0] n_607;
-  wire [11:0] n_608;
-  wire [11:0] n_609;
+  reg [11:0] n_608;
+  reg [11:0] n_609;
   wire [17:0] n_61;
   wire [11:0] n_610;
-  wire n_611;
+  wire [11:0] n_611;
   wire [11:0] n_612;
-  wire [11:0] n_613;
+  wire n_613;
   wire [11:0] n_614;
-  wire n_615;
-  reg [11:0] n_616;
-  reg [11:0] n_617;
+  wire [11:0] n_615;
+  wire [11:0] n_616;
+  wire n_617;
   reg [11:0] n_618;
-  wire [11:0] n_619;
+  reg [11:0] n_619;
   wire n_62;
-  wire n_620;
+  reg [11:0] n_620;
   wire [11:0] n_621;
-  wire [11:0] n_622;
+  wire n_622;
   wire [11:0] n_623;
-  reg [11:0] n_624;
-  reg [11:0] n_625;
+  wire [11:0] n_624;
+  wire [11:0] n_625;
   reg [11:0] n_626;
-  wire [11:0] n_627;
-  wire n_628;
+  reg [11:0] n_627;
+  reg [11:0] n_628;
   wire [11:0] n_629;
   wire n_63;
-  wire [11:0] n_630;
+  wire n_630;
   wire [11:0] n_631;
-  wire n_632;
+  wire [11:0] n_632;
   wire [11:0] n_633;
-  wire [11:0] n_634;
-  wire n_635;
+  wire n_634;
+  wire [11:0] n_635;
   wire [11:0] n_636;
-  wire [11:0] n_637;
-  reg [11:0] n_638;
-  reg [11:0] n_639;
+  wire n_637;
+  wire [11:0] n_638;
+  wire [11:0] n_639;
   wire n_64;
   reg [11:0] n_640;
-  wire [11:0] n_641;
-  wire [11:0] n_642;
+  reg [11:0] n_641;
+  reg [11:0] n_642;
   wire [11:0] n_643;
-  wire n_644;
+  wire [11:0] n_644;
   wire [11:0] n_645;
-  wire [11:0] n_646;
+  wire n_646;
   wire [11:0] n_647;
-  wire n_648;
+  wire [11:0] n_648;
   wire [11:0] n_649;
   wire n_65;
-  wire [11:0] n_650;
-  wire n_651;
+  wire n_650;
+  wire [11:0] n_651;
   wire [11:0] n_652;
-  wire [11:0] n_653;
-  wire n_654;
+  wire n_653;
+  wire [11:0] n_654;
   wire [11:0] n_655;
-  wire [11:0] n_656;
-  wire n_657;
+  wire n_656;
+  wire [11:0] n_657;
   wire [11:0] n_658;
   wire n_659;
   wire n_66;
   wire [11:0] n_660;
   wire n_661;
   wire [11:0] n_662;
-  wire [11:0] n_663;
-  wire n_664;
+  wire n_663;
+  wire [11:0] n_664;
   wire [11:0] n_665;
   wire n_666;
   wire [11:0] n_667;
-  reg [11:0] n_668;
-  reg [11:0] n_669;
+  wire n_668;
+  wire [11:0] n_669;
   wire n_67;
   reg [11:0] n_670;
-  wire [11:0] n_671;
-  wire [11:0] n_672;
+  reg [11:0] n_671;
+  reg [11:0] n_672;
   wire [11:0] n_673;
   wire [11:0] n_674;
   wire [11:0] n_675;
@@ -739,81 +739,81 @@ module hopcell_fnn__core (s_axis__payload, s_axis__valid, o__ready, rst, s_axis_
   wire [11:0] n_678;
   wire [11:0] n_679;
   wire n_68;
-  wire n_680;
+  wire [11:0] n_680;
   wire [11:0] n_681;
-  wire [11:0] n_682;
+  wire n_682;
   wire [11:0] n_683;
-  wire n_684;
+  wire [11:0] n_684;
   wire [11:0] n_685;
-  wire [11:0] n_686;
-  wire n_687;
+  wire n_686;
+  wire [11:0] n_687;
   wire [11:0] n_688;
-  wire [11:0] n_689;
+  wire n_689;
   wire n_69;
-  wire n_690;
+  wire [11:0] n_690;
   wire [11:0] n_691;
-  wire [11:0] n_692;
-  wire n_693;
+  wire n_692;
+  wire [11:0] n_693;
   wire [11:0] n_694;
   wire n_695;
   wire [11:0] n_696;
   wire n_697;
   wire [11:0] n_698;
-  wire [11:0] n_699;
+  wire n_699;
   wire n_7;
   wire n_70;
-  wire n_700;
+  wire [11:0] n_700;
   wire [11:0] n_701;
   wire n_702;
   wire [11:0] n_703;
   wire n_704;
   wire [11:0] n_705;
-  wire [11:0] n_706;
-  wire n_707;
+  wire n_706;
+  wire [11:0] n_707;
   wire [11:0] n_708;
   wire n_709;
   wire n_71;
   wire [11:0] n_710;
   wire n_711;
   wire [11:0] n_712;
-  wire [11:0] n_713;
-  wire n_714;
+  wire n_713;
+  wire [11:0] n_714;
   wire [11:0] n_715;
   wire n_716;
   wire [11:0] n_717;
   wire n_718;
   wire [11:0] n_719;
   wire n_72;
-  wire [11:0] n_720;
-  wire n_721;
+  wire n_720;
+  wire [11:0] n_721;
   wire [11:0] n_722;
   wire n_723;
   wire [11:0] n_724;
   wire n_725;
   wire [11:0] n_726;
-  wire [11:0] n_727;
-  wire n_728;
+  wire n_727;
+  wire [11:0] n_728;
   wire [11:0] n_729;
   wire n_73;
   wire n_730;
   wire [11:0] n_731;
   wire n_732;
   wire [11:0] n_733;
-  wire [11:0] n_734;
-  wire n_735;
+  wire n_734;
+  wire [11:0] n_735;
   wire [11:0] n_736;
   wire n_737;
   wire [11:0] n_738;
   wire n_739;
   wire n_74;
   wire [11:0] n_740;
-  wire [11:0] n_741;
-  wire n_742;
+  wire n_741;
+  wire [11:0] n_742;
   wire [11:0] n_743;
   wire n_744;
   wire [11:0] n_745;
-  wire [12:0] n_746;
-  wire [12:0] n_747;
+  wire n_746;
+  wire [11:0] n_747;
   wire [12:0] n_748;
   wire [12:0] n_749;
   wire n_75;
@@ -826,35 +826,35 @@ module hopcell_fnn__core (s_axis__payload, s_axis__valid, o__ready, rst, s_axis_
   wire [12:0] n_756;
   wire [12:0] n_757;
   wire [12:0] n_758;
-  wire [11:0] n_759;
+  wire [12:0] n_759;
   wire n_76;
-  wire [13:0] n_760;
-  wire [13:0] n_761;
+  wire [12:0] n_760;
+  wire [11:0] n_761;
   wire [13:0] n_762;
   wire [13:0] n_763;
   wire [13:0] n_764;
   wire [13:0] n_765;
   wire [13:0] n_766;
-  wire [14:0] n_767;
-  wire [14:0] n_768;
+  wire [13:0] n_767;
+  wire [13:0] n_768;
   wire [14:0] n_769;
   wire n_77;
-  wire [13:0] n_770;
-  wire [15:0] n_771;
-  wire [15:0] n_772;
-  wire [16:0] n_773;
-  wire n_774;
+  wire [14:0] n_770;
+  wire [14:0] n_771;
+  wire [13:0] n_772;
+  wire [15:0] n_773;
+  wire [15:0] n_774;
   wire [16:0] n_775;
-  wire [16:0] n_776;
-  wire n_777;
+  wire n_776;
+  wire [16:0] n_777;
   wire [16:0] n_778;
-  wire [16:0] n_779;
+  wire n_779;
   wire n_78;
-  wire n_780;
+  wire [16:0] n_780;
   wire [16:0] n_781;
-  wire [16:0] n_782;
-  wire [12:0] n_783;
-  wire [12:0] n_784;
+  wire n_782;
+  wire [16:0] n_783;
+  wire [16:0] n_784;
   wire [12:0] n_785;
   wire [12:0] n_786;
   wire [12:0] n_787;
@@ -863,137 +863,139 @@ module hopcell_fnn__core (s_axis__payload, s_axis__valid, o__ready, rst, s_axis_
   wire [13:0] n_79;
   wire [12:0] n_790;
   wire [12:0] n_791;
-  wire [13:0] n_792;
-  wire [13:0] n_793;
+  wire [12:0] n_792;
+  wire [12:0] n_793;
   wire [13:0] n_794;
   wire [13:0] n_795;
-  wire [12:0] n_796;
-  wire [14:0] n_797;
-  wire [14:0] n_798;
-  wire [13:0] n_799;
+  wire [13:0] n_796;
+  wire [13:0] n_797;
+  wire [12:0] n_798;
+  wire [14:0] n_799;
   wire n_8;
   wire [13:0] n_80;
-  wire [15:0] n_800;
-  wire [14:0] n_801;
-  wire [16:0] n_802;
-  wire n_803;
+  wire [14:0] n_800;
+  wire [13:0] n_801;
+  wire [15:0] n_802;
+  wire [14:0] n_803;
   wire [16:0] n_804;
-  wire [16:0] n_805;
-  wire [12:0] n_806;
-  wire [12:0] n_807;
+  wire n_805;
+  wire [16:0] n_806;
+  wire [16:0] n_807;
   wire [12:0] n_808;
   wire [12:0] n_809;
   wire n_81;
-  wire [11:0] n_810;
-  wire [13:0] n_811;
-  wire [13:0] n_812;
-  wire [12:0] n_813;
-  wire [14:0] n_814;
-  wire [13:0] n_815;
-  wire [15:0] n_816;
-  wire n_817;
+  wire [12:0] n_810;
+  wire [12:0] n_811;
+  wire [11:0] n_812;
+  wire [13:0] n_813;
+  wire [13:0] n_814;
+  wire [12:0] n_815;
+  wire [14:0] n_816;
+  wire [13:0] n_817;
   wire [15:0] n_818;
   wire n_819;
   wire n_82;
-  wire [16:0] n_820;
-  wire [15:0] n_821;
-  wire [17:0] n_822;
-  wire n_823;
-  wire [15:0] n_824;
-  wire [15:0] n_825;
+  wire [15:0] n_820;
+  wire n_821;
+  wire [16:0] n_822;
+  wire [15:0] n_823;
+  wire [17:0] n_824;
+  wire n_825;
   wire [15:0] n_826;
-  wire [12:0] n_827;
-  wire [12:0] n_828;
+  wire [15:0] n_827;
+  wire [15:0] n_828;
   wire [12:0] n_829;
   wire n_83;
   wire [12:0] n_830;
   wire [12:0] n_831;
   wire [12:0] n_832;
-  wire [13:0] n_833;
-  wire [13:0] n_834;
+  wire [12:0] n_833;
+  wire [12:0] n_834;
   wire [13:0] n_835;
-  wire [14:0] n_836;
+  wire [13:0] n_836;
   wire [13:0] n_837;
-  wire [15:0] n_838;
-  wire n_839;
+  wire [14:0] n_838;
+  wire [13:0] n_839;
   wire n_84;
   wire [15:0] n_840;
-  wire [15:0] n_841;
+  wire n_841;
   wire [15:0] n_842;
-  wire [12:0] n_843;
-  wire [12:0] n_844;
+  wire [15:0] n_843;
+  wire [15:0] n_844;
   wire [12:0] n_845;
   wire [12:0] n_846;
   wire [12:0] n_847;
   wire [12:0] n_848;
-  wire [13:0] n_849;
+  wire [12:0] n_849;
   wire n_85;
-  wire [13:0] n_850;
+  wire [12:0] n_850;
   wire [13:0] n_851;
-  wire [14:0] n_852;
+  wire [13:0] n_852;
   wire [13:0] n_853;
-  wire [15:0] n_854;
-  wire n_855;
+  wire [14:0] n_854;
+  wire [13:0] n_855;
   wire [15:0] n_856;
-  wire [15:0] n_857;
+  wire n_857;
   wire [15:0] n_858;
-  wire [12:0] n_859;
+  wire [15:0] n_859;
   wire n_86;
-  wire [11:0] n_860;
-  wire [13:0] n_861;
-  wire n_862;
+  wire [15:0] n_860;
+  wire [12:0] n_861;
+  wire [11:0] n_862;
   wire [13:0] n_863;
-  wire [13:0] n_864;
+  wire n_864;
   wire [13:0] n_865;
   wire [13:0] n_866;
   wire [13:0] n_867;
-  wire n_868;
-  wire [10:0] n_869;
+  wire [13:0] n_868;
+  wire [13:0] n_869;
   wire n_87;
-  wire [10:0] n_870;
-  reg [29:0] n_871;
-  reg [29:0] n_872;
-  reg [29:0] n_873;
-  wire n_874;
-  wire [15:0] n_875;
-  reg [1:0] n_876;
-  reg [1:0] n_877;
+  wire n_870;
+  wire [11:0] n_871;
+  wire [11:0] n_872;
+  reg [30:0] n_873;
+  reg [30:0] n_874;
+  reg [30:0] n_875;
+  wire n_876;
+  wire [15:0] n_877;
   reg [1:0] n_878;
   reg [1:0] n_879;
   wire n_88;
-  wire [15:0] n_880;
+  reg [1:0] n_880;
   reg [1:0] n_881;
-  reg [1:0] n_882;
+  wire [15:0] n_882;
   reg [1:0] n_883;
   reg [1:0] n_884;
-  wire [15:0] n_885;
+  reg [1:0] n_885;
   reg [1:0] n_886;
-  reg [1:0] n_887;
+  wire [15:0] n_887;
   reg [1:0] n_888;
   reg [1:0] n_889;
   wire n_89;
-  reg n_890;
-  reg n_891;
+  reg [1:0] n_890;
+  reg [1:0] n_891;
   reg n_892;
   reg n_893;
-  wire [12:0] n_894;
-  wire [12:0] n_895;
+  reg n_894;
+  reg n_895;
   wire [12:0] n_896;
-  wire [26:0] n_897;
-  wire [26:0] n_898;
-  wire n_899;
+  wire [12:0] n_897;
+  wire [12:0] n_898;
+  wire [26:0] n_899;
   wire n_9;
   wire n_90;
-  reg [26:0] n_900;
-  reg [7:0] n_901;
-  reg [11:0] n_902;
-  reg [11:0] n_903;
+  wire [26:0] n_900;
+  wire n_901;
+  reg [26:0] n_902;
+  reg [7:0] n_903;
   reg [11:0] n_904;
-  reg n_905;
-  reg n_906;
-  reg [2:0] n_907;
+  reg [11:0] n_905;
+  reg [11:0] n_906;
+  reg n_907;
   reg n_908;
+  reg [2:0] n_909;
   wire n_91;
+  reg n_910;
   wire [13:0] n_92;
   wire [13:0] n_93;
   wire [13:0] n_94;
@@ -1010,16 +1012,16 @@ module hopcell_fnn__core (s_axis__payload, s_axis__valid, o__ready, rst, s_axis_
   wire [16:0] a_369;
   wire [11:0] a_373;
   reg above = 1'h0;
-  reg [10:0] area_weight = 11'h000;
+  reg [11:0] area_weight = 12'h000;
   reg [9:0] argument = 10'h000;
   (* init = 10'h000 *)
   wire [9:0] argument_364;
   (* init = 17'h00000 *)
   wire [16:0] b;
-  (* init = 11'h000 *)
-  wire [10:0] b_366;
-  (* init = 11'h000 *)
-  wire [10:0] b_370;
+  (* init = 12'h000 *)
+  wire [11:0] b_366;
+  (* init = 12'h000 *)
+  wire [11:0] b_370;
   wire [12:0] b_374;
   reg begins = 1'h0;
   reg below = 1'h0;
@@ -1113,9 +1115,9 @@ module hopcell_fnn__core (s_axis__payload, s_axis__valid, o__ready, rst, s_axis_
   reg [11:0] delayed_98 = 12'h000;
   reg [11:0] delayed_99 = 12'h000;
   reg [15:0] distance = 16'h0000;
-  reg [29:0] divisor = 30'h00000000;
-  reg [29:0] divisor_319 = 30'h00000000;
-  reg [29:0] divisor_322 = 30'h00000000;
+  reg [30:0] divisor = 31'h00000000;
+  reg [30:0] divisor_319 = 31'h00000000;
+  reg [30:0] divisor_322 = 31'h00000000;
   (* init = 1'h0 *)
   wire first;
   (* init = 1'h0 *)
@@ -1233,7 +1235,7 @@ module hopcell_fnn__core (s_axis__payload, s_axis__valid, o__ready, rst, s_axis_
   reg [14:0] mean = 15'h0000;
   reg [15:0] measurement = 16'h0000;
   reg [26:0] merit = 27'h0000000;
-  reg [10:0] moment_weight = 11'h000;
+  reg [11:0] moment_weight = 12'h000;
   reg [15:0] need = 16'h0000;
   reg [15:0] need_331 = 16'h0000;
   reg [15:0] need_336 = 16'h0000;
@@ -1351,9 +1353,9 @@ module hopcell_fnn__core (s_axis__payload, s_axis__valid, o__ready, rst, s_axis_
   reg [1:0] rank_339 = 2'h0;
   reg [1:0] rank_340 = 2'h0;
   reg [111:0] request = 112'h0000000000000000000000000000;
-  reg [29:0] rest = 30'h00000000;
-  reg [29:0] rest_320 = 30'h00000000;
-  reg [29:0] rest_323 = 30'h00000000;
+  reg [30:0] rest = 31'h00000000;
+  reg [30:0] rest_320 = 31'h00000000;
+  reg [30:0] rest_323 = 31'h00000000;
   wire [111:0] s_axis__payload_data;
   reg [11:0] score = 12'h000;
   reg [11:0] score_355 = 12'h000;
@@ -1384,8 +1386,8 @@ module hopcell_fnn__core (s_axis__payload, s_axis__valid, o__ready, rst, s_axis_
   reg [20:0] total_274 = 21'h000000;
   reg [20:0] total_291 = 21'h000000;
   reg [18:0] total_301 = 19'h00000;
-  wire [29:0] total_315;
-  wire [29:0] total_317;
+  wire [30:0] total_315;
+  wire [30:0] total_317;
   reg turn = 1'h0;
   reg turn_29 = 1'h0;
   reg turn_40 = 1'h0;
@@ -1605,676 +1607,678 @@ module hopcell_fnn__core (s_axis__payload, s_axis__valid, o__ready, rst, s_axis_
   assign n_469 = timeline[63] ? n_468 : queued_310;
   assign n_490 = timeline[63] ? n_489 : queued_310;
   assign n_491 = | { timeline[69], timeline[66], timeline[63], 1'h0 };
-  assign n_492 = | { timeline[69], timeline[67:66], timeline[64], 1'h0 };
-  assign n_493 = | { timeline[68:67], timeline[65:64], 1'h0 };
+  assign n_492 = | { timeline[71], timeline[63], 1'h0 };
+  assign n_493 = | { timeline[67], timeline[63], 1'h0 };
   assign n_494 = | { timeline[71], timeline[68:67], timeline[65], timeline[63], 1'h0 };
-  assign n_495 = | { timeline[70:69], timeline[67], timeline[64:63], 1'h0 };
-  assign n_496 = | { timeline[70], timeline[68:67], timeline[65], 1'h0 };
-  assign n_497 = | { timeline[70:66], timeline[63], 1'h0 };
-  assign n_498 = | { timeline[70], timeline[68:67], timeline[64], 1'h0 };
-  assign n_499 = | { timeline[70], timeline[68:67], timeline[64], 1'h0 };
-  assign n_502 = | { timeline[71], timeline[65], 1'h0 };
-  assign n_503 = | { timeline[69], timeline[64:63], 1'h0 };
-  assign n_504 = | { timeline[69:68], timeline[65], timeline[63], 1'h0 };
-  assign n_505 = | { timeline[71], timeline[68:63], 1'h0 };
-  assign n_506 = | { timeline[70], timeline[66], timeline[64], 1'h0 };
-  assign n_507 = | { timeline[68], timeline[65:63], 1'h0 };
-  assign n_508 = | { timeline[68:66], timeline[64], 1'h0 };
-  assign n_509 = | { timeline[69:68], timeline[66], timeline[64:63], 1'h0 };
-  assign n_510 = | { timeline[70:66], timeline[64:63], 1'h0 };
-  assign n_511 = | { timeline[69:68], timeline[66], timeline[64:63], 1'h0 };
-  assign n_512 = | { timeline[70:66], 1'h0 };
-  assign n_513 = | { timeline[71], timeline[69], timeline[66:65], timeline[63], 1'h0 };
-  assign n_514 = { rest, 1'h0 } - divisor;
-  assign n_515 = ~ n_514 [31];
+  assign n_495 = | { timeline[71:70], timeline[68:67], timeline[64:63], 1'h0 };
+  assign n_496 = | { timeline[70:69], timeline[65:64], 1'h0 };
+  assign n_497 = | { timeline[71], timeline[69:67], timeline[65:64], 1'h0 };
+  assign n_498 = | { timeline[64:63], 1'h0 };
+  assign n_499 = | { timeline[70], timeline[67], timeline[65], 1'h0 };
+  assign n_500 = | { timeline[71:70], timeline[68], timeline[65:64], 1'h0 };
+  assign n_503 = | { timeline[68], timeline[65], 1'h0 };
+  assign n_504 = | { timeline[71], timeline[67:66], 1'h0 };
+  assign n_505 = | { timeline[69], timeline[66], timeline[64], 1'h0 };
+  assign n_506 = | { timeline[71:70], timeline[68], timeline[66:65], timeline[63], 1'h0 };
+  assign n_507 = | { timeline[71:70], timeline[68:67], timeline[64], 1'h0 };
+  assign n_508 = | { timeline[70:69], timeline[65], timeline[63], 1'h0 };
+  assign n_509 = | { timeline[71:70], timeline[68], timeline[65:63], 1'h0 };
+  assign n_510 = | { timeline[70], timeline[64], 1'h0 };
+  assign n_511 = | { timeline[70], timeline[65], timeline[63], 1'h0 };
+  assign n_512 = | { timeline[71:70], timeline[68], timeline[65:64], 1'h0 };
+  assign n_513 = | { timeline[71:69], timeline[67], timeline[64], 1'h0 };
+  assign n_514 = | { timeline[71], timeline[66], 1'h0 };
+  assign n_515 = | { timeline[69:68], timeline[65], timeline[63], 1'h0 };
   assign n_516 = { rest, 1'h0 } - divisor;
-  assign n_517 = n_514 [31] ? { 1'h0, rest, 1'h0 } : n_516;
-  assign n_518 = timeline[69] ? { 2'h0, total_317 } : n_517;
-  assign n_519 = { rest, 1'h0 } - divisor;
-  assign n_520 = ~ n_519 [31];
-  assign n_521 = { rest_320, 1'h0 } - divisor_319;
-  assign n_522 = ~ n_521 [31];
+  assign n_517 = ~ n_516 [32];
+  assign n_518 = { rest, 1'h0 } - divisor;
+  assign n_519 = n_516 [32] ? { 1'h0, rest, 1'h0 } : n_518;
+  assign n_520 = timeline[69] ? { 2'h0, total_317 } : n_519;
+  assign n_521 = { rest, 1'h0 } - divisor;
+  assign n_522 = ~ n_521 [32];
   assign n_523 = { rest_320, 1'h0 } - divisor_319;
-  assign n_524 = n_521 [31] ? { 1'h0, rest_320, 1'h0 } : n_523;
-  assign n_525 = timeline[72] ? { 2'h0, total_317 } : n_524;
-  assign n_526 = { rest_320, 1'h0 } - divisor_319;
-  assign n_527 = ~ n_526 [31];
-  assign n_528 = { rest_323, 1'h0 } - divisor_322;
-  assign n_529 = ~ n_528 [31];
+  assign n_524 = ~ n_523 [32];
+  assign n_525 = { rest_320, 1'h0 } - divisor_319;
+  assign n_526 = n_523 [32] ? { 1'h0, rest_320, 1'h0 } : n_525;
+  assign n_527 = timeline[72] ? { 2'h0, total_317 } : n_526;
+  assign n_528 = { rest_320, 1'h0 } - divisor_319;
+  assign n_529 = ~ n_528 [32];
   assign n_530 = { rest_323, 1'h0 } - divisor_322;
-  assign n_531 = n_528 [31] ? { 1'h0, rest_323, 1'h0 } : n_530;
-  assign n_532 = timeline[75] ? { 2'h0, total_317 } : n_531;
-  assign n_533 = { rest_323, 1'h0 } - divisor_322;
-  assign n_534 = ~ n_533 [31];
-  assign n_535 = request[111:104] < 2'h2;
-  assign n_537 = request[15:0] >= need;
-  assign n_538 = known & request[96];
-  assign n_540 = request[47:32] >= need_331;
-  assign n_541 = known & request[97];
-  assign n_543 = request[79:64] >= need_336;
-  assign n_544 = known & request[98];
-  assign n_548 = timeline[84] ? rank_330 : 2'h0;
-  assign n_549 = timeline[87] ? rank_335 : 2'h0;
-  assign n_550 = n_548 | n_549;
-  assign n_551 = timeline[90] ? rank_340 : 2'h0;
+  assign n_531 = ~ n_530 [32];
+  assign n_532 = { rest_323, 1'h0 } - divisor_322;
+  assign n_533 = n_530 [32] ? { 1'h0, rest_323, 1'h0 } : n_532;
+  assign n_534 = timeline[75] ? { 2'h0, total_317 } : n_533;
+  assign n_535 = { rest_323, 1'h0 } - divisor_322;
+  assign n_536 = ~ n_535 [32];
+  assign n_537 = request[111:104] < 2'h2;
+  assign n_539 = request[15:0] >= need;
+  assign n_540 = known & request[96];
+  assign n_542 = request[47:32] >= need_331;
+  assign n_543 = known & request[97];
+  assign n_545 = request[79:64] >= need_336;
+  assign n_546 = known & request[98];
+  assign n_550 = timeline[84] ? rank_330 : 2'h0;
+  assign n_551 = timeline[87] ? rank_335 : 2'h0;
   assign n_552 = n_550 | n_551;
-  assign n_553 = merit > best;
-  assign n_554 = merit[26] & n_553;
-  assign n_556 = timeline[89] ? 1'h1 : 1'h0;
-  assign n_558 = timeline[92] ? 2'h2 : 2'h0;
-  assign n_559 = { 1'h0, n_557 } | n_558;
-  assign n_560 = s_axis__valid & s_axis__ready;
-  assign n_561 = s_axis__valid & s_axis__ready;
-  assign n_562 = ~ timeline[23];
-  assign n_563 = busy & n_562;
-  assign n_564 = n_561 | n_563;
-  assign n_565 = promised + start;
-  assign n_566 = r_rdy & r_en;
-  assign n_567 = n_565 - n_566;
-  assign n_568 = s_axis__valid & s_axis__ready;
-  assign n_569 = ~ n_568;
-  assign n_570 = ~ busy;
-  assign n_571 = n_569 & n_570;
-  assign n_572 = promised < 3'h5;
+  assign n_553 = timeline[90] ? rank_340 : 2'h0;
+  assign n_554 = n_552 | n_553;
+  assign n_555 = merit > best;
+  assign n_556 = merit[26] & n_555;
+  assign n_558 = timeline[89] ? 1'h1 : 1'h0;
+  assign n_560 = timeline[92] ? 2'h2 : 2'h0;
+  assign n_561 = { 1'h0, n_559 } | n_560;
+  assign n_562 = s_axis__valid & s_axis__ready;
+  assign n_563 = s_axis__valid & s_axis__ready;
+  assign n_564 = ~ timeline[23];
+  assign n_565 = busy & n_564;
+  assign n_566 = n_563 | n_565;
+  assign n_567 = promised + start;
+  assign n_568 = r_rdy & r_en;
+  assign n_569 = n_567 - n_568;
+  assign n_570 = s_axis__valid & s_axis__ready;
+  assign n_571 = ~ n_570;
+  assign n_572 = ~ busy;
   assign n_573 = n_571 & n_572;
-  assign n_574 = timeline[82] ? quotient : 12'h000;
-  assign n_575 = timeline[85] ? quotient_321 : 12'h000;
-  assign n_576 = n_574 | n_575;
-  assign n_577 = timeline[88] ? quotient_324 : 12'h000;
-  assign a_373 = n_576 | n_577;
-  assign n_578 = timeline[82] ? preference : 13'h0000;
-  assign n_579 = timeline[85] ? preference_346 : 13'h0000;
-  assign n_580 = n_578 | n_579;
-  assign n_581 = timeline[88] ? preference_347 : 13'h0000;
-  assign b_374 = n_580 | n_581;
+  assign n_574 = promised < 3'h5;
+  assign n_575 = n_573 & n_574;
+  assign n_576 = timeline[82] ? quotient : 12'h000;
+  assign n_577 = timeline[85] ? quotient_321 : 12'h000;
+  assign n_578 = n_576 | n_577;
+  assign n_579 = timeline[88] ? quotient_324 : 12'h000;
+  assign a_373 = n_578 | n_579;
+  assign n_580 = timeline[82] ? preference : 13'h0000;
+  assign n_581 = timeline[85] ? preference_346 : 13'h0000;
+  assign n_582 = n_580 | n_581;
+  assign n_583 = timeline[88] ? preference_347 : 13'h0000;
+  assign b_374 = n_582 | n_583;
   always @(posedge clk)
-    timeline <= n_582;
+    timeline <= n_584;
   always @(posedge clk)
-    request <= n_583;
+    request <= n_585;
   always @(posedge clk)
-    measurement <= n_584;
+    measurement <= n_586;
   always @(posedge clk)
     low <= 1'h0;
   always @(posedge clk)
-    high <= n_586;
+    high <= n_588;
   always @(posedge clk)
-    below <= n_587;
+    below <= n_589;
   always @(posedge clk)
-    above <= n_588;
+    above <= n_590;
   always @(posedge clk)
-    delayed <= n_589;
+    delayed <= n_591;
   always @(posedge clk)
-    delayed_13 <= n_590;
+    delayed_13 <= n_592;
   always @(posedge clk)
-    delayed_14 <= n_591;
+    delayed_14 <= n_593;
   always @(posedge clk)
-    mean <= n_592;
+    mean <= n_594;
   always @(posedge clk)
-    limited <= n_593;
+    limited <= n_595;
   always @(posedge clk)
-    offset <= n_594;
+    offset <= n_596;
   always @(posedge clk)
-    distance <= n_595;
+    distance <= n_597;
   always @(posedge clk)
-    slope <= n_596;
+    slope <= n_598;
   always @(posedge clk)
-    argument <= n_597;
+    argument <= n_599;
   always @(posedge clk)
-    delayed_22 <= n_598;
+    delayed_22 <= n_600;
   always @(posedge clk)
-    delayed_24 <= n_599;
+    delayed_24 <= n_601;
   always @(posedge clk)
-    turn <= n_600;
+    turn <= n_602;
   always @(posedge clk)
-    grade <= n_601;
+    grade <= n_603;
   always @(posedge clk)
-    grade_27 <= n_602;
+    grade_27 <= n_604;
   always @(posedge clk)
-    grade_28 <= n_603;
+    grade_28 <= n_605;
   always @(posedge clk)
-    turn_29 <= n_604;
+    turn_29 <= n_606;
   always @(posedge clk)
-    grade_30 <= n_605;
+    grade_30 <= n_607;
   always @(posedge clk)
-    grade_31 <= n_606;
+    grade_31 <= n_608;
   always @(posedge clk)
-    grade_32 <= n_607;
+    grade_32 <= n_609;
   always @(posedge clk)
-    delayed_33 <= n_608;
+    delayed_33 <= n_610;
   always @(posedge clk)
-    delayed_34 <= n_609;
+    delayed_34 <= n_611;
   always @(posedge clk)
-    delayed_35 <= n_610;
+    delayed_35 <= n_612;
   always @(posedge clk)
-    less <= n_611;
+    less <= n_613;
   always @(posedge clk)
-    delayed_37 <= n_612;
+    delayed_37 <= n_614;
   always @(posedge clk)
-    delayed_38 <= n_613;
+    delayed_38 <= n_615;
   always @(posedge clk)
-    least <= n_614;
+    least <= n_616;
   always @(posedge clk)
-    turn_40 <= n_615;
+    turn_40 <= n_617;
   always @(posedge clk)
-    grade_41 <= n_616;
+    grade_41 <= n_618;
   always @(posedge clk)
-    grade_42 <= n_617;
+    grade_42 <= n_619;
   always @(posedge clk)
-    grade_43 <= n_618;
+    grade_43 <= n_620;
   always @(posedge clk)
-    delayed_44 <= n_619;
+    delayed_44 <= n_621;
   always @(posedge clk)
-    less_45 <= n_620;
+    less_45 <= n_622;
   always @(posedge clk)
-    delayed_46 <= n_621;
+    delayed_46 <= n_623;
   always @(posedge clk)
-    delayed_47 <= n_622;
+    delayed_47 <= n_624;
   always @(posedge clk)
-    least_48 <= n_623;
+    least_48 <= n_625;
   always @(posedge clk)
-    grade_49 <= n_624;
+    grade_49 <= n_626;
   always @(posedge clk)
-    grade_50 <= n_625;
+    grade_50 <= n_627;
   always @(posedge clk)
-    grade_51 <= n_626;
+    grade_51 <= n_628;
   always @(posedge clk)
-    delayed_52 <= n_627;
+    delayed_52 <= n_629;
   always @(posedge clk)
-    less_53 <= n_628;
+    less_53 <= n_630;
   always @(posedge clk)
-    delayed_54 <= n_629;
+    delayed_54 <= n_631;
   always @(posedge clk)
-    delayed_55 <= n_630;
+    delayed_55 <= n_632;
   always @(posedge clk)
-    least_56 <= n_631;
+    least_56 <= n_633;
   always @(posedge clk)
-    less_57 <= n_632;
+    less_57 <= n_634;
   always @(posedge clk)
-    delayed_58 <= n_633;
+    delayed_58 <= n_635;
   always @(posedge clk)
-    least_59 <= n_634;
+    least_59 <= n_636;
   always @(posedge clk)
-    less_60 <= n_635;
+    less_60 <= n_637;
   always @(posedge clk)
-    delayed_61 <= n_636;
+    delayed_61 <= n_638;
   always @(posedge clk)
-    least_62 <= n_637;
+    least_62 <= n_639;
   always @(posedge clk)
-    grade_63 <= n_638;
+    grade_63 <= n_640;
   always @(posedge clk)
-    grade_64 <= n_639;
+    grade_64 <= n_641;
   always @(posedge clk)
-    grade_65 <= n_640;
+    grade_65 <= n_642;
   always @(posedge clk)
-    delayed_66 <= n_641;
+    delayed_66 <= n_643;
   always @(posedge clk)
-    delayed_67 <= n_642;
+    delayed_67 <= n_644;
   always @(posedge clk)
-    delayed_68 <= n_643;
+    delayed_68 <= n_645;
   always @(posedge clk)
-    less_69 <= n_644;
+    less_69 <= n_646;
   always @(posedge clk)
-    delayed_70 <= n_645;
+    delayed_70 <= n_647;
   always @(posedge clk)
-    delayed_71 <= n_646;
+    delayed_71 <= n_648;
   always @(posedge clk)
-    least_72 <= n_647;
+    least_72 <= n_649;
   always @(posedge clk)
-    less_73 <= n_648;
+    less_73 <= n_650;
   always @(posedge clk)
-    delayed_74 <= n_649;
+    delayed_74 <= n_651;
   always @(posedge clk)
-    least_75 <= n_650;
+    least_75 <= n_652;
   always @(posedge clk)
-    less_76 <= n_651;
+    less_76 <= n_653;
   always @(posedge clk)
-    delayed_77 <= n_652;
+    delayed_77 <= n_654;
   always @(posedge clk)
-    least_78 <= n_653;
+    least_78 <= n_655;
   always @(posedge clk)
-    less_79 <= n_654;
+    less_79 <= n_656;
   always @(posedge clk)
-    delayed_80 <= n_655;
+    delayed_80 <= n_657;
   always @(posedge clk)
-    least_81 <= n_656;
+    least_81 <= n_658;
   always @(posedge clk)
-    less_82 <= n_657;
+    less_82 <= n_659;
   always @(posedge clk)
-    least_83 <= n_658;
+    least_83 <= n_660;
   always @(posedge clk)
-    less_84 <= n_659;
+    less_84 <= n_661;
   always @(posedge clk)
-    least_85 <= n_660;
+    least_85 <= n_662;
   always @(posedge clk)
-    less_86 <= n_661;
+    less_86 <= n_663;
   always @(posedge clk)
-    delayed_87 <= n_662;
+    delayed_87 <= n_664;
   always @(posedge clk)
-    least_88 <= n_663;
+    least_88 <= n_665;
   always @(posedge clk)
-    less_89 <= n_664;
+    less_89 <= n_666;
   always @(posedge clk)
-    least_90 <= n_665;
+    least_90 <= n_667;
   always @(posedge clk)
-    less_91 <= n_666;
+    less_91 <= n_668;
   always @(posedge clk)
-    least_92 <= n_667;
+    least_92 <= n_669;
   always @(posedge clk)
-    grade_93 <= n_668;
+    grade_93 <= n_670;
   always @(posedge clk)
-    grade_94 <= n_669;
+    grade_94 <= n_671;
   always @(posedge clk)
-    grade_95 <= n_670;
+    grade_95 <= n_672;
   always @(posedge clk)
-    delayed_96 <= n_671;
+    delayed_96 <= n_673;
   always @(posedge clk)
-    delayed_97 <= n_672;
+    delayed_97 <= n_674;
   always @(posedge clk)
-    delayed_98 <= n_673;
+    delayed_98 <= n_675;
   always @(posedge clk)
-    delayed_99 <= n_674;
+    delayed_99 <= n_676;
   always @(posedge clk)
-    delayed_100 <= n_675;
+    delayed_100 <= n_677;
   always @(posedge clk)
-    delayed_101 <= n_676;
+    delayed_101 <= n_678;
   always @(posedge clk)
-    delayed_102 <= n_677;
+    delayed_102 <= n_679;
   always @(posedge clk)
-    delayed_103 <= n_678;
+    delayed_103 <= n_680;
   always @(posedge clk)
-    delayed_104 <= n_679;
+    delayed_104 <= n_681;
   always @(posedge clk)
-    less_105 <= n_680;
+    less_105 <= n_682;
   always @(posedge clk)
-    delayed_106 <= n_681;
+    delayed_106 <= n_683;
   always @(posedge clk)
-    delayed_107 <= n_682;
+    delayed_107 <= n_684;
   always @(posedge clk)
-    least_108 <= n_683;
+    least_108 <= n_685;
   always @(posedge clk)
-    less_109 <= n_684;
+    less_109 <= n_686;
   always @(posedge clk)
-    delayed_110 <= n_685;
+    delayed_110 <= n_687;
   always @(posedge clk)
-    least_111 <= n_686;
+    least_111 <= n_688;
   always @(posedge clk)
-    less_112 <= n_687;
+    less_112 <= n_689;
   always @(posedge clk)
-    delayed_113 <= n_688;
+    delayed_113 <= n_690;
   always @(posedge clk)
-    least_114 <= n_689;
+    least_114 <= n_691;
   always @(posedge clk)
-    less_115 <= n_690;
+    less_115 <= n_692;
   always @(posedge clk)
-    delayed_116 <= n_691;
+    delayed_116 <= n_693;
   always @(posedge clk)
-    least_117 <= n_692;
+    least_117 <= n_694;
   always @(posedge clk)
-    less_118 <= n_693;
+    less_118 <= n_695;
   always @(posedge clk)
-    least_119 <= n_694;
+    least_119 <= n_696;
   always @(posedge clk)
-    less_120 <= n_695;
+    less_120 <= n_697;
   always @(posedge clk)
-    least_121 <= n_696;
+    least_121 <= n_698;
   always @(posedge clk)
-    less_122 <= n_697;
+    less_122 <= n_699;
   always @(posedge clk)
-    delayed_123 <= n_698;
+    delayed_123 <= n_700;
   always @(posedge clk)
-    least_124 <= n_699;
+    least_124 <= n_701;
   always @(posedge clk)
-    less_125 <= n_700;
+    less_125 <= n_702;
   always @(posedge clk)
-    least_126 <= n_701;
+    least_126 <= n_703;
   always @(posedge clk)
-    less_127 <= n_702;
+    less_127 <= n_704;
   always @(posedge clk)
-    least_128 <= n_703;
+    least_128 <= n_705;
   always @(posedge clk)
-    less_129 <= n_704;
+    less_129 <= n_706;
   always @(posedge clk)
-    delayed_130 <= n_705;
+    delayed_130 <= n_707;
   always @(posedge clk)
-    least_131 <= n_706;
+    least_131 <= n_708;
   always @(posedge clk)
-    less_132 <= n_707;
+    less_132 <= n_709;
   always @(posedge clk)
-    least_133 <= n_708;
+    least_133 <= n_710;
   always @(posedge clk)
-    less_134 <= n_709;
+    less_134 <= n_711;
   always @(posedge clk)
-    least_135 <= n_710;
+    least_135 <= n_712;
   always @(posedge clk)
-    less_136 <= n_711;
+    less_136 <= n_713;
   always @(posedge clk)
-    delayed_137 <= n_712;
+    delayed_137 <= n_714;
   always @(posedge clk)
-    least_138 <= n_713;
+    least_138 <= n_715;
   always @(posedge clk)
-    less_139 <= n_714;
+    less_139 <= n_716;
   always @(posedge clk)
-    least_140 <= n_715;
+    least_140 <= n_717;
   always @(posedge clk)
-    less_141 <= n_716;
+    less_141 <= n_718;
   always @(posedge clk)
-    least_142 <= n_717;
+    least_142 <= n_719;
   always @(posedge clk)
-    less_143 <= n_718;
+    less_143 <= n_720;
   always @(posedge clk)
-    delayed_144 <= n_719;
+    delayed_144 <= n_721;
   always @(posedge clk)
-    least_145 <= n_720;
+    least_145 <= n_722;
   always @(posedge clk)
-    less_146 <= n_721;
+    less_146 <= n_723;
   always @(posedge clk)
-    least_147 <= n_722;
+    least_147 <= n_724;
   always @(posedge clk)
-    less_148 <= n_723;
+    less_148 <= n_725;
   always @(posedge clk)
-    least_149 <= n_724;
+    least_149 <= n_726;
   always @(posedge clk)
-    less_150 <= n_725;
+    less_150 <= n_727;
   always @(posedge clk)
-    delayed_151 <= n_726;
+    delayed_151 <= n_728;
   always @(posedge clk)
-    least_152 <= n_727;
+    least_152 <= n_729;
   always @(posedge clk)
-    less_153 <= n_728;
+    less_153 <= n_730;
   always @(posedge clk)
-    least_154 <= n_729;
+    least_154 <= n_731;
   always @(posedge clk)
-    less_155 <= n_730;
+    less_155 <= n_732;
   always @(posedge clk)
-    least_156 <= n_731;
+    least_156 <= n_733;
   always @(posedge clk)
-    less_157 <= n_732;
+    less_157 <= n_734;
   always @(posedge clk)
-    delayed_158 <= n_733;
+    delayed_158 <= n_735;
   always @(posedge clk)
-    least_159 <= n_734;
+    least_159 <= n_736;
   always @(posedge clk)
-    less_160 <= n_735;
+    less_160 <= n_737;
   always @(posedge clk)
-    least_161 <= n_736;
+    least_161 <= n_738;
   always @(posedge clk)
-    less_162 <= n_737;
+    less_162 <= n_739;
   always @(posedge clk)
-    least_163 <= n_738;
+    least_163 <= n_740;
   always @(posedge clk)
-    less_164 <= n_739;
+    less_164 <= n_741;
   always @(posedge clk)
-    delayed_165 <= n_740;
+    delayed_165 <= n_742;
   always @(posedge clk)
-    least_166 <= n_741;
+    least_166 <= n_743;
   always @(posedge clk)
-    less_167 <= n_742;
+    less_167 <= n_744;
   always @(posedge clk)
-    least_168 <= n_743;
+    least_168 <= n_745;
   always @(posedge clk)
-    less_169 <= n_744;
+    less_169 <= n_746;
   always @(posedge clk)
-    least_170 <= n_745;
+    least_170 <= n_747;
   always @(posedge clk)
-    partial <= n_746;
+    partial <= n_748;
   always @(posedge clk)
-    partial_172 <= n_747;
+    partial_172 <= n_749;
   always @(posedge clk)
-    partial_173 <= n_748;
+    partial_173 <= n_750;
   always @(posedge clk)
-    partial_174 <= n_749;
+    partial_174 <= n_751;
   always @(posedge clk)
-    partial_175 <= n_750;
+    partial_175 <= n_752;
   always @(posedge clk)
-    partial_176 <= n_751;
+    partial_176 <= n_753;
   always @(posedge clk)
-    partial_177 <= n_752;
+    partial_177 <= n_754;
   always @(posedge clk)
-    partial_178 <= n_753;
+    partial_178 <= n_755;
   always @(posedge clk)
-    partial_179 <= n_754;
+    partial_179 <= n_756;
   always @(posedge clk)
-    partial_180 <= n_755;
+    partial_180 <= n_757;
   always @(posedge clk)
-    partial_181 <= n_756;
+    partial_181 <= n_758;
   always @(posedge clk)
-    partial_182 <= n_757;
+    partial_182 <= n_759;
   always @(posedge clk)
-    partial_183 <= n_758;
+    partial_183 <= n_760;
   always @(posedge clk)
-    delayed_184 <= n_759;
+    delayed_184 <= n_761;
   always @(posedge clk)
-    partial_185 <= n_760;
+    partial_185 <= n_762;
   always @(posedge clk)
-    partial_186 <= n_761;
+    partial_186 <= n_763;
   always @(posedge clk)
-    partial_187 <= n_762;
+    partial_187 <= n_764;
   always @(posedge clk)
-    partial_188 <= n_763;
+    partial_188 <= n_765;
   always @(posedge clk)
-    partial_189 <= n_764;
+    partial_189 <= n_766;
   always @(posedge clk)
-    partial_190 <= n_765;
+    partial_190 <= n_767;
   always @(posedge clk)
-    partial_191 <= n_766;
+    partial_191 <= n_768;
   always @(posedge clk)
-    partial_192 <= n_767;
+    partial_192 <= n_769;
   always @(posedge clk)
-    partial_193 <= n_768;
+    partial_193 <= n_770;
   always @(posedge clk)
-    partial_194 <= n_769;
+    partial_194 <= n_771;
   always @(posedge clk)
-    delayed_195 <= n_770;
+    delayed_195 <= n_772;
   always @(posedge clk)
-    partial_196 <= n_771;
+    partial_196 <= n_773;
   always @(posedge clk)
-    partial_197 <= n_772;
+    partial_197 <= n_774;
   always @(posedge clk)
-    partial_198 <= n_773;
+    partial_198 <= n_775;
   always @(posedge clk)
-    counts <= n_774;
+    counts <= n_776;
   always @(posedge clk)
-    term <= n_775;
+    term <= n_777;
   always @(posedge clk)
-    delayed_201 <= n_776;
+    delayed_201 <= n_778;
   always @(posedge clk)
     total <= n_217 [20:0];
   always @(posedge clk)
-    counts_203 <= n_777;
+    counts_203 <= n_779;
   always @(posedge clk)
-    term_204 <= n_778;
+    term_204 <= n_780;
   always @(posedge clk)
-    delayed_205 <= n_779;
+    delayed_205 <= n_781;
   always @(posedge clk)
     total_206 <= n_221 [20:0];
   always @(posedge clk)
-    counts_207 <= n_780;
+    counts_207 <= n_782;
   always @(posedge clk)
-    term_208 <= n_781;
+    term_208 <= n_783;
   always @(posedge clk)
-    delayed_209 <= n_782;
+    delayed_209 <= n_784;
   always @(posedge clk)
     total_210 <= n_225 [18:0];
   always @(posedge clk)
-    partial_211 <= n_783;
+    partial_211 <= n_785;
   always @(posedge clk)
-    partial_212 <= n_784;
+    partial_212 <= n_786;
   always @(posedge clk)
-    partial_213 <= n_785;
+    partial_213 <= n_787;
   always @(posedge clk)
-    partial_214 <= n_786;
+    partial_214 <= n_788;
   always @(posedge clk)
-    partial_215 <= n_787;
+    partial_215 <= n_789;
   always @(posedge clk)
-    partial_216 <= n_788;
+    partial_216 <= n_790;
   always @(posedge clk)
-    partial_217 <= n_789;
+    partial_217 <= n_791;
   always @(posedge clk)
-    partial_218 <= n_790;
+    partial_218 <= n_792;
   always @(posedge clk)
-    partial_219 <= n_791;
+    partial_219 <= n_793;
   always @(posedge clk)
-    partial_220 <= n_792;
+    partial_220 <= n_794;
   always @(posedge clk)
-    partial_221 <= n_793;
+    partial_221 <= n_795;
   always @(posedge clk)
-    partial_222 <= n_794;
+    partial_222 <= n_796;
   always @(posedge clk)
-    partial_223 <= n_795;
+    partial_223 <= n_797;
   always @(posedge clk)
-    delayed_224 <= n_796;
+    delayed_224 <= n_798;
   always @(posedge clk)
-    partial_225 <= n_797;
+    partial_225 <= n_799;
   always @(posedge clk)
-    partial_226 <= n_798;
+    partial_226 <= n_800;
   always @(posedge clk)
-    delayed_227 <= n_799;
+    delayed_227 <= n_801;
   always @(posedge clk)
-    partial_228 <= n_800;
+    partial_228 <= n_802;
   always @(posedge clk)
-    delayed_229 <= n_801;
+    delayed_229 <= n_803;
   always @(posedge clk)
-    partial_230 <= n_802;
+    partial_230 <= n_804;
   always @(posedge clk)
-    counts_231 <= n_803;
+    counts_231 <= n_805;
   always @(posedge clk)
-    term_232 <= n_804;
+    term_232 <= n_806;
   always @(posedge clk)
-    delayed_233 <= n_805;
+    delayed_233 <= n_807;
   always @(posedge clk)
     total_234 <= n_246 [20:0];
   always @(posedge clk)
-    partial_235 <= n_806;
+    partial_235 <= n_808;
   always @(posedge clk)
-    partial_236 <= n_807;
+    partial_236 <= n_809;
   always @(posedge clk)
-    partial_237 <= n_808;
+    partial_237 <= n_810;
   always @(posedge clk)
-    partial_238 <= n_809;
+    partial_238 <= n_811;
   always @(posedge clk)
-    delayed_239 <= n_810;
+    delayed_239 <= n_812;
   always @(posedge clk)
-    partial_240 <= n_811;
+    partial_240 <= n_813;
   always @(posedge clk)
-    partial_241 <= n_812;
+    partial_241 <= n_814;
   always @(posedge clk)
-    delayed_242 <= n_813;
+    delayed_242 <= n_815;
   always @(posedge clk)
-    partial_243 <= n_814;
+    partial_243 <= n_816;
   always @(posedge clk)
-    delayed_244 <= n_815;
+    delayed_244 <= n_817;
   always @(posedge clk)
-    partial_245 <= n_816;
+    partial_245 <= n_818;
   always @(posedge clk)
-    counts_246 <= n_817;
+    counts_246 <= n_819;
   always @(posedge clk)
-    term_247 <= n_818;
+    term_247 <= n_820;
   always @(posedge clk)
-    counts_248 <= n_819;
+    counts_248 <= n_821;
   always @(posedge clk)
-    term_249 <= n_820;
+    term_249 <= n_822;
   always @(posedge clk)
-    delayed_250 <= n_821;
+    delayed_250 <= n_823;
   always @(posedge clk)
-    partial_251 <= n_822;
+    partial_251 <= n_824;
   always @(posedge clk)
     total_252 <= n_261 [20:0];
   always @(posedge clk)
-    counts_253 <= n_823;
+    counts_253 <= n_825;
   always @(posedge clk)
-    term_254 <= n_824;
+    term_254 <= n_826;
   always @(posedge clk)
-    delayed_255 <= n_825;
+    delayed_255 <= n_827;
   always @(posedge clk)
-    delayed_256 <= n_826;
+    delayed_256 <= n_828;
   always @(posedge clk)
     total_257 <= n_265 [18:0];
   always @(posedge clk)
-    partial_258 <= n_827;
+    partial_258 <= n_829;
   always @(posedge clk)
-    partial_259 <= n_828;
+    partial_259 <= n_830;
   always @(posedge clk)
-    partial_260 <= n_829;
+    partial_260 <= n_831;
   always @(posedge clk)
-    partial_261 <= n_830;
+    partial_261 <= n_832;
   always @(posedge clk)
-    partial_262 <= n_831;
+    partial_262 <= n_833;
   always @(posedge clk)
-    partial_263 <= n_832;
+    partial_263 <= n_834;
   always @(posedge clk)
-    partial_264 <= n_833;
+    partial_264 <= n_835;
   always @(posedge clk)
-    partial_265 <= n_834;
+    partial_265 <= n_836;
   always @(posedge clk)
-    partial_266 <= n_835;
+    partial_266 <= n_837;
   always @(posedge clk)
-    partial_267 <= n_836;
+    partial_267 <= n_838;
   always @(posedge clk)
-    delayed_268 <= n_837;
+    delayed_268 <= n_839;
   always @(posedge clk)
-    partial_269 <= n_838;
+    partial_269 <= n_840;
   always @(posedge clk)
-    counts_270 <= n_839;
+    counts_270 <= n_841;
   always @(posedge clk)
-    term_271 <= n_840;
+    term_271 <= n_842;
   always @(posedge clk)
-    delayed_272 <= n_841;
+    delayed_272 <= n_843;
   always @(posedge clk)
-    delayed_273 <= n_842;
+    delayed_273 <= n_844;
   always @(posedge clk)
     total_274 <= n_280 [20:0];
   always @(posedge clk)
-    partial_275 <= n_843;
+    partial_275 <= n_845;
   always @(posedge clk)
-    partial_276 <= n_844;
+    partial_276 <= n_846;
   always @(posedge clk)
-    partial_277 <= n_845;
+    partial_277 <= n_847;
   always @(posedge clk)
-    partial_278 <= n_846;
+    partial_278 <= n_848;
   always @(posedge clk)
-    partial_279 <= n_847;
+    partial_279 <= n_849;
   always @(posedge clk)
-    partial_280 <= n_848;
+    partial_280 <= n_850;
   always @(posedge clk)
-    partial_281 <= n_849;
+    partial_281 <= n_851;
   always @(posedge clk)
-    partial_282 <= n_850;
+    partial_282 <= n_852;
   always @(posedge clk)
-    partial_283 <= n_851;
+    partial_283 <= n_853;
   always @(posedge clk)
-    partial_284 <= n_852;
+    partial_284 <= n_854;
   always @(posedge clk)
-    delayed_285 <= n_853;
+    delayed_285 <= n_855;
   always @(posedge clk)
-    partial_286 <= n_854;
+    partial_286 <= n_856;
   always @(posedge clk)
-    counts_287 <= n_855;
+    counts_287 <= n_857;
   always @(posedge clk)
-    term_288 <= n_856;
+    term_288 <= n_858;
   always @(posedge clk)
-    delayed_289 <= n_857;
+    delayed_289 <= n_859;
   always @(posedge clk)
-    delayed_290 <= n_858;
+    delayed_290 <= n_860;
   always @(posedge clk)
     total_291 <= n_295 [20:0];
   always @(posedge clk)
-    partial_292 <= n_859;
+    partial_292 <= n_861;
   always @(posedge clk)
-    delayed_293 <= n_860;
+    delayed_293 <= n_862;
   always @(posedge clk)
-    partial_294 <= n_861;
+    partial_294 <= n_863;
   always @(posedge clk)
-    counts_295 <= n_862;
+    counts_295 <= n_864;
   always @(posedge clk)
-    term_296 <= n_863;
+    term_296 <= n_865;
   always @(posedge clk)
-    delayed_297 <= n_864;
+    delayed_297 <= n_866;
   always @(posedge clk)
-    delayed_298 <= n_865;
+    delayed_298 <= n_867;
   always @(posedge clk)
-    delayed_299 <= n_866;
+    delayed_299 <= n_868;
   always @(posedge clk)
-    delayed_300 <= n_867;
+    delayed_300 <= n_869;
   always @(posedge clk)
     total_301 <= n_301 [18:0];
   always @(posedge clk)
@@ -2296,99 +2300,99 @@ module hopcell_fnn__core (s_axis__payload, s_axis__valid, o__ready, rst, s_axis_
   always @(posedge clk)
     queued_310 <= n_490;
   always @(posedge clk)
-    begins <= n_868;
+    begins <= n_870;
   always @(posedge clk)
-    moment_weight <= n_869;
+    moment_weight <= n_871;
   always @(posedge clk)
-    area_weight <= n_870;
+    area_weight <= n_872;
   always @(posedge clk)
-    divisor <= n_871;
+    divisor <= n_873;
   always @(posedge clk)
-    rest <= n_518 [29:0];
+    rest <= n_520 [30:0];
   always @(posedge clk)
-    quotient <= { quotient[10:0], n_520 };
+    quotient <= { quotient[10:0], n_522 };
   always @(posedge clk)
-    divisor_319 <= n_872;
+    divisor_319 <= n_874;
   always @(posedge clk)
-    rest_320 <= n_525 [29:0];
+    rest_320 <= n_527 [30:0];
   always @(posedge clk)
-    quotient_321 <= { quotient_321 [10:0], n_527 };
+    quotient_321 <= { quotient_321 [10:0], n_529 };
   always @(posedge clk)
-    divisor_322 <= n_873;
+    divisor_322 <= n_875;
   always @(posedge clk)
-    rest_323 <= n_532 [29:0];
+    rest_323 <= n_534 [30:0];
   always @(posedge clk)
-    quotient_324 <= { quotient_324 [10:0], n_534 };
+    quotient_324 <= { quotient_324 [10:0], n_536 };
   always @(posedge clk)
-    known <= n_874;
+    known <= n_876;
   always @(posedge clk)
-    need <= n_875;
+    need <= n_877;
   always @(posedge clk)
-    rank <= n_876;
+    rank <= n_878;
   always @(posedge clk)
-    rank_328 <= n_877;
+    rank_328 <= n_879;
   always @(posedge clk)
-    rank_329 <= n_878;
+    rank_329 <= n_880;
   always @(posedge clk)
-    rank_330 <= n_879;
+    rank_330 <= n_881;
   always @(posedge clk)
-    need_331 <= n_880;
+    need_331 <= n_882;
   always @(posedge clk)
-    rank_332 <= n_881;
+    rank_332 <= n_883;
   always @(posedge clk)
-    rank_333 <= n_882;
+    rank_333 <= n_884;
   always @(posedge clk)
-    rank_334 <= n_883;
+    rank_334 <= n_885;
   always @(posedge clk)
-    rank_335 <= n_884;
+    rank_335 <= n_886;
   always @(posedge clk)
-    need_336 <= n_885;
+    need_336 <= n_887;
   always @(posedge clk)
-    rank_337 <= n_886;
+    rank_337 <= n_888;
   always @(posedge clk)
-    rank_338 <= n_887;
+    rank_338 <= n_889;
   always @(posedge clk)
-    rank_339 <= n_888;
+    rank_339 <= n_890;
   always @(posedge clk)
-    rank_340 <= n_889;
+    rank_340 <= n_891;
   always @(posedge clk)
-    service <= n_890;
+    service <= n_892;
   always @(posedge clk)
-    service_342 <= n_891;
+    service_342 <= n_893;
   always @(posedge clk)
-    service_343 <= n_892;
+    service_343 <= n_894;
   always @(posedge clk)
-    service_344 <= n_893;
+    service_344 <= n_895;
   always @(posedge clk)
-    preference <= n_894;
+    preference <= n_896;
   always @(posedge clk)
-    preference_346 <= n_895;
+    preference_346 <= n_897;
   always @(posedge clk)
-    preference_347 <= n_896;
+    preference_347 <= n_898;
   always @(posedge clk)
-    merit <= n_897;
+    merit <= n_899;
   always @(posedge clk)
-    delayed_350 <= n_898;
+    delayed_350 <= n_900;
   always @(posedge clk)
-    better <= n_899;
+    better <= n_901;
   always @(posedge clk)
-    best <= n_900;
+    best <= n_902;
   always @(posedge clk)
-    choice <= n_901;
+    choice <= n_903;
   always @(posedge clk)
-    score <= n_902;
+    score <= n_904;
   always @(posedge clk)
-    score_355 <= n_903;
+    score_355 <= n_905;
   always @(posedge clk)
-    score_356 <= n_904;
+    score_356 <= n_906;
   always @(posedge clk)
-    start <= n_905;
+    start <= n_907;
   always @(posedge clk)
-    busy <= n_906;
+    busy <= n_908;
   always @(posedge clk)
-    promised <= n_907;
+    promised <= n_909;
   always @(posedge clk)
-    s_axis__ready <= n_908;
+    s_axis__ready <= n_910;
   assign n_1 = start ? 1'h1 : 1'h0;
   assign n_2 = timeline[2] ? 1'h1 : 1'h0;
   assign n_3 = n_1 | n_2;
@@ -2419,20 +2423,20 @@ module hopcell_fnn__core (s_axis__payload, s_axis__valid, o__ready, rst, s_axis_
   assign n_38 = | { timeline[16:0], start, 1'h0 };
   assign n_39 = measurement < low;
   assign n_40 = measurement > high;
-  assign n_41 = | { timeline[18:17], timeline[13:11], timeline[9:5], timeline[3:2], 1'h0 };
-  assign n_42 = | { timeline[17], timeline[13], timeline[11], timeline[9:5], timeline[2:1], 1'h0 };
-  assign n_43 = | { timeline[13:11], timeline[8:5], timeline[2], 1'h0 };
-  assign n_44 = | { timeline[14], timeline[8], timeline[2], 1'h0 };
-  assign n_45 = | { timeline[17], timeline[14:13], timeline[8], timeline[6:5], timeline[3:2], 1'h0 };
-  assign n_46 = | { timeline[13], timeline[8:7], timeline[5], timeline[2:1], 1'h0 };
-  assign n_47 = | { timeline[13], timeline[9:7], timeline[2], 1'h0 };
-  assign n_48 = | { timeline[14], timeline[12:11], timeline[9:8], timeline[5], timeline[2], 1'h0 };
-  assign n_49 = | { timeline[18:17], timeline[14], timeline[12], timeline[8], timeline[3:1], 1'h0 };
-  assign n_50 = | { timeline[18:17], timeline[15], timeline[12], timeline[7], timeline[5], timeline[2], 1'h0 };
-  assign n_51 = | { timeline[18:17], timeline[13], timeline[11], timeline[8], timeline[2:1], 1'h0 };
-  assign n_52 = | { timeline[18], timeline[15], timeline[12], timeline[8:6], timeline[3], timeline[1], 1'h0 };
-  assign n_53 = | { timeline[18:17], timeline[15:14], timeline[12:11], timeline[9:5], timeline[1], 1'h0 };
-  assign n_54 = | { timeline[17], timeline[14], timeline[11], timeline[5], timeline[3:2], 1'h0 };
+  assign n_41 = | { timeline[16], timeline[14], timeline[12], timeline[7], timeline[4:1], 1'h0 };
+  assign n_42 = | { timeline[17], timeline[15:14], timeline[12], timeline[10], timeline[8:7], timeline[4:3], 1'h0 };
+  assign n_43 = | { timeline[18:17], timeline[15:11], timeline[6], timeline[4], 1'h0 };
+  assign n_44 = | { timeline[18], timeline[16], timeline[14:12], timeline[6:5], timeline[3], timeline[1], 1'h0 };
+  assign n_45 = | { timeline[18:17], timeline[15:14], timeline[11:10], timeline[8:6], timeline[3], timeline[1], 1'h0 };
+  assign n_46 = | { timeline[17:14], timeline[12], timeline[10], timeline[8:7], timeline[5:4], timeline[2], 1'h0 };
+  assign n_47 = | { timeline[18], timeline[16:14], timeline[12], timeline[8:7], timeline[5:1], 1'h0 };
+  assign n_48 = | { timeline[16], timeline[14], timeline[12], timeline[10], timeline[7], timeline[5], timeline[3:1], 1'h0 };
+  assign n_49 = | { timeline[18], timeline[16:14], timeline[10], timeline[7], timeline[3:1], 1'h0 };
+  assign n_50 = | { timeline[18], timeline[16], timeline[13:6], timeline[4:2], 1'h0 };
+  assign n_51 = | { timeline[17], timeline[14], timeline[11], timeline[7:6], timeline[4:1], 1'h0 };
+  assign n_52 = | { timeline[18:12], timeline[9], timeline[7:4], 1'h0 };
+  assign n_53 = | { timeline[18:17], timeline[15:13], timeline[11], timeline[9], timeline[5], timeline[3:1], 1'h0 };
+  assign n_54 = | { timeline[17], timeline[11], timeline[8], timeline[5], timeline[3:2], 1'h0 };
   assign n_55 = | { timeline[18], timeline[15], timeline[12], timeline[9], timeline[6], timeline[3], 1'h0 };
   assign n_56 = above ? { 1'h0, delayed_13 } : delayed_14;
   assign n_57 = below ? { 15'h0000, delayed } : n_56;
@@ -2440,23 +2444,23 @@ module hopcell_fnn__core (s_axis__payload, s_axis__valid, o__ready, rst, s_axis_
   assign n_59 = $signed(offset) >= $signed(1'h0);
   assign n_60 = - $signed(offset);
   assign n_61 = n_59 ? { offset[16], offset } : n_60;
-  assign n_62 = | { timeline[20], timeline[17:16], timeline[14], timeline[12:9], timeline[6], 1'h0 };
-  assign n_63 = | { timeline[20], timeline[16], timeline[11], timeline[9:8], timeline[4:3], 1'h0 };
-  assign n_64 = | { timeline[18], timeline[16:15], timeline[10], timeline[6:3], 1'h0 };
-  assign n_65 = | { timeline[20:15], timeline[8:6], timeline[4], 1'h0 };
-  assign n_66 = | { timeline[19], timeline[15], timeline[13], timeline[11:10], timeline[7], timeline[5], timeline[3], 1'h0 };
-  assign n_67 = | { timeline[20:16], timeline[14:10], timeline[6], timeline[4], 1'h0 };
-  assign n_68 = | { timeline[20], timeline[18], timeline[16:15], timeline[11:9], timeline[7:6], timeline[4:3], 1'h0 };
-  assign n_69 = | { timeline[19], timeline[17:16], timeline[12:11], timeline[9:6], 1'h0 };
-  assign n_70 = | { timeline[18], timeline[15:13], timeline[11:10], timeline[7], timeline[4], 1'h0 };
-  assign n_71 = | { timeline[19:16], timeline[14], timeline[12], timeline[8], timeline[6], timeline[3], 1'h0 };
-  assign n_72 = | { timeline[20:17], timeline[12:10], timeline[8:3], 1'h0 };
-  assign n_73 = | { timeline[19:18], timeline[14:12], timeline[10:8], timeline[4:3], 1'h0 };
-  assign n_74 = | { timeline[20:17], timeline[12], timeline[9:7], 1'h0 };
-  assign n_75 = | { timeline[18], timeline[16], timeline[13:10], timeline[7], 1'h0 };
-  assign n_76 = | { timeline[20:19], timeline[14:13], timeline[10:6], timeline[4:3], 1'h0 };
-  assign n_77 = | { timeline[19:15], timeline[13:10], timeline[7:4], 1'h0 };
-  assign n_78 = | { timeline[20], timeline[14], timeline[8], 1'h0 };
+  assign n_62 = | { timeline[18:16], timeline[13], timeline[10:5], timeline[3], 1'h0 };
+  assign n_63 = | { timeline[19], timeline[14:12], timeline[10:7], timeline[5], 1'h0 };
+  assign n_64 = | { timeline[20], timeline[18:17], timeline[15], timeline[10:8], timeline[5], timeline[3], 1'h0 };
+  assign n_65 = | { timeline[17], timeline[15:14], timeline[11], timeline[8:7], timeline[5], timeline[3], 1'h0 };
+  assign n_66 = | { timeline[20:19], timeline[17], timeline[14], timeline[12], timeline[10:9], timeline[5], timeline[3], 1'h0 };
+  assign n_67 = | { timeline[19:18], timeline[15], timeline[13], timeline[10], timeline[8:7], 1'h0 };
+  assign n_68 = | { timeline[18], timeline[16:15], timeline[13], timeline[10], timeline[6], timeline[4], 1'h0 };
+  assign n_69 = | { timeline[20:19], timeline[15:14], timeline[12:10], timeline[8], timeline[6:5], timeline[3], 1'h0 };
+  assign n_70 = | { timeline[20], timeline[17], timeline[13:10], timeline[8:6], timeline[3], 1'h0 };
+  assign n_71 = | { timeline[18], timeline[13], timeline[11:9], 1'h0 };
+  assign n_72 = | { timeline[19:16], timeline[13:12], timeline[10], timeline[8], timeline[5], timeline[3], 1'h0 };
+  assign n_73 = | { timeline[20], timeline[17:13], timeline[10:7], timeline[4], 1'h0 };
+  assign n_74 = | { timeline[19:14], timeline[7:6], 1'h0 };
+  assign n_75 = | { timeline[17], timeline[14:13], timeline[11:10], timeline[8:7], timeline[5:4], 1'h0 };
+  assign n_76 = | { timeline[18:8], timeline[6:4], 1'h0 };
+  assign n_77 = | { timeline[20], timeline[18], timeline[16], timeline[12], timeline[9:8], timeline[6], timeline[3], 1'h0 };
+  assign n_78 = | { timeline[20:19], timeline[13], timeline[7], 1'h0 };
   assign n_80 = product[32:20] + n_79 [0];
   assign n_81 = | n_80 [13:10];
   hopcell_fnn__core_area area (
@@ -2493,10 +2497,10 @@ module hopcell_fnn__core (s_axis__payload, s_axis__valid, o__ready, rst, s_axis_
   );
   hopcell_fnn__core_queue queue (
     .clk(clk),
-    .port_1368_0 (choice),
-    .port_1370_0 (score),
-    .port_1372_0 (score_355),
-    .port_1374_0 (score_356),
+    .port_1370_0 (choice),
+    .port_1372_0 (score),
+    .port_1374_0 (score_355),
+    .port_1376_0 (score_356),
     .r_data(i__payload),
     .r_en(r_en),
     .r_rdy(r_rdy),
@@ -2522,9 +2526,9 @@ module hopcell_fnn__core (s_axis__payload, s_axis__valid, o__ready, rst, s_axis_
     (* full_case = 1 *)
     casez (request[104])
       1'h0:
-          n_536 = 16'h0100;
+          n_538 = 16'h0100;
       1'h1:
-          n_536 = 16'h0300;
+          n_538 = 16'h0300;
     endcase
   end
   always @* begin
@@ -2532,9 +2536,9 @@ module hopcell_fnn__core (s_axis__payload, s_axis__valid, o__ready, rst, s_axis_
     (* full_case = 1 *)
     casez (request[104])
       1'h0:
-          n_539 = 16'h0100;
+          n_541 = 16'h0100;
       1'h1:
-          n_539 = 16'h0300;
+          n_541 = 16'h0300;
     endcase
   end
   always @* begin
@@ -2542,9 +2546,9 @@ module hopcell_fnn__core (s_axis__payload, s_axis__valid, o__ready, rst, s_axis_
     (* full_case = 1 *)
     casez (request[104])
       1'h0:
-          n_542 = 16'h0100;
+          n_544 = 16'h0100;
       1'h1:
-          n_542 = 16'h0300;
+          n_544 = 16'h0300;
     endcase
   end
   always @* begin
@@ -2552,9 +2556,9 @@ module hopcell_fnn__core (s_axis__payload, s_axis__valid, o__ready, rst, s_axis_
     (* full_case = 1 *)
     casez (service_344)
       1'h0:
-          n_545 = 13'h1000;
+          n_547 = 13'h1000;
       1'h1:
-          n_545 = 13'h1000;
+          n_547 = 13'h1000;
     endcase
   end
   always @* begin
@@ -2562,9 +2566,9 @@ module hopcell_fnn__core (s_axis__payload, s_axis__valid, o__ready, rst, s_axis_
     (* full_case = 1 *)
     casez (service_344)
       1'h0:
-          n_546 = 13'h0c00;
+          n_548 = 13'h0c00;
       1'h1:
-          n_546 = 13'h1000;
+          n_548 = 13'h1000;
     endcase
   end
   always @* begin
@@ -2572,374 +2576,374 @@ module hopcell_fnn__core (s_axis__payload, s_axis__valid, o__ready, rst, s_axis_
     (* full_case = 1 *)
     casez (service_344)
       1'h0:
-          n_547 = 13'h0c00;
+          n_549 = 13'h0c00;
       1'h1:
-          n_547 = 13'h0800;
+          n_549 = 13'h0800;
     endcase
   end
   always @* begin
     if (start_of_time) begin end
-    n_582 = { timeline[95:0], start };
+    n_584 = { timeline[95:0], start };
     if (rst) begin
-      n_582 = 97'h0000000000000000000000000;
+      n_584 = 97'h0000000000000000000000000;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_583 = request;
+    n_585 = request;
     if (s_axis__ready) begin
-      n_583 = s_axis__payload;
+      n_585 = s_axis__payload;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_584 = measurement;
+    n_586 = measurement;
     if (n_11) begin
-      n_584 = n_22;
+      n_586 = n_22;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_601 = grade;
+    n_603 = grade;
     if (timeline[11]) begin
-      n_601 = delayed_24;
+      n_603 = delayed_24;
     end else if (turn) begin
-      n_601 = grade_27;
+      n_603 = grade_27;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_602 = grade_27;
+    n_604 = grade_27;
     if (timeline[11]) begin
-      n_602 = delayed_22;
+      n_604 = delayed_22;
     end else if (turn) begin
-      n_602 = grade_28;
+      n_604 = grade_28;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_603 = grade_28;
+    n_605 = grade_28;
     if (timeline[11]) begin
-      n_603 = n_98;
+      n_605 = n_98;
     end else if (turn) begin
-      n_603 = grade;
+      n_605 = grade;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_605 = grade_30;
+    n_607 = grade_30;
     if (timeline[14]) begin
-      n_605 = delayed_24;
+      n_607 = delayed_24;
     end else if (turn_29) begin
-      n_605 = grade_31;
+      n_607 = grade_31;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_606 = grade_31;
+    n_608 = grade_31;
     if (timeline[14]) begin
-      n_606 = delayed_22;
+      n_608 = delayed_22;
     end else if (turn_29) begin
-      n_606 = grade_32;
+      n_608 = grade_32;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_607 = grade_32;
+    n_609 = grade_32;
     if (timeline[14]) begin
-      n_607 = n_100;
+      n_609 = n_100;
     end else if (turn_29) begin
-      n_607 = grade_30;
+      n_609 = grade_30;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_616 = grade_41;
+    n_618 = grade_41;
     if (timeline[17]) begin
-      n_616 = delayed_24;
+      n_618 = delayed_24;
     end else if (turn_40) begin
-      n_616 = grade_42;
+      n_618 = grade_42;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_617 = grade_42;
+    n_619 = grade_42;
     if (timeline[17]) begin
-      n_617 = delayed_22;
+      n_619 = delayed_22;
     end else if (turn_40) begin
-      n_617 = grade_43;
+      n_619 = grade_43;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_618 = grade_43;
+    n_620 = grade_43;
     if (timeline[17]) begin
-      n_618 = n_104;
+      n_620 = n_104;
     end else if (turn_40) begin
-      n_618 = grade_41;
+      n_620 = grade_41;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_624 = grade_49;
+    n_626 = grade_49;
     if (timeline[20]) begin
-      n_624 = delayed_24;
+      n_626 = delayed_24;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_625 = grade_50;
+    n_627 = grade_50;
     if (timeline[20]) begin
-      n_625 = delayed_22;
+      n_627 = delayed_22;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_626 = grade_51;
+    n_628 = grade_51;
     if (timeline[20]) begin
-      n_626 = n_107;
+      n_628 = n_107;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_638 = grade_63;
+    n_640 = grade_63;
     if (timeline[23]) begin
-      n_638 = delayed_24;
+      n_640 = delayed_24;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_639 = grade_64;
+    n_641 = grade_64;
     if (timeline[23]) begin
-      n_639 = delayed_22;
+      n_641 = delayed_22;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_640 = grade_65;
+    n_642 = grade_65;
     if (timeline[23]) begin
-      n_640 = n_114;
+      n_642 = n_114;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_668 = grade_93;
+    n_670 = grade_93;
     if (timeline[26]) begin
-      n_668 = delayed_24;
+      n_670 = delayed_24;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_669 = grade_94;
+    n_671 = grade_94;
     if (timeline[26]) begin
-      n_669 = delayed_22;
+      n_671 = delayed_22;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_670 = grade_95;
+    n_672 = grade_95;
     if (timeline[26]) begin
-      n_670 = n_133;
+      n_672 = n_133;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_871 = divisor;
+    n_873 = divisor;
     if (timeline[69]) begin
-      n_871 = total_315;
-    end
-  end
-  always @* begin
-    if (start_of_time) begin end
-    n_872 = divisor_319;
-    if (timeline[72]) begin
-      n_872 = total_315;
-    end
-  end
-  always @* begin
-    if (start_of_time) begin end
-    n_873 = divisor_322;
-    if (timeline[75]) begin
       n_873 = total_315;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_876 = rank;
+    n_874 = divisor_319;
+    if (timeline[72]) begin
+      n_874 = total_315;
+    end
+  end
+  always @* begin
+    if (start_of_time) begin end
+    n_875 = divisor_322;
+    if (timeline[75]) begin
+      n_875 = total_315;
+    end
+  end
+  always @* begin
+    if (start_of_time) begin end
+    n_878 = rank;
     if (timeline[0]) begin
-      n_876 = { n_538, n_537 };
+      n_878 = { n_540, n_539 };
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_877 = rank_328;
+    n_879 = rank_328;
     if (timeline[26]) begin
-      n_877 = rank;
+      n_879 = rank;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_878 = rank_329;
+    n_880 = rank_329;
     if (timeline[53]) begin
-      n_878 = rank_328;
+      n_880 = rank_328;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_879 = rank_330;
+    n_881 = rank_330;
     if (timeline[80]) begin
-      n_879 = rank_329;
+      n_881 = rank_329;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_881 = rank_332;
+    n_883 = rank_332;
     if (timeline[0]) begin
-      n_881 = { n_541, n_540 };
+      n_883 = { n_543, n_542 };
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_882 = rank_333;
+    n_884 = rank_333;
     if (timeline[26]) begin
-      n_882 = rank_332;
+      n_884 = rank_332;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_883 = rank_334;
+    n_885 = rank_334;
     if (timeline[53]) begin
-      n_883 = rank_333;
+      n_885 = rank_333;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_884 = rank_335;
+    n_886 = rank_335;
     if (timeline[80]) begin
-      n_884 = rank_334;
+      n_886 = rank_334;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_886 = rank_337;
+    n_888 = rank_337;
     if (timeline[0]) begin
-      n_886 = { n_544, n_543 };
+      n_888 = { n_546, n_545 };
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_887 = rank_338;
+    n_889 = rank_338;
     if (timeline[26]) begin
-      n_887 = rank_337;
+      n_889 = rank_337;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_888 = rank_339;
+    n_890 = rank_339;
     if (timeline[53]) begin
-      n_888 = rank_338;
+      n_890 = rank_338;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_889 = rank_340;
+    n_891 = rank_340;
     if (timeline[80]) begin
-      n_889 = rank_339;
+      n_891 = rank_339;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_890 = service;
+    n_892 = service;
     if (timeline[0]) begin
-      n_890 = request[104];
+      n_892 = request[104];
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_891 = service_342;
+    n_893 = service_342;
     if (timeline[26]) begin
-      n_891 = service;
+      n_893 = service;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_892 = service_343;
+    n_894 = service_343;
     if (timeline[53]) begin
-      n_892 = service_342;
+      n_894 = service_342;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_893 = service_344;
+    n_895 = service_344;
     if (timeline[80]) begin
-      n_893 = service_343;
+      n_895 = service_343;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_900 = best;
+    n_902 = best;
     if (timeline[84]) begin
-      n_900 = 27'h0000000;
+      n_902 = 27'h0000000;
     end else if (better) begin
-      n_900 = delayed_350;
+      n_902 = delayed_350;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_901 = choice;
+    n_903 = choice;
     if (timeline[84]) begin
-      n_901 = 8'hff;
+      n_903 = 8'hff;
     end else if (better) begin
-      n_901 = { 6'h00, n_559 };
+      n_903 = { 6'h00, n_561 };
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_902 = score;
+    n_904 = score;
     if (timeline[82]) begin
-      n_902 = quotient;
+      n_904 = quotient;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_903 = score_355;
+    n_905 = score_355;
     if (timeline[85]) begin
-      n_903 = quotient_321;
+      n_905 = quotient_321;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_904 = score_356;
+    n_906 = score_356;
     if (timeline[88]) begin
-      n_904 = quotient_324;
+      n_906 = quotient_324;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_905 = n_560;
+    n_907 = n_562;
     if (rst) begin
-      n_905 = 1'h0;
+      n_907 = 1'h0;
     end
   end
   always @* begin
     if (start_of_time) begin end
-    n_906 = n_564;
-    if (rst) begin
-      n_906 = 1'h0;
-    end
-  end
-  always @* begin
-    if (start_of_time) begin end
-    n_907 = n_567 [2:0];
-    if (rst) begin
-      n_907 = 3'h0;
-    end
-  end
-  always @* begin
-    if (start_of_time) begin end
-    n_908 = n_573;
+    n_908 = n_566;
     if (rst) begin
       n_908 = 1'h0;
+    end
+  end
+  always @* begin
+    if (start_of_time) begin end
+    n_909 = n_569 [2:0];
+    if (rst) begin
+      n_909 = 3'h0;
+    end
+  end
+  always @* begin
+    if (start_of_time) begin end
+    n_910 = n_575;
+    if (rst) begin
+      n_910 = 1'h0;
     end
   end
   assign a = distance;
@@ -2965,284 +2969,284 @@ module hopcell_fnn__core (s_axis__payload, s_axis__valid, o__ready, rst, s_axis_
   assign m_axis__payload_data = m_axis__payload;
   assign o__payload_data = m_axis__payload;
   assign i__payload_data = i__payload;
-  assign n_899 = n_554;
-  assign n_898 = merit;
-  assign n_897 = { n_552, product_349 };
+  assign n_901 = n_556;
+  assign n_900 = merit;
+  assign n_899 = { n_554, product_349 };
+  assign n_898 = n_549;
+  assign n_897 = n_548;
   assign n_896 = n_547;
-  assign n_895 = n_546;
-  assign n_894 = n_545;
-  assign n_885 = n_542;
-  assign n_880 = n_539;
-  assign n_875 = n_536;
-  assign n_874 = n_535;
-  assign n_870 = { n_513, n_512, n_511, n_510, n_509, n_508, n_507, n_506, n_505, n_504, n_503 };
-  assign n_869 = { n_502, n_501, n_500, n_499, n_498, n_497, n_496, n_495, n_494, n_493, n_492 };
-  assign n_868 = n_491;
-  assign n_867 = delayed_299;
-  assign n_866 = delayed_298;
-  assign n_865 = delayed_297;
-  assign n_864 = term_296;
-  assign n_863 = n_299;
-  assign n_862 = n_298;
-  assign n_861 = n_297;
-  assign n_860 = least_166;
-  assign n_859 = n_296;
-  assign n_858 = delayed_289;
-  assign n_857 = term_288;
-  assign n_856 = n_293;
-  assign n_855 = n_292;
-  assign n_854 = n_291;
-  assign n_853 = partial_283;
-  assign n_852 = n_290;
-  assign n_851 = n_289;
-  assign n_850 = n_288;
-  assign n_849 = n_287;
-  assign n_848 = n_286;
-  assign n_847 = n_285;
-  assign n_846 = n_284;
-  assign n_845 = n_283;
-  assign n_844 = n_282;
-  assign n_843 = n_281;
-  assign n_842 = delayed_272;
-  assign n_841 = term_271;
-  assign n_840 = n_278;
-  assign n_839 = n_277;
-  assign n_838 = n_276;
-  assign n_837 = partial_266;
-  assign n_836 = n_275;
-  assign n_835 = n_274;
-  assign n_834 = n_273;
-  assign n_833 = n_272;
-  assign n_832 = n_271;
-  assign n_831 = n_270;
-  assign n_830 = n_269;
-  assign n_829 = n_268;
-  assign n_828 = n_267;
-  assign n_827 = n_266;
-  assign n_826 = delayed_255;
-  assign n_825 = term_254;
-  assign n_824 = n_263;
-  assign n_823 = n_262;
-  assign n_822 = n_259;
-  assign n_821 = term_247;
-  assign n_820 = n_258;
-  assign n_819 = n_257;
-  assign n_818 = n_256;
-  assign n_817 = n_255;
-  assign n_816 = n_254;
-  assign n_815 = partial_241;
-  assign n_814 = n_253;
-  assign n_813 = partial_238;
-  assign n_812 = n_252;
-  assign n_811 = n_251;
-  assign n_810 = least_128;
-  assign n_809 = n_250;
-  assign n_808 = n_249;
-  assign n_807 = n_248;
-  assign n_806 = n_247;
-  assign n_805 = term_232;
-  assign n_804 = n_244;
-  assign n_803 = n_243;
-  assign n_802 = n_242;
-  assign n_801 = partial_226;
-  assign n_800 = n_241;
-  assign n_799 = partial_223;
-  assign n_798 = n_240;
-  assign n_797 = n_239;
-  assign n_796 = partial_219;
-  assign n_795 = n_238;
-  assign n_794 = n_237;
-  assign n_793 = n_236;
-  assign n_792 = n_235;
-  assign n_791 = n_234;
-  assign n_790 = n_233;
-  assign n_789 = n_232;
-  assign n_788 = n_231;
-  assign n_787 = n_230;
-  assign n_786 = n_229;
-  assign n_785 = n_228;
-  assign n_784 = n_227;
-  assign n_783 = n_226;
-  assign n_782 = term_208;
-  assign n_781 = n_223;
-  assign n_780 = n_222;
-  assign n_779 = term_204;
-  assign n_778 = n_219;
-  assign n_777 = n_218;
-  assign n_776 = term;
-  assign n_775 = n_215;
-  assign n_774 = n_214;
-  assign n_773 = n_213;
-  assign n_772 = n_212;
-  assign n_771 = n_211;
-  assign n_770 = partial_191;
-  assign n_769 = n_210;
-  assign n_768 = n_209;
-  assign n_767 = n_208;
-  assign n_766 = n_207;
-  assign n_765 = n_206;
-  assign n_764 = n_205;
-  assign n_763 = n_204;
-  assign n_762 = n_203;
-  assign n_761 = n_202;
-  assign n_760 = n_201;
-  assign n_759 = least_170;
-  assign n_758 = n_200;
-  assign n_757 = n_199;
-  assign n_756 = n_198;
-  assign n_755 = n_197;
-  assign n_754 = n_196;
-  assign n_753 = n_195;
-  assign n_752 = n_194;
-  assign n_751 = n_193;
-  assign n_750 = n_192;
-  assign n_749 = n_191;
-  assign n_748 = n_190;
-  assign n_747 = n_189;
-  assign n_746 = n_188;
-  assign n_745 = n_187;
-  assign n_744 = n_186;
-  assign n_743 = n_185;
-  assign n_742 = n_184;
-  assign n_741 = n_183;
-  assign n_740 = delayed_104;
-  assign n_739 = n_182;
-  assign n_738 = n_181;
-  assign n_737 = n_180;
-  assign n_736 = n_179;
-  assign n_735 = n_178;
-  assign n_734 = n_177;
-  assign n_733 = delayed_103;
-  assign n_732 = n_176;
-  assign n_731 = n_175;
-  assign n_730 = n_174;
-  assign n_729 = n_173;
-  assign n_728 = n_172;
-  assign n_727 = n_171;
-  assign n_726 = delayed_102;
-  assign n_725 = n_170;
-  assign n_724 = n_169;
-  assign n_723 = n_168;
-  assign n_722 = n_167;
-  assign n_721 = n_166;
-  assign n_720 = n_165;
-  assign n_719 = delayed_101;
-  assign n_718 = n_164;
-  assign n_717 = n_163;
-  assign n_716 = n_162;
-  assign n_715 = n_161;
-  assign n_714 = n_160;
-  assign n_713 = n_159;
-  assign n_712 = delayed_100;
-  assign n_711 = n_158;
-  assign n_710 = n_157;
-  assign n_709 = n_156;
-  assign n_708 = n_155;
-  assign n_707 = n_154;
-  assign n_706 = n_153;
-  assign n_705 = delayed_99;
-  assign n_704 = n_152;
-  assign n_703 = n_151;
-  assign n_702 = n_150;
-  assign n_701 = n_149;
-  assign n_700 = n_148;
-  assign n_699 = n_147;
-  assign n_698 = delayed_98;
-  assign n_697 = n_146;
-  assign n_696 = n_145;
-  assign n_695 = n_144;
-  assign n_694 = n_143;
-  assign n_693 = n_142;
-  assign n_692 = n_141;
-  assign n_691 = delayed_97;
-  assign n_690 = n_140;
-  assign n_689 = n_139;
-  assign n_688 = grade_95;
-  assign n_687 = n_138;
-  assign n_686 = n_137;
-  assign n_685 = grade_94;
-  assign n_684 = n_136;
-  assign n_683 = n_135;
-  assign n_682 = grade_93;
-  assign n_681 = delayed_96;
-  assign n_680 = n_134;
-  assign n_679 = least_92;
-  assign n_678 = least_90;
-  assign n_677 = least_88;
-  assign n_676 = least_85;
-  assign n_675 = least_83;
-  assign n_674 = least_81;
-  assign n_673 = least_78;
-  assign n_672 = least_75;
-  assign n_671 = least_72;
-  assign n_667 = n_132;
-  assign n_666 = n_131;
-  assign n_665 = n_130;
-  assign n_664 = n_129;
-  assign n_663 = n_128;
-  assign n_662 = delayed_68;
-  assign n_661 = n_127;
-  assign n_660 = n_126;
-  assign n_659 = n_125;
-  assign n_658 = n_124;
-  assign n_657 = n_123;
-  assign n_656 = n_122;
-  assign n_655 = delayed_67;
-  assign n_654 = n_121;
-  assign n_653 = n_120;
-  assign n_652 = grade_65;
-  assign n_651 = n_119;
-  assign n_650 = n_118;
-  assign n_649 = grade_64;
-  assign n_648 = n_117;
-  assign n_647 = n_116;
-  assign n_646 = grade_63;
-  assign n_645 = delayed_66;
-  assign n_644 = n_115;
-  assign n_643 = least_62;
-  assign n_642 = least_59;
-  assign n_641 = least_56;
-  assign n_637 = n_113;
-  assign n_636 = grade_51;
-  assign n_635 = n_112;
-  assign n_634 = n_111;
-  assign n_633 = grade_50;
-  assign n_632 = n_110;
-  assign n_631 = n_109;
-  assign n_630 = grade_49;
-  assign n_629 = delayed_52;
-  assign n_628 = n_108;
-  assign n_627 = least_48;
-  assign n_623 = n_106;
-  assign n_622 = grade_41;
-  assign n_621 = delayed_44;
-  assign n_620 = n_105;
-  assign n_619 = least;
-  assign n_615 = n_103;
-  assign n_614 = n_102;
-  assign n_613 = grade_30;
-  assign n_612 = delayed_35;
-  assign n_611 = n_101;
-  assign n_610 = delayed_34;
-  assign n_609 = delayed_33;
-  assign n_608 = grade;
-  assign n_604 = n_99;
-  assign n_600 = n_97;
-  assign n_599 = delayed_22;
-  assign n_598 = n_96;
-  assign n_597 = n_95;
-  assign n_596 = { n_78, n_77, n_76, n_75, n_74, n_73, n_72, n_71, n_70, n_69, n_68, n_67, n_66, n_65, n_64, n_63, n_62 };
-  assign n_595 = n_61 [15:0];
-  assign n_594 = n_58;
-  assign n_593 = n_57;
-  assign n_592 = { n_55, n_54, n_53, n_52, n_51, n_50, n_49, n_48, n_47, n_46, n_45, n_44, n_43, n_42, n_41 };
-  assign n_591 = measurement;
-  assign n_590 = high;
-  assign n_589 = low;
-  assign n_588 = n_40;
-  assign n_587 = n_39;
-  assign n_586 = { n_38, n_37, n_36, n_35, n_34, n_33, n_32, n_31, n_30, n_29, n_28, n_27, n_26, n_25, n_24 };
-  assign n_585 = n_23;
+  assign n_887 = n_544;
+  assign n_882 = n_541;
+  assign n_877 = n_538;
+  assign n_876 = n_537;
+  assign n_872 = { n_515, n_514, n_513, n_512, n_511, n_510, n_509, n_508, n_507, n_506, n_505, n_504 };
+  assign n_871 = { n_503, n_502, n_501, n_500, n_499, n_498, n_497, n_496, n_495, n_494, n_493, n_492 };
+  assign n_870 = n_491;
+  assign n_869 = delayed_299;
+  assign n_868 = delayed_298;
+  assign n_867 = delayed_297;
+  assign n_866 = term_296;
+  assign n_865 = n_299;
+  assign n_864 = n_298;
+  assign n_863 = n_297;
+  assign n_862 = least_166;
+  assign n_861 = n_296;
+  assign n_860 = delayed_289;
+  assign n_859 = term_288;
+  assign n_858 = n_293;
+  assign n_857 = n_292;
+  assign n_856 = n_291;
+  assign n_855 = partial_283;
+  assign n_854 = n_290;
+  assign n_853 = n_289;
+  assign n_852 = n_288;
+  assign n_851 = n_287;
+  assign n_850 = n_286;
+  assign n_849 = n_285;
+  assign n_848 = n_284;
+  assign n_847 = n_283;
+  assign n_846 = n_282;
+  assign n_845 = n_281;
+  assign n_844 = delayed_272;
+  assign n_843 = term_271;
+  assign n_842 = n_278;
+  assign n_841 = n_277;
+  assign n_840 = n_276;
+  assign n_839 = partial_266;
+  assign n_838 = n_275;
+  assign n_837 = n_274;
+  assign n_836 = n_273;
+  assign n_835 = n_272;
+  assign n_834 = n_271;
+  assign n_833 = n_270;
+  assign n_832 = n_269;
+  assign n_831 = n_268;
+  assign n_830 = n_267;
+  assign n_829 = n_266;
+  assign n_828 = delayed_255;
+  assign n_827 = term_254;
+  assign n_826 = n_263;
+  assign n_825 = n_262;
+  assign n_824 = n_259;
+  assign n_823 = term_247;
+  assign n_822 = n_258;
+  assign n_821 = n_257;
+  assign n_820 = n_256;
+  assign n_819 = n_255;
+  assign n_818 = n_254;
+  assign n_817 = partial_241;
+  assign n_816 = n_253;
+  assign n_815 = partial_238;
+  assign n_814 = n_252;
+  assign n_813 = n_251;
+  assign n_812 = least_128;
+  assign n_811 = n_250;
+  assign n_810 = n_249;
+  assign n_809 = n_248;
+  assign n_808 = n_247;
+  assign n_807 = term_232;
+  assign n_806 = n_244;
+  assign n_805 = n_243;
+  assign n_804 = n_242;
+  assign n_803 = partial_226;
+  assign n_802 = n_241;
+  assign n_801 = partial_223;
+  assign n_800 = n_240;
+  assign n_799 = n_239;
+  assign n_798 = partial_219;
+  assign n_797 = n_238;
+  assign n_796 = n_237;
+  assign n_795 = n_236;
+  assign n_794 = n_235;
+  assign n_793 = n_234;
+  assign n_792 = n_233;
+  assign n_791 = n_232;
+  assign n_790 = n_231;
+  assign n_789 = n_230;
+  assign n_788 = n_229;
+  assign n_787 = n_228;
+  assign n_786 = n_227;
+  assign n_785 = n_226;
+  assign n_784 = term_208;
+  assign n_783 = n_223;
+  assign n_782 = n_222;
+  assign n_781 = term_204;
+  assign n_780 = n_219;
+  assign n_779 = n_218;
+  assign n_778 = term;
+  assign n_777 = n_215;
+  assign n_776 = n_214;
+  assign n_775 = n_213;
+  assign n_774 = n_212;
+  assign n_773 = n_211;
+  assign n_772 = partial_191;
+  assign n_771 = n_210;
+  assign n_770 = n_209;
+  assign n_769 = n_208;
+  assign n_768 = n_207;
+  assign n_767 = n_206;
+  assign n_766 = n_205;
+  assign n_765 = n_204;
+  assign n_764 = n_203;
+  assign n_763 = n_202;
+  assign n_762 = n_201;
+  assign n_761 = least_170;
+  assign n_760 = n_200;
+  assign n_759 = n_199;
+  assign n_758 = n_198;
+  assign n_757 = n_197;
+  assign n_756 = n_196;
+  assign n_755 = n_195;
+  assign n_754 = n_194;
+  assign n_753 = n_193;
+  assign n_752 = n_192;
+  assign n_751 = n_191;
+  assign n_750 = n_190;
+  assign n_749 = n_189;
+  assign n_748 = n_188;
+  assign n_747 = n_187;
+  assign n_746 = n_186;
+  assign n_745 = n_185;
+  assign n_744 = n_184;
+  assign n_743 = n_183;
+  assign n_742 = delayed_104;
+  assign n_741 = n_182;
+  assign n_740 = n_181;
+  assign n_739 = n_180;
+  assign n_738 = n_179;
+  assign n_737 = n_178;
+  assign n_736 = n_177;
+  assign n_735 = delayed_103;
+  assign n_734 = n_176;
+  assign n_733 = n_175;
+  assign n_732 = n_174;
+  assign n_731 = n_173;
+  assign n_730 = n_172;
+  assign n_729 = n_171;
+  assign n_728 = delayed_102;
+  assign n_727 = n_170;
+  assign n_726 = n_169;
+  assign n_725 = n_168;
+  assign n_724 = n_167;
+  assign n_723 = n_166;
+  assign n_722 = n_165;
+  assign n_721 = delayed_101;
+  assign n_720 = n_164;
+  assign n_719 = n_163;
+  assign n_718 = n_162;
+  assign n_717 = n_161;
+  assign n_716 = n_160;
+  assign n_715 = n_159;
+  assign n_714 = delayed_100;
+  assign n_713 = n_158;
+  assign n_712 = n_157;
+  assign n_711 = n_156;
+  assign n_710 = n_155;
+  assign n_709 = n_154;
+  assign n_708 = n_153;
+  assign n_707 = delayed_99;
+  assign n_706 = n_152;
+  assign n_705 = n_151;
+  assign n_704 = n_150;
+  assign n_703 = n_149;
+  assign n_702 = n_148;
+  assign n_701 = n_147;
+  assign n_700 = delayed_98;
+  assign n_699 = n_146;
+  assign n_698 = n_145;
+  assign n_697 = n_144;
+  assign n_696 = n_143;
+  assign n_695 = n_142;
+  assign n_694 = n_141;
+  assign n_693 = delayed_97;
+  assign n_692 = n_140;
+  assign n_691 = n_139;
+  assign n_690 = grade_95;
+  assign n_689 = n_138;
+  assign n_688 = n_137;
+  assign n_687 = grade_94;
+  assign n_686 = n_136;
+  assign n_685 = n_135;
+  assign n_684 = grade_93;
+  assign n_683 = delayed_96;
+  assign n_682 = n_134;
+  assign n_681 = least_92;
+  assign n_680 = least_90;
+  assign n_679 = least_88;
+  assign n_678 = least_85;
+  assign n_677 = least_83;
+  assign n_676 = least_81;
+  assign n_675 = least_78;
+  assign n_674 = least_75;
+  assign n_673 = least_72;
+  assign n_669 = n_132;
+  assign n_668 = n_131;
+  assign n_667 = n_130;
+  assign n_666 = n_129;
+  assign n_665 = n_128;
+  assign n_664 = delayed_68;
+  assign n_663 = n_127;
+  assign n_662 = n_126;
+  assign n_661 = n_125;
+  assign n_660 = n_124;
+  assign n_659 = n_123;
+  assign n_658 = n_122;
+  assign n_657 = delayed_67;
+  assign n_656 = n_121;
+  assign n_655 = n_120;
+  assign n_654 = grade_65;
+  assign n_653 = n_119;
+  assign n_652 = n_118;
+  assign n_651 = grade_64;
+  assign n_650 = n_117;
+  assign n_649 = n_116;
+  assign n_648 = grade_63;
+  assign n_647 = delayed_66;
+  assign n_646 = n_115;
+  assign n_645 = least_62;
+  assign n_644 = least_59;
+  assign n_643 = least_56;
+  assign n_639 = n_113;
+  assign n_638 = grade_51;
+  assign n_637 = n_112;
+  assign n_636 = n_111;
+  assign n_635 = grade_50;
+  assign n_634 = n_110;
+  assign n_633 = n_109;
+  assign n_632 = grade_49;
+  assign n_631 = delayed_52;
+  assign n_630 = n_108;
+  assign n_629 = least_48;
+  assign n_625 = n_106;
+  assign n_624 = grade_41;
+  assign n_623 = delayed_44;
+  assign n_622 = n_105;
+  assign n_621 = least;
+  assign n_617 = n_103;
+  assign n_616 = n_102;
+  assign n_615 = grade_30;
+  assign n_614 = delayed_35;
+  assign n_613 = n_101;
+  assign n_612 = delayed_34;
+  assign n_611 = delayed_33;
+  assign n_610 = grade;
+  assign n_606 = n_99;
+  assign n_602 = n_97;
+  assign n_601 = delayed_22;
+  assign n_600 = n_96;
+  assign n_599 = n_95;
+  assign n_598 = { n_78, n_77, n_76, n_75, n_74, n_73, n_72, n_71, n_70, n_69, n_68, n_67, n_66, n_65, n_64, n_63, n_62 };
+  assign n_597 = n_61 [15:0];
+  assign n_596 = n_58;
+  assign n_595 = n_57;
+  assign n_594 = { n_55, n_54, n_53, n_52, n_51, n_50, n_49, n_48, n_47, n_46, n_45, n_44, n_43, n_42, n_41 };
+  assign n_593 = measurement;
+  assign n_592 = high;
+  assign n_591 = low;
+  assign n_590 = n_40;
+  assign n_589 = n_39;
+  assign n_588 = { n_38, n_37, n_36, n_35, n_34, n_33, n_32, n_31, n_30, n_29, n_28, n_27, n_26, n_25, n_24 };
+  assign n_587 = n_23;
   assign n_23 = 1'h0;
   assign n_24 = 1'h0;
   assign n_25 = 1'h0;
@@ -3462,10 +3466,10 @@ module hopcell_fnn__core (s_axis__payload, s_axis__valid, o__ready, rst, s_axis_
   assign n_487 = 1'h1;
   assign n_488 = { 3'h0, total_301 [18:5] };
   assign n_489 = n_488;
-  assign n_500 = timeline[68];
-  assign n_501 = timeline[68];
-  assign n_555 = 1'h0;
-  assign n_557 = n_556;
+  assign n_501 = timeline[71];
+  assign n_502 = timeline[71];
+  assign n_557 = 1'h0;
+  assign n_559 = n_558;
 endmodule
 
 module hopcell_fnn__core_area (rst, a, first, b, total, clk);
@@ -3476,30 +3480,30 @@ module hopcell_fnn__core_area (rst, a, first, b, total, clk);
   wire [16:0] a;
   input first;
   wire first;
-  input [10:0] b;
-  wire [10:0] b;
-  output [29:0] total;
-  reg [29:0] total = 30'h00000000;
+  input [11:0] b;
+  wire [11:0] b;
+  output [30:0] total;
+  reg [30:0] total = 31'h00000000;
   input clk;
   wire clk;
   wire [2:0] n_1;
   wire [2:0] n_2;
   wire [2:0] n_3;
   wire [2:0] n_4;
-  wire [29:0] n_5;
-  wire [30:0] n_6;
+  wire [30:0] n_5;
+  wire [31:0] n_6;
   reg [1:0] n_7;
-  reg [29:0] n_8;
+  reg [30:0] n_8;
   wire [16:0] a_1;
-  wire [10:0] b_3;
+  wire [11:0] b_3;
   reg [1:0] first_history = 2'h0;
-  wire [27:0] product;
-  (* init = 30'h00000000 *)
-  wire [29:0] sum;
+  wire [28:0] product;
+  (* init = 31'h00000000 *)
+  wire [30:0] sum;
   wire valid;
   reg [1:0] valid_history = 2'h0;
   assign n_4 = n_3 | { 2'h0, first };
-  assign n_5 = first_history[1] ? 30'h00000000 : total;
+  assign n_5 = first_history[1] ? 31'h00000000 : total;
   assign n_6 = n_5 + product;
   always @(posedge clk)
     valid_history <= n_7;
@@ -3525,7 +3529,7 @@ module hopcell_fnn__core_area (rst, a, first, b, total, clk);
     if (start_of_time_) begin end
     n_8 = total;
     if (valid_history[1]) begin
-      n_8 = n_6 [29:0];
+      n_8 = n_6 [30:0];
     end
   end
   assign a_1 = a;
@@ -3543,17 +3547,17 @@ module hopcell_fnn__core_area_multiplier (rst, a, b, held_product, clk);
   wire rst;
   input [16:0] a;
   wire [16:0] a;
-  input [10:0] b;
-  wire [10:0] b;
-  output [27:0] held_product;
-  reg [27:0] held_product = 28'h0000000;
+  input [11:0] b;
+  wire [11:0] b;
+  output [28:0] held_product;
+  reg [28:0] held_product = 29'h00000000;
   input clk;
   wire clk;
-  wire [27:0] n_1;
+  wire [28:0] n_1;
   reg [16:0] held_a = 17'h00000;
-  reg [10:0] held_b = 11'h000;
-  (* init = 28'h0000000 *)
-  wire [27:0] product;
+  reg [11:0] held_b = 12'h000;
+  (* init = 29'h00000000 *)
+  wire [28:0] product;
   assign n_1 = held_a * held_b;
   always @(posedge clk)
     held_a <= a;
@@ -4623,30 +4627,30 @@ module hopcell_fnn__core_moment (rst, a, first, b, total, clk);
   wire [16:0] a;
   input first;
   wire first;
-  input [10:0] b;
-  wire [10:0] b;
-  output [29:0] total;
-  reg [29:0] total = 30'h00000000;
+  input [11:0] b;
+  wire [11:0] b;
+  output [30:0] total;
+  reg [30:0] total = 31'h00000000;
   input clk;
   wire clk;
   wire [2:0] n_1;
   wire [2:0] n_2;
   wire [2:0] n_3;
   wire [2:0] n_4;
-  wire [29:0] n_5;
-  wire [30:0] n_6;
+  wire [30:0] n_5;
+  wire [31:0] n_6;
   reg [1:0] n_7;
-  reg [29:0] n_8;
+  reg [30:0] n_8;
   wire [16:0] a_1;
-  wire [10:0] b_3;
+  wire [11:0] b_3;
   reg [1:0] first_history = 2'h0;
-  wire [27:0] product;
-  (* init = 30'h00000000 *)
-  wire [29:0] sum;
+  wire [28:0] product;
+  (* init = 31'h00000000 *)
+  wire [30:0] sum;
   wire valid;
   reg [1:0] valid_history = 2'h0;
   assign n_4 = n_3 | { 2'h0, first };
-  assign n_5 = first_history[1] ? 30'h00000000 : total;
+  assign n_5 = first_history[1] ? 31'h00000000 : total;
   assign n_6 = n_5 + product;
   always @(posedge clk)
     valid_history <= n_7;
@@ -4672,7 +4676,7 @@ module hopcell_fnn__core_moment (rst, a, first, b, total, clk);
     if (start_of_time__) begin end
     n_8 = total;
     if (valid_history[1]) begin
-      n_8 = n_6 [29:0];
+      n_8 = n_6 [30:0];
     end
   end
   assign a_1 = a;
@@ -4690,17 +4694,17 @@ module hopcell_fnn__core_moment_multiplier (rst, a, b, held_product, clk);
   wire rst;
   input [16:0] a;
   wire [16:0] a;
-  input [10:0] b;
-  wire [10:0] b;
-  output [27:0] held_product;
-  reg [27:0] held_product = 28'h0000000;
+  input [11:0] b;
+  wire [11:0] b;
+  output [28:0] held_product;
+  reg [28:0] held_product = 29'h00000000;
   input clk;
   wire clk;
-  wire [27:0] n_1;
+  wire [28:0] n_1;
   reg [16:0] held_a = 17'h00000;
-  reg [10:0] held_b = 11'h000;
-  (* init = 28'h0000000 *)
-  wire [27:0] product;
+  reg [11:0] held_b = 12'h000;
+  (* init = 29'h00000000 *)
+  wire [28:0] product;
   assign n_1 = held_a * held_b;
   always @(posedge clk)
     held_a <= a;
@@ -4807,7 +4811,7 @@ module hopcell_fnn__core_outlet (o__ready, rst, i__valid, i__payload, i__ready, 
   assign i__payload_data = i__payload;
 endmodule
 
-module hopcell_fnn__core_queue (rst, r_rdy, r_data, w_en, port_1368_0, port_1370_0, port_1372_0, port_1374_0, r_en, clk);
+module hopcell_fnn__core_queue (rst, r_rdy, r_data, w_en, port_1370_0, port_1372_0, port_1374_0, port_1376_0, r_en, clk);
   reg start_of_time____ = 0;
   input rst;
   wire rst;
@@ -4817,14 +4821,14 @@ module hopcell_fnn__core_queue (rst, r_rdy, r_data, w_en, port_1368_0, port_1370
   wire [55:0] r_data;
   input w_en;
   wire w_en;
-  input [7:0] port_1368_0;
-  wire [7:0] port_1368_0;
-  input [11:0] port_1370_0;
-  wire [11:0] port_1370_0;
+  input [7:0] port_1370_0;
+  wire [7:0] port_1370_0;
   input [11:0] port_1372_0;
   wire [11:0] port_1372_0;
   input [11:0] port_1374_0;
   wire [11:0] port_1374_0;
+  input [11:0] port_1376_0;
+  wire [11:0] port_1376_0;
   input r_en;
   wire r_en;
   input clk;
@@ -4876,7 +4880,7 @@ module hopcell_fnn__core_queue (rst, r_rdy, r_data, w_en, port_1368_0, port_1370
   end
   always @(posedge clk) begin
     if (w_port__en)
-      storage[w_port__addr] <= { port_1368_0, 4'h0, port_1374_0, 4'h0, port_1372_0, 4'h0, port_1370_0 };
+      storage[w_port__addr] <= { port_1370_0, 4'h0, port_1376_0, 4'h0, port_1374_0, 4'h0, port_1372_0 };
   end
   assign r_data = storage[r_port__addr];
   assign w_rdy = level != 3'h5;
@@ -4942,8 +4946,8 @@ module hopcell_fnn__core_queue (rst, r_rdy, r_data, w_en, port_1368_0, port_1370
   assign w_level = level;
   assign r_level = level;
   assign produce = w_port__addr;
-  assign w_port__data = { port_1368_0, 4'h0, port_1374_0, 4'h0, port_1372_0, 4'h0, port_1370_0 };
-  assign w_data = { port_1368_0, 4'h0, port_1374_0, 4'h0, port_1372_0, 4'h0, port_1370_0 };
+  assign w_port__data = { port_1370_0, 4'h0, port_1376_0, 4'h0, port_1374_0, 4'h0, port_1372_0 };
+  assign w_data = { port_1370_0, 4'h0, port_1376_0, 4'h0, port_1374_0, 4'h0, port_1372_0 };
   assign consume = r_port__addr;
   assign r_port__data = r_data;
 endmodule

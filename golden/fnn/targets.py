@@ -16,13 +16,13 @@ def draw_measurements(rulebook: Rulebook, count: int, random: np.random.Generato
 def target_scores(rulebook: Rulebook, measurements: Reals) -> Reals:
     """`scores[sample, network]`, on one scale for all networks.
 
-    Delay counts steeply, as it is what rises when a network fills. That moves calls off a wide,
-    slow network early, and keeps it for the users who have no other. Among slow networks,
-    bandwidth still counts.
+    A short delay hardly counts, so idle networks go by preference. Then it counts steeply, which
+    moves calls off a wide, slow network as it fills, and keeps it for users who have no other.
+    Among slow networks, bandwidth still counts.
     """
     bandwidth = measurements[:, ::2] / max(network.bandwidth[1] for network in rulebook.networks)
     delay = measurements[:, 1::2] / max(network.delay[1] for network in rulebook.networks)
-    return 0.15 * bandwidth + (0.3 + 0.55 * bandwidth) * (1 - delay) ** 3
+    return 0.15 * bandwidth + (0.4 + 0.45 * bandwidth) / (1 + (delay / 0.36) ** 4)
 
 
 def reversal_rate(model: Model, count: int = 20_000, seed: int = 1) -> float:

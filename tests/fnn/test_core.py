@@ -12,6 +12,8 @@ from hopcell.golden.spec.errors import InputError
 from hopcell.golden.spec.fnn.rulebook import GRID, Network, Rulebook, Service
 from hopcell.tools.flow.cores import choose
 from hopcell.tools.flow.devices import open_device
+from hopcell.tools.flow.generate import generate
+from hopcell.tools.flow.simulate import simulate
 from hopcell.tools.fnn.core import CORE, DECISIONS, REQUESTS
 from hopcell.tools.fnn.storage import shipped_model, write_model
 
@@ -86,6 +88,15 @@ def test_gateware_matches_the_model_at_its_latency_and_rate(name):
         asked, answered = device.times["s_axis_t"], device.times["m_axis_t"]
     assert set(answered - asked) == {parameters.latency}
     assert set(np.diff(asked)) == {parameters.interval}
+
+
+def test_the_bench_finds_one_wrong_rule_in_729(tmp_path):
+    first, *rest = SMALL.networks
+    middle = int("111111", 3)
+    changed = first.conclusions[:middle] + "H" + first.conclusions[middle + 1 :]
+    faulty = replace(SMALL, networks=(replace(first, conclusions=changed), *rest))
+    verilog = generate(faulty, "faulty", tmp_path)[0]
+    assert simulate(SMALL, "icarus", count=12, verilog=verilog).mismatches
 
 
 def test_flags_choose_the_model_and_the_lanes(tmp_path):

@@ -46,6 +46,7 @@ def test_a_model_survives_its_file_but_not_a_later_version(tmp_path):
     ("read", "text", "cause"),
     [
         (read_scenario, "user = 5", "unknown key 'user'"),
+        (read_scenario, "", "is empty"),
         (read_scenario, "speed = nan", "speed"),
         (read_scenario, "mix = [1]", "one share for each service"),
         (read_scenario, "users = 9999999", "users times steps"),

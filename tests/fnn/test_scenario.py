@@ -89,6 +89,11 @@ def test_the_network_blocks_less_than_saw_and_pays_in_satisfaction():
     assert theirs.satisfaction - 0.04 < ours.satisfaction < theirs.satisfaction
 
 
+def test_light_load_costs_little_satisfaction():
+    methods = simulate([2], runs=10)[0].methods
+    assert methods["da-fnn"].satisfaction > methods["saw"].satisfaction - 0.08
+
+
 def test_methods_meet_the_same_calls_and_seeds_differ():
     twins = {"one": first_eligible, "two": first_eligible}
     first, second = (compare(DEFAULT, twins, 7, runs=2, seed=seed).methods for seed in (1, 2))

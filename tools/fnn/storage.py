@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 from hopcell.golden import vectors
+from hopcell.golden.spec.errors import InputError
 from hopcell.golden.spec.fnn.rulebook import Rulebook
 from hopcell.golden.spec.fnn.scenario import Scenario
 from hopcell.tools.documents import check_version, json_text, plain, read_document, structure
@@ -49,7 +50,9 @@ def write_model(model: "Model", path: Path | str) -> None:
 
 def read(path: Path | str, kind: type[T], name: str) -> T:
     """A document of the format `name`. One that people write need not say its format."""
-    document = {"format": name, "version": VERSION} | read_document(Path(path))
+    if not (written := read_document(Path(path))):
+        raise InputError(f"{path} is empty")
+    document = {"format": name, "version": VERSION} | written
     check_version(document, name, VERSION, path)
     del document["format"], document["version"]
     return structure(document, kind, path)
