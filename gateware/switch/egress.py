@@ -69,7 +69,7 @@ class Egress(wiring.Component):
         return m
 
     def _cross(self, m: Module) -> tuple[Value, Value, Value]:
-        """The served input's lane a clock later, that input's number, and whether a beat is live."""
+        """The served input's lane a clock later, its number, and whether a beat is live."""
         p = self.parameters
         numbers = [Const(source, p.id_bits) for source in range(p.inputs)]
         coming, source = (Signal(p.id_bits, reset_less=True, name=n) for n in ("coming", "source"))

@@ -52,7 +52,7 @@ class VoqCore(Core[VoqParameters]):
     def component(self, parameters: VoqParameters) -> Any:
         from hopcell.gateware.scheduler.voq import VoqScheduler
 
-        check_range("the number of ports of a core", parameters.ports, 2, MAX_CORE_PORTS)
+        _check_size(parameters)
         return VoqScheduler(parameters)
 
     def facts(self, parameters: VoqParameters) -> Facts:
@@ -74,8 +74,32 @@ class VoqCore(Core[VoqParameters]):
     def vectors(self, parameters: VoqParameters, count: int, seed: int) -> list[Exchange]:
         from hopcell.golden.scheduler.voq_cases import random_exchange
 
-        check_range("the number of ports of a core", parameters.ports, 2, MAX_CORE_PORTS)
+        _check_size(parameters)
         return [random_exchange(parameters, count, seed)]
+
+    def proofs(self, parameters: VoqParameters) -> Mapping[str, Any]:
+        from hopcell.gateware.scheduler.voq_claims import KeepsHandshake, LegalSchedules
+
+        return {
+            "legal_schedules": LegalSchedules(self.component(parameters)),
+            "handshake": KeepsHandshake(self.component(parameters)),
+            **starvation_proofs(parameters),
+        }
+
+
+def starvation_proofs(parameters: VoqParameters) -> dict[str, Any]:
+    """The bound on a request's wait, at a size and a grace small enough to search. Named so."""
+    from hopcell.gateware.scheduler.voq_claims import BoundedWait
+
+    if not parameters.is_neural:
+        return {}
+    small = replace(parameters, inputs=min(parameters.inputs, 3), outputs=2, grace=1, patience=3)
+    name = f"starvation_bound_at_{small.inputs}x{small.outputs}_grace_{small.grace}"
+    return {name: BoundedWait(small, busy_slots=1, slots=small.longest_wait(busy_slots=1))}
+
+
+def _check_size(parameters: VoqParameters) -> None:
+    check_range("the number of ports of a core", parameters.ports, 2, MAX_CORE_PORTS)
 
 
 CORE = VoqCore()

@@ -9,7 +9,12 @@ import click
 from hopcell.golden.beats import Exchange
 from hopcell.golden.spec.switch import LATENCY, PAGE_BEATS, SwitchParameters
 from hopcell.tools.flow.core import Core, Facts
-from hopcell.tools.scheduler.voq_core import METHOD_OPTION, SIZE_OPTIONS, with_both_sizes
+from hopcell.tools.scheduler.voq_core import (
+    METHOD_OPTION,
+    SIZE_OPTIONS,
+    starvation_proofs,
+    with_both_sizes,
+)
 
 
 class SwitchCore(Core[SwitchParameters]):
@@ -58,6 +63,19 @@ class SwitchCore(Core[SwitchParameters]):
         from hopcell.golden.switch.traffic import golden_exchanges
 
         return golden_exchanges(parameters, count, seed)
+
+    def proofs(self, parameters: SwitchParameters) -> Mapping[str, Any]:
+        """Each holds for a block whatever its neighbours do, and so for the whole switch."""
+        from hopcell.gateware.scheduler.voq_claims import KeepsHandshake
+        from hopcell.gateware.switch.claims import LegalTransfers
+        from hopcell.gateware.switch.dispatcher import Dispatcher
+        from hopcell.gateware.switch.egress import Egress
+
+        return {
+            "legal_schedules": LegalTransfers(Dispatcher(parameters)),
+            "handshake": KeepsHandshake(Egress(parameters)),
+            **starvation_proofs(parameters.scheduling),
+        }
 
 
 CORE = SwitchCore()

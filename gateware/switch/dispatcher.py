@@ -1,0 +1,73 @@
+"""The scheduler of the switch, and the connections that outlast a slot."""
+
+from amaranth import Cat, Module, Mux, Signal
+from amaranth.lib import wiring
+from amaranth.lib.data import ArrayLayout
+from amaranth.lib.wiring import In, Out
+
+from hopcell.gateware.scheduler.matching import column, matrix
+from hopcell.gateware.scheduler.network import lengths_layout
+from hopcell.gateware.scheduler.voq import Arbiter, add_network
+from hopcell.gateware.switch.parts import delayed
+from hopcell.golden.spec.switch import OUTPUT_PAGES, SwitchParameters
+
+
+class Dispatcher(wiring.Component):
+    """Chooses the queues that send a page in each slot of eight clocks.
+
+    A match lasts until a page that ends a burst of whole frames. Such a page is known before it is
+    read, so its ports are matched again while it is still on its way.
+
+    Members:
+        active, waiting, lengths, final: From each `Ingress`.
+        credits: From each `Egress`.
+        serving: For one clock in a slot, the queues that send a page.
+        tick, served: A pulse for each slot, and `serving` a clock later.
+    """
+
+    def __init__(self, parameters: SwitchParameters) -> None:
+        self.parameters = p = parameters
+        pairs = matrix(p.inputs, p.outputs)
+        super().__init__(
+            {
+                "active": In(p.inputs),
+                "waiting": In(pairs),
+                "lengths": In(lengths_layout(p.scheduling)),
+                "final": In(pairs),
+                "credits": In(ArrayLayout(OUTPUT_PAGES, p.outputs)),
+                "serving": Out(pairs),
+                "tick": Out(1),
+                "served": Out(pairs),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m, p = Module(), self.parameters
+        m.submodules.arbiter = arbiter = Arbiter(p.scheduling)
+        add_network(m, arbiter, self.lengths)
+        busy_inputs, busy_outputs, decided = Signal(p.inputs), Signal(p.outputs), arbiter.o.valid
+        m.d.comb += [
+            # Slots stop while the switch is empty, so a lone frame never waits for one to end.
+            arbiter.i.valid.eq(delayed(m, self.active.any(), reset=True)),
+            arbiter.i.payload.eq(Cat(self.waiting, busy_inputs, busy_outputs)),
+            arbiter.o.ready.eq(1),
+        ]
+        m.d.sync += [self.tick.eq(decided), self.served.eq(self.serving)]
+
+        held, resumes, moving, stays = (
+            Signal.like(self.served, name=name) for name in ("held", "resumes", "moving", "stays")
+        )
+        has_credit = Cat(credits[0] for credits in self.credits)
+        for i in range(p.inputs):
+            m.d.sync += resumes[i].eq(held[i] & self.waiting[i] & has_credit)
+            m.d.comb += [
+                moving[i].eq(arbiter.o.payload[i] | resumes[i]),
+                stays[i].eq(moving[i] & ~self.final[i] | ~moving[i] & held[i]),
+                self.serving[i].eq(Mux(decided, moving[i], 0)),
+            ]
+        with m.If(decided):
+            m.d.sync += [held.eq(stays), busy_inputs.eq(Cat(row.any() for row in stays))]
+            for j, credits in enumerate(self.credits):
+                has_room = Mux(column(moving, j).any(), credits[1], credits[0])
+                m.d.sync += busy_outputs[j].eq(column(stays, j).any() | ~has_room)
+        return m
