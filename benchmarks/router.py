@@ -102,7 +102,8 @@ def trees(folder: Path | None) -> None:
             start = time.perf_counter()
             cost = find_tree(topology, None, terminals, Request(gap=False)).cost
             seconds.append(time.perf_counter() - start)
-            best = find_tree(topology, None, terminals, Request(method="exact")).cost
+            best = find_tree(topology, None, terminals, Request(effort=0, gap=True)).optimum
+            assert best is not None
             ours.append(cost / best - 1)
             theirs.append(
                 networkx_tree_price(group_of(topology, None, terminals, Request())) / best - 1

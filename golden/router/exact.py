@@ -1,7 +1,11 @@
 """Exact references, and networkx's Steiner heuristic. Routes run along arcs towards a goal."""
 
+import ctypes
 import heapq
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -85,13 +89,14 @@ def best_tree(group: Group, seconds: float) -> list[int]:
     if flows > MAX_FLOWS:
         raise WorkError(f"an exact tree is limited to {MAX_FLOWS:,} terminals times arcs")
     typical = np.median(price[price > 0]) if price.any() else 1.0
-    result = milp(
-        np.append(price * (SCALE / typical), np.zeros(flows)),
-        constraints=_flow_rules(group),
-        integrality=np.repeat([1, 0], [len(price), flows]),
-        bounds=Bounds(0, 1),
-        options={"time_limit": seconds, "mip_rel_gap": 0},
-    )
+    with _silenced():
+        result = milp(
+            np.append(price * (SCALE / typical), np.zeros(flows)),
+            constraints=_flow_rules(group),
+            integrality=np.repeat([1, 0], [len(price), flows]),
+            bounds=Bounds(0, 1),
+            options={"time_limit": seconds, "mip_rel_gap": 0},
+        )
     choice = np.full(arcs.nodes, NONE)
     if result.success and result.x is not None:
         taken = np.flatnonzero(result.x[: len(price)] > 0.5)
@@ -99,8 +104,24 @@ def best_tree(group: Group, seconds: float) -> list[int]:
     lags = route_prices(arcs, group.delay, choice[np.newaxis], np.array([group.root]))
     tree = follow(arcs, choice, group.members.tolist(), group.root)
     if tree is None or lags[0, group.members].max() > group.max_delay:
-        raise WorkError(f"the exact solver proved no tree best within {seconds:g} s")
+        raise WorkError(
+            f"a tree exists, but the exact solver proved none best within {seconds:g} s"
+        )
     return tree
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
+    """The solver prints a stray line from C for some problems, which would spoil JSON output."""
+    kept = os.dup(1)
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+    try:
+        yield
+    finally:
+        ctypes.CDLL(None).fflush(None)
+        os.dup2(kept, 1)
+        os.close(kept)
 
 
 def _flow_rules(group: Group) -> list[Any]:
@@ -134,6 +155,25 @@ def _flow_rules(group: Group) -> list[Any]:
         lag = sparse.csr_array(scale * group.delay[np.newaxis])
         rules.append(LinearConstraint(per_member(lag), ub=scale * group.max_delay))
     return rules
+
+
+def least_tree_price(group: Group) -> float:
+    """The price of the cheapest tree without a bound, by Dreyfus and Wagner's method.
+
+    `least[subset, node]` is the price of joining a subset of the members to a node.
+    """
+    towards = least_prices(group.arcs, group.price, range(group.arcs.nodes))
+    subsets = np.arange(1 << len(group.members))
+    least = np.zeros((len(subsets), group.arcs.nodes))
+    for subset in subsets[1:].tolist():
+        if subset.bit_count() == 1:
+            least[subset] = towards[:, group.members[subset.bit_length() - 1]]
+        else:
+            parts = subsets[subsets & subset == subsets][1:-1]
+            least[subset] = (towards + (least[parts] + least[subset - parts]).min(axis=0)).min(
+                axis=1
+            )
+    return float(least[-1, group.root])
 
 
 def networkx_tree_price(group: Group) -> float:

@@ -46,7 +46,7 @@ class GroupLearner:
         """The sum of `each` along every member's route."""
         group = self.group
         totals = route_prices(group.arcs, each, choice[np.newaxis], np.array([group.root]))
-        return totals[0, group.members]
+        return totals[0].take(group.members)
 
     def _note(self, choice: Indices) -> None:
         """Add a point to the curve, if the routes are whole and within the bound."""

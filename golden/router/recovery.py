@@ -133,7 +133,7 @@ def relearn(
     learner = Learner(arcs, first_price, range(arcs.nodes), Session(seed)).learn()
     if not changes:
         arc = busy_arc(learner, learner.session.rng)
-        changes = [Change(*topology.named([arcs.tail[arc], arcs.head[arc]]))]
+        changes = [Change(topology.ids[arcs.tail[arc]], topology.ids[arcs.head[arc]])]
     touched = [_arcs_of(topology, arcs, change) for change in changes]
     price, recoveries = positive(first_price), []
     for change, places in zip(changes, touched, strict=True):

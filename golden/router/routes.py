@@ -16,10 +16,11 @@ from hopcell.golden.router.topology import MAX_QUANTITY, NodeId, Topology
 from hopcell.golden.spec.errors import InputError, WorkError, check_known, check_range
 
 METHODS = ("learner", "exact")
-# An optimum is cheap within this many labels, or terminals times arcs and seconds.
+# An optimum is cheap within this many labels, steps over subsets, or terminals times arcs.
 CHEAP_LABELS = 100_000
-CHEAP_FLOWS = 4000
-CHEAP_SECONDS = 0.3
+CHEAP_STEPS = 30_000_000
+CHEAP_FLOWS = 1500
+CHEAP_SECONDS = 1.0
 EXACT_SECONDS = 300.0
 
 
@@ -102,16 +103,11 @@ def find_tree(
     _check_possible(topology, group, request)
     learner = GroupLearner(group, Session(request.seed, request.max_probes), request.effort)
     taken = learner.learn() if request.method == "learner" else None
-    method, best = "learner", None
     if taken is None:
-        method = "exact"
-        taken = best = _exact(group, cheaply=False)
-    elif request.gap:
-        best = _exact(group, cheaply=False)
-    elif request.gap is None:
-        with suppress(WorkError):
-            best = _exact(group, cheaply=True)
-    optimum = None if best is None else _tidy(math.fsum(group.price[best]))
+        method, taken = "exact", _exact(group)
+        optimum: float | None = _tidy(math.fsum(group.price[taken]))
+    else:
+        method, optimum = "learner", _optimum(group, request.gap)
     return _describe(topology, group, method, taken, optimum, learner.session.probes, learner.curve)
 
 
@@ -150,12 +146,28 @@ def _check_possible(topology: Topology, group: Group, request: Request) -> None:
         raise WorkError(f"{message} within {request.max_delay} ms; the fastest takes {worst:.10g}")
 
 
-def _exact(group: Group, *, cheaply: bool) -> list[int] | None:
+def _exact(
+    group: Group, labels: int = exact.MAX_LABELS, seconds: float = EXACT_SECONDS
+) -> list[int]:
     if len(group.members) == 1:
-        return exact.best_path(group, CHEAP_LABELS if cheaply else exact.MAX_LABELS)
-    if cheaply and len(group.members) * len(group.price) > CHEAP_FLOWS:
+        return exact.best_path(group, labels)
+    return exact.best_tree(group, seconds)
+
+
+def _optimum(group: Group, wanted: bool | None) -> float | None:
+    """The least cost, if it is wanted or cheap, and found within the solvers' limits."""
+    members, nodes = len(group.members), group.arcs.nodes
+    if wanted is False:
         return None
-    return exact.best_tree(group, CHEAP_SECONDS if cheaply else EXACT_SECONDS)
+    steps = 2**members * nodes**2 + 3**members * nodes
+    if members > 1 and group.max_delay == math.inf and steps <= CHEAP_STEPS:
+        return _tidy(exact.least_tree_price(group))
+    with suppress(WorkError):
+        if wanted:
+            return _tidy(math.fsum(group.price[_exact(group)]))
+        if members == 1 or members * len(group.price) <= CHEAP_FLOWS:
+            return _tidy(math.fsum(group.price[_exact(group, CHEAP_LABELS, CHEAP_SECONDS)]))
+    return None
 
 
 def _describe(
@@ -192,4 +204,4 @@ def _describe(
 
 def _tidy(total: float) -> float:
     """A sum without its rounding noise, so that 0.1 and 0.2 make 0.3."""
-    return float(f"{total:.15g}")
+    return float(f"{total:.14g}")

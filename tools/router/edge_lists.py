@@ -80,4 +80,4 @@ def _values(table: Table, quantity: str, column: int) -> Reals:
     for row in np.flatnonzero(np.isnan(numbers)).tolist():
         if quantity == "cost" and cells[row]:
             raise table.error(row, column, "is not a finite number")
-    return numbers * np.array([unit or (sense[2] if sense else 1.0) for unit in units])
+    return np.multiply(numbers, [unit or (sense[2] if sense else 1.0) for unit in units])

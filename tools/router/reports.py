@@ -37,9 +37,7 @@ def print_route(topology: Topology, route: Route, request: Request, *, as_path: 
         "links": len(route.links),
         "delay, ms": route.delay_ms,
         "bandwidth, Mbit/s": route.bandwidth_mbps,
-        "optimum": "not found; --gap finds it"
-        if route.optimum is None
-        else f"{route.optimum:.12g}",
+        "optimum": "not known (see --gap)" if route.optimum is None else f"{route.optimum:.12g}",
         "gap": None if route.gap is None else f"{route.gap:.2%}",
         "probes": f"{route.probes:,}",
     }

@@ -1,0 +1,152 @@
+import itertools
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hopcell.golden.router import exact, routes
+from hopcell.golden.router.routes import Request, find_path, find_tree, group_of
+from hopcell.golden.router.trials import bounded_jobs
+from hopcell.golden.spec.errors import InputError, WorkError
+
+NODES = 5
+# Parallel links, self-loops, free links and separate parts all come up.
+LINKS = st.lists(
+    st.tuples(*[st.integers(0, NODES - 1)] * 2, *[st.integers(0, 6)] * 2, st.integers(1, 3)),
+    min_size=5,
+    max_size=10,
+)
+
+
+def lags(links, directed, edges):
+    """The delay from node 0 to each node of a tree of `edges`, or None if it is no such tree."""
+    found = {0: 0}
+    for link, (parent, child) in edges:
+        one, other, _, delay, _ = links[link]
+        along = (parent, child) == (one, other) or (
+            not directed and (child, parent) == (one, other)
+        )
+        if not along or parent not in found or child in found:
+            return None
+        found[child] = found[parent] + delay
+    return found
+
+
+def brute_force(links, directed, terminals, bound, width):
+    """The least cost over all sets of links in which each terminal has a route within the bound."""
+    best, usable = math.inf, [link for link in links if link[4] >= width]
+    for size in range(NODES):
+        for chosen in itertools.combinations(usable, size):
+            lag = [0] + [math.inf] * (NODES - 1)
+            for one, other, _, delay, _ in chosen * size:
+                lag[other] = min(lag[other], lag[one] + delay)
+                lag[one] = lag[one] if directed else min(lag[one], lag[other] + delay)
+            if all(lag[node] <= bound for node in terminals):
+                best = min(best, sum(link[2] for link in chosen))
+    return best
+
+
+@settings(max_examples=120)
+@given(
+    LINKS,
+    st.booleans(),
+    st.sampled_from([[1], [1, 2], [2, 3, 4]]),
+    st.sampled_from([None, 0, 4, 7]),
+    st.sampled_from([0, 0, 2]),
+)
+def test_every_method_agrees_with_brute_force(build, links, directed, terminals, bound, width):
+    topology = build(NODES, links, directed)
+    best = brute_force(links, directed, terminals, 99 if bound is None else bound, width)
+    for method in routes.METHODS:
+        request = Request(max_delay=bound, min_bandwidth=width, method=method, effort=0.03)
+        if best == math.inf:
+            with pytest.raises(WorkError, match="no route"):
+                find_tree(topology, 0, terminals, request)
+            continue
+        route = find_tree(topology, 0, terminals, request)
+        reached = lags(links, directed, zip(route.links, route.edges, strict=True))
+        assert route.method == method
+        assert route.cost == route.optimum == best == sum(links[i][2] for i in route.links)
+        assert route.delay_ms == max(reached[node] for node in terminals)
+        assert bound is None or route.delay_ms <= bound
+        assert route.bandwidth_mbps >= width
+
+
+def test_the_learner_needs_no_reference(grid, monkeypatch):
+    topology = grid(6)
+    best = find_tree(topology, 0, [5, 17, 30, 35], Request(method="exact")).cost
+    monkeypatch.setattr(routes, "exact", None)
+    monkeypatch.setattr(routes, "_check_possible", lambda *_: None)
+    assert find_tree(topology, 0, [5, 17, 30, 35], Request(gap=False)).cost == best
+
+
+def test_trees_are_within_one_percent_and_beat_networkx(grid):
+    ours, theirs, untaught = [], [], []
+    for seed in range(4):
+        job = grid(10, seed), None, np.random.default_rng(seed).permutation(100)[:10].tolist()
+        route = find_tree(*job)
+        ours.append(route.gap)
+        theirs.append(exact.networkx_tree_price(group_of(*job, Request())) / route.optimum - 1)
+        untaught.append(find_tree(*job, Request(effort=0)).gap)
+    assert np.mean(ours) < 0.01 < np.mean(theirs) < np.mean(untaught)
+
+
+def test_bounded_paths_are_within_two_percent(grid):
+    topology, gaps = grid(12), []
+    for source, (target,), bound in bounded_jobs(topology, 8, 1, seed=3):
+        route = find_path(topology, source, target, Request(max_delay=bound))
+        assert route.method == "learner" and route.delay_ms <= bound
+        assert len(set(route.path)) == len(route.path) and route.path[-1] == target
+        gaps.append(route.gap)
+    assert len(gaps) == 8 and np.mean(gaps) < 0.02
+
+
+def test_a_path_that_no_blend_of_cost_and_delay_prefers(build):
+    topology = build(2, [(0, 1, 1, 10), (0, 1, 9, 5), (0, 1, 10, 1)])
+    assert find_path(topology, 0, 1, Request(max_delay=6)).links == [1]
+
+
+@pytest.mark.parametrize("terminals", [[24], [4, 24]])
+def test_the_exact_method_stands_in_and_says_so(grid, terminals):
+    route = find_tree(grid(5), 0, terminals, Request(max_probes=0))
+    assert (route.method, route.probes, route.gap) == ("exact", 0, 0)
+
+
+def test_the_limit_on_probes_holds(grid):
+    assert find_tree(grid(5), 0, [4, 24], Request(max_probes=5000)).probes == 5000
+
+
+def test_a_bound_is_met_exactly_despite_rounding(build):
+    topology = build(3, [(0, 1, 1, 0.1), (1, 2, 1, 0.2)])
+    assert find_path(topology, 0, 2, Request(max_delay=0.3)).delay_ms == 0.3
+    with pytest.raises(WorkError, match=r"the fastest takes 0\.3"):
+        find_path(topology, 0, 2, Request(max_delay=0.2999))
+
+
+def test_metrics(build):
+    topology = build(4, [(0, 3, 9, 9), (0, 1, 1, 5), (1, 3, 1, 5), (0, 2, 4, 1), (2, 3, 4, 1)])
+    found = [find_path(topology, 0, 3, Request(each)).path for each in ("hops", "cost", "delay")]
+    assert found == [[0, 3], [0, 1, 3], [0, 2, 3]]
+
+
+def test_a_node_reaches_itself(build):
+    route = find_path(build(1, []), 0, 0)
+    assert (route.path, route.cost, route.gap) == ([0], 0, 0)
+
+
+def test_only_unknown_values_that_could_matter_are_refused(build):
+    topology = build(4, [(0, 1, 1, 2, 5), (2, 3, 1)])
+    assert find_path(topology, 0, 1, Request(max_delay=2, min_bandwidth=5)).path == [0, 1]
+    assert find_path(topology, 2, 3).delay_ms is None
+    for request in Request(max_delay=2), Request("delay"), Request(min_bandwidth=1):
+        with pytest.raises(InputError, match="unknown, such as the link from 2 to 3"):
+            find_path(topology, 2, 3, request)
+    assert find_path(topology.assuming(delay_ms=1), 2, 3, Request(max_delay=2)).delay_ms == 1
+
+
+def test_a_seed_repeats_a_run(grid):
+    first, again, other = (find_tree(grid(5), 0, [4, 24], Request(seed=s)) for s in (5, 5, 6))
+    assert first == again
+    assert first.curve != other.curve
