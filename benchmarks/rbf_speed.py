@@ -1,4 +1,4 @@
-"""Time and peak memory of the `delay` commands, from start to exit, on synthetic ping output.
+"""CPU time and peak memory of whole `delay` commands, on one thread and synthetic ping output.
 
 Usage: python benchmarks/rbf_speed.py
 """
@@ -7,7 +7,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from hopcell.golden.rbf.synthetic import synthetic_series
@@ -25,15 +24,15 @@ def write_log(path: Path, count: int) -> None:
 
 
 def measure(*arguments: object) -> str:
-    began = time.perf_counter()
     command = [HOPCELL, "delay", *map(str, arguments)]
     _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
     if status:
         sys.exit(f"{command} failed")
-    return f"{time.perf_counter() - began:.2f} s, {usage.ru_maxrss / 1024:.0f} MB"
+    return f"{usage.ru_utime + usage.ru_stime:.2f} s, {usage.ru_maxrss / 1024:.0f} MB"
 
 
 def main() -> None:
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     print("| Samples | fit | fit --method paper | predict --json | evaluate |")
     with tempfile.TemporaryDirectory() as folder:
         log, model = Path(folder, "ping.txt"), Path(folder, "model.json")

@@ -3386,10 +3386,9 @@ module hopcell_rbf__core_window_anchor_median (rst, value, push, median, clk);
   (* init = 1'h0 *)
   wire write__en;
   reg [33:0] sorted [2:0];
-  initial begin
-    sorted[0] = 34'h000000000;
-    sorted[1] = 34'h000000000;
-    sorted[2] = 34'h000000000;
+  initial begin : sorted__clear
+    integer word;
+    for (word = 0; word < 3; word = word + 1) sorted[word] = 0;
   end
   always @(posedge clk) begin
     if (kept)
@@ -3637,26 +3636,9 @@ module hopcell_rbf__core_window_jitter_median (rst, push, value, median, clk);
   (* init = 1'h0 *)
   wire write__en;
   reg [36:0] sorted [18:0];
-  initial begin
-    sorted[0] = 37'h0000000000;
-    sorted[1] = 37'h0000000000;
-    sorted[2] = 37'h0000000000;
-    sorted[3] = 37'h0000000000;
-    sorted[4] = 37'h0000000000;
-    sorted[5] = 37'h0000000000;
-    sorted[6] = 37'h0000000000;
-    sorted[7] = 37'h0000000000;
-    sorted[8] = 37'h0000000000;
-    sorted[9] = 37'h0000000000;
-    sorted[10] = 37'h0000000000;
-    sorted[11] = 37'h0000000000;
-    sorted[12] = 37'h0000000000;
-    sorted[13] = 37'h0000000000;
-    sorted[14] = 37'h0000000000;
-    sorted[15] = 37'h0000000000;
-    sorted[16] = 37'h0000000000;
-    sorted[17] = 37'h0000000000;
-    sorted[18] = 37'h0000000000;
+  initial begin : sorted__clear
+    integer word;
+    for (word = 0; word < 19; word = word + 1) sorted[word] = 0;
   end
   always @(posedge clk) begin
     if (kept)
@@ -3904,26 +3886,9 @@ module hopcell_rbf__core_window_level_median (rst, value, push, median, clk);
   (* init = 1'h0 *)
   wire write__en;
   reg [36:0] sorted [18:0];
-  initial begin
-    sorted[0] = 37'h0000000000;
-    sorted[1] = 37'h0000000000;
-    sorted[2] = 37'h0000000000;
-    sorted[3] = 37'h0000000000;
-    sorted[4] = 37'h0000000000;
-    sorted[5] = 37'h0000000000;
-    sorted[6] = 37'h0000000000;
-    sorted[7] = 37'h0000000000;
-    sorted[8] = 37'h0000000000;
-    sorted[9] = 37'h0000000000;
-    sorted[10] = 37'h0000000000;
-    sorted[11] = 37'h0000000000;
-    sorted[12] = 37'h0000000000;
-    sorted[13] = 37'h0000000000;
-    sorted[14] = 37'h0000000000;
-    sorted[15] = 37'h0000000000;
-    sorted[16] = 37'h0000000000;
-    sorted[17] = 37'h0000000000;
-    sorted[18] = 37'h0000000000;
+  initial begin : sorted__clear
+    integer word;
+    for (word = 0; word < 19; word = word + 1) sorted[word] = 0;
   end
   always @(posedge clk) begin
     if (kept)

@@ -17,6 +17,7 @@ from hopcell.tools.cells import is_missing, is_number, name_key, to_numbers
 from hopcell.tools.files import read_text
 
 MAX_TABLE_BYTES = 1 << 28
+MAX_COLUMNS = 10_000
 # The layout is judged on this many lines from the top.
 SAMPLE_LINES = 200
 COMMENT_MARKS = ("#", "//", "%")
@@ -105,6 +106,8 @@ def parse_table(text: str, source: str, names: Iterable[str] = ()) -> Table:
         if separator == NO_SEPARATOR:
             kept = sorted(kept + _quoted_gaps(lines, kept))
         rows = [_split(lines[number - 1], separator) for number in kept]
+        if max(map(len, rows)) > MAX_COLUMNS:
+            raise InputError(f"{source} has more than the limit of {MAX_COLUMNS:,} columns")
         header, start = _layout(rows[:SAMPLE_LINES], keys)
         if header is None and kept[0] > 1:  # NumPy and gnuplot put the header in a comment.
             comment = _split(lines[kept[0] - 2].lstrip("#/% "), separator)

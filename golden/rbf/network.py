@@ -94,7 +94,10 @@ class Layer:
         exponent -= (position**2).sum(axis=1, keepdims=True)
         exponent -= (centres**2).sum(axis=1)
         exponent /= self.spread**2
-        activation = np.exp2(exponent, out=exponent)
+        activation: Reals = np.exp2(exponent, out=exponent)
+        if self.method == "paper":  # In place, since training has a candidate for each window.
+            activation *= view.gated
+            return activation
         return np.reshape(activation[:, :, None] * view.gated[:, None, :], (len(position), -1))
 
     def terms(self, view: View) -> Reals:

@@ -8,6 +8,8 @@ from hopcell.golden.rbf.series import Reals
 
 # A candidate with less of its energy outside the chosen ones is rounding noise.
 INDEPENDENCE = 1e-11
+# The candidates are changed in blocks, so that no second copy of them is made.
+BLOCK_ROWS = 64
 
 
 def forward_selection(
@@ -22,7 +24,9 @@ def forward_selection(
     directions, strengths, _ = np.linalg.svd(fixed, full_matrices=False)
     basis = directions[:, strengths > strengths[0] * INDEPENDENCE]
     noise = np.einsum("ij,ij->j", candidates, candidates) * INDEPENDENCE**2
-    candidates -= basis @ (basis.T @ candidates)
+    explained = basis.T @ candidates
+    for start in range(0, len(candidates), BLOCK_ROWS):
+        candidates[start : start + BLOCK_ROWS] -= basis[start : start + BLOCK_ROWS] @ explained
     residual = target - basis @ (basis.T @ target)
     energy = np.einsum("ij,ij->j", candidates, candidates)
     noise += energy * INDEPENDENCE

@@ -35,6 +35,7 @@ RESULTS = [
         "1700000000.1\t1\t12.5\n1700000000.3\t3\t7\n1700000000.4\t4\t9.25\n",
         "PING 192.0.2.1: 4 samples\nrtt\n12.5\n-\n7\n9.25\n",
         "t,rtt\n-,s\n1,0.0125\n2,\n3,0.007\n4,0.00925\nTotal,0.02875\n",
+        "Ping,Time (ms)\n1,12.5\n2,\n3,7\n4,9.25\n",
         "1 12.5\n2 NaN\n3 7\n4 9.25\n",
         "icmp_seq,ttl,time\n1,57,12.5\n3,57,7\n3,57,80\n4,58,9.25\n",
         "Office link\n\nDate,Latency (s)\n3 May,0.0125\n4 May,\n5 May,0.007\n6 May,0.00925\n",

@@ -174,6 +174,11 @@ def test_under_a_millisecond_reads_as_one():
     assert samples("Reply from 192.0.2.1: bytes=32 time<1ms TTL=64") == [1]
 
 
+def test_the_tail_of_a_log_starts_without_losses():
+    assert samples(reply(40, 5)) == [5]
+    assert samples("a : [40], 64 bytes, 5.00 ms (5.00 avg, 0% loss)") == [5]
+
+
 def test_sequence_numbers_wrap_and_restart():
     wrapped = reply(65534, 1) + reply(1, 3) + reply(65535, 2)
     assert samples(wrapped) == [1, 2, None, 3]

@@ -158,7 +158,10 @@ def predict(
     if as_json:
         print_json(result)
     else:
-        reports.print_forecast(result, network, series)
+        model_kind = "fixed point" if fixed_point else "floating point"
+        reports.print_forecast(
+            result, network, series, model_kind if backend == "golden" else backend
+        )
 
 
 @delay.command()

@@ -5,6 +5,7 @@ Windows code page that was decoded wrongly.
 """
 
 import re
+from functools import lru_cache
 
 from hopcell.tools.rbf.track import LOSS, Track
 
@@ -21,10 +22,10 @@ _ADDRESS = re.compile(
     r"|(?<![\da-f:])(?:(?:[\da-f]{1,4}:){7}[\da-f]{1,4}|[\da-f:]*::(?:[\da-f:]*[\da-f])?)",
     re.I,
 )
-_SEQUENCE = re.compile(r"\b(?:icmp_[sr]eq|seq)[= ](\d{1,12})")
+_SEQUENCE = re.compile(r"eq(?:(?<=icmp_[sr]eq)|(?<=\bseq))[= ](\d{1,12})")
 # The unit is a short word that is not the key of the next value, as in "bytes=32 time=5ms".
 _TIME = re.compile(
-    rf"(?<!ttl)(?<!lim)(?<![sr]eq)[=<]\s?({_NUMBER})\s?([^\s\d=<.,:()]{{1,5}})(?![^\s.,:(])(?!\s*[=<])",
+    rf"[=<](?<!ttl=)(?<!lim=)(?<![sr]eq=)\s?({_NUMBER})\s?([^\s\d=<.,:()]{{1,5}})(?![^\s.,:(])(?!\s*[=<])",
     re.I,
 )
 _UNIT_MS = {"s": 1e3, "sec": 1e3, "us": 1e-3, "usec": 1e-3, "µs": 1e-3}
@@ -100,7 +101,9 @@ class PingReader:
 
     def _numbered(self, line: str, sequence: re.Match[str]) -> Track:
         rtt = _time(line, sequence.end())
-        responder = "" if rtt is LOSS else _address(line[: sequence.start()])
+        responder = (
+            "" if rtt is LOSS else _address(line[line.find("]", 0, 30) + 1 : sequence.start()])
+        )
         track = self._track_for(responder)
         track.record(int(sequence[1]), rtt, responder)
         self._unsent = 0
@@ -175,7 +178,8 @@ class PingReader:
         track = self._named(host)
         if number:
             time = _FPING_TIME.search(line)
-            if not track.run_length and int(number) < 100:
+            # Old versions print no time-outs, so only the loss figure shows a late start.
+            if not track.run_length and int(number) < 100 and " 0% loss" not in line:
                 track.begin_run(0)
             track.record(int(number), _decimal(time[1]) if time else LOSS, host)
             return track
@@ -201,8 +205,9 @@ def _decimal(number: str) -> float:
     return float(number.replace(",", "."))
 
 
+@lru_cache(maxsize=256)
 def _address(text: str) -> str:
-    """The address of the host that a line is about. One in brackets outranks a name's digits."""
+    """The first address that is not merely the start of a host's name."""
     for found in _ADDRESS.finditer(text):
         if not re.match(r"[.-]\w", text[found.end() :]):
             return found[0]

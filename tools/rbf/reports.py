@@ -48,9 +48,11 @@ def print_series(series: Reals) -> None:
         say(f"Samples: {first}{', ...' * (len(series) > 10)}")
 
 
-def print_forecast(result: Forecast, network: Network, series: Reals) -> None:
+def print_forecast(result: Forecast, network: Network, series: Reals, engine: str) -> None:
     rows = [(each.step, each.ms, each.low_ms, each.high_ms) for each in result.ahead]
-    title = f"After {len(series):,} samples, with a {network.coverage * 100:g}% interval"
+    title = (
+        f"After {len(series):,} samples, in {engine}, with a {network.coverage * 100:g}% interval"
+    )
     print_table(title, ("Steps ahead", "Forecast, ms", "Low, ms", "High, ms"), rows)
     scored = ~np.isnan(result.predicted_ms + series)
     if scored.any():

@@ -65,11 +65,11 @@ def _guess_column(table: Table) -> int:
         return 0
     keys = [name_key(name) for name in table.header or [""] * table.width]
     samples = {column: _sample(table, column) for column in range(table.width)}
-    columns = [column for column, values in samples.items() if values is not None]
-    named = [column for column, key in enumerate(keys) if _DELAY_NAME.search(key)]
-    columns = [
-        column for column in columns if column in named or not _OTHER_NAME.search(keys[column])
-    ]
+    # A column headed "ping" may only number them.
+    named = [c for c, key in enumerate(keys) if _DELAY_NAME.search(key)]
+    named = [c for c in named if keys[c] != "ping" or not _counts(samples[c])]
+    columns = [c for c, values in samples.items() if values is not None]
+    columns = [c for c in columns if c in named or not _OTHER_NAME.search(keys[c])]
     if len(named or columns) == 1:
         return (named or columns)[0]
     columns = [c for c in columns if c in named] or columns

@@ -28,6 +28,8 @@ class Track:
         self._first_number = first_number
         self._announced = first_number is not None
         self._responder = ""
+        # Nearly every ping is the one after the last, which needs no more thought.
+        self._next_number = -1
 
     def has_name(self, host: str) -> bool:
         return host.casefold() in (name.casefold() for name in self.names)
@@ -38,6 +40,11 @@ class Track:
 
     def record(self, number: int, rtt: float, responder: str = "") -> None:
         """Take a numbered reply or loss. Skipped numbers are losses, and the first reply counts."""
+        self._responder = self._responder or responder
+        if number == self._next_number:
+            self._next_number += 1
+            self.samples.append(rtt)
+            return
         if self._first_number is None or (not self.run_length and number < self._first_number):
             self._first_number = number
         ahead = (number - self._first_number - self.run_length) % SEQUENCE_RANGE
@@ -48,9 +55,9 @@ class Track:
         elif back > min(MAX_LATENESS, self.run_length):
             self.add_losses(ahead)
             self.samples.append(rtt)
+            self._next_number = number + 1
         elif math.isnan(self.samples[-back]):
             self.samples[-back] = rtt
-        self._responder = self._responder or responder
 
     def _restarts(self, number: int, ahead: int, responder: str) -> bool:
         """Whether a number that went back belongs to a new run whose header is missing."""
