@@ -1,8 +1,8 @@
 """What crosses a core's ports: beats, and the protocol of anything that runs a core."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,6 +41,22 @@ class Device(Protocol):
         """Send every beat, and collect the given number of beats from each `receive` port.
 
         Sources pause with chance `idle` and sinks with chance `stall` in each clock.
+        """
+
+
+@runtime_checkable
+class Looping(Device, Protocol):
+    """A cellular array beside a memory of `grid_beats`, in which a grid stays between passes."""
+
+    grid_beats: int
+
+    def loop(
+        self, grid: Beats, passes: Sequence[Mapping[str, Beats]], receive: Mapping[str, int]
+    ) -> tuple[dict[str, Beats], bool]:
+        """Send `grid` on `s_axis_tdata` once for each of `passes`, with the states it last gave.
+
+        Each pass has the beats of the other ports. Returns what the last pass gives on the
+        `receive` ports, and whether an earlier one raised `m_axis_tuser`.
         """
 
 

@@ -21,6 +21,10 @@ class Channel:
     payload: tuple[Port, ...]
 
     @property
+    def width(self) -> int:
+        return sum(port.width for port in self.payload)
+
+    @property
     def valid(self) -> str:
         return f"{self.prefix}valid"
 

@@ -41,7 +41,7 @@ def test_bad_module_names_are_refused(hopcell, tmp_path, name):
         ("generate scheduler --ports 33", "ports"),
         ("generate scheduler --ports many", "not a valid integer"),
         ("generate scheduler --preset huge", "preset"),
-        ("generate scheduler --inputs 3", "does not apply"),
+        ("generate scheduler --window 2 --inputs 3", "does not apply"),
         ("sim scheduler --simulator modelsim", "modelsim"),
         ("sim scheduler --waves out.png", ".vcd"),
         ("sim scheduler --count 0", "count"),

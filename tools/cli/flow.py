@@ -15,7 +15,7 @@ from hopcell.tools.cli.options import (
     json_option,
     seed_option,
 )
-from hopcell.tools.console import note, print_json, print_table, say
+from hopcell.tools.console import print_json, print_table, say
 from hopcell.tools.documents import plain
 from hopcell.tools.flow.cores import CORES, entry_of
 from hopcell.tools.flow.fpgas import FPGAS
@@ -65,7 +65,6 @@ def sim(parameters: object, as_json: bool, **settings: Any) -> None:
 @json_option
 def synth(parameters: object, device: str, seed: int, as_json: bool) -> None:
     """Place and route a core, and report its area, Fmax and critical path."""
-    note(f"Building for {device}. A large core takes minutes; the result is cached.")
     report = plain(synthesize(parameters, device, seed))
     report |= report.pop("rate")
     if as_json:

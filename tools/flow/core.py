@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Generic, TypeVar, cast
 import click
 
 from hopcell.golden.beats import Exchange
+from hopcell.golden.spec.board import Feedback
 from hopcell.golden.spec.fixed import Format
 from hopcell.golden.spec.registers import Register
 
@@ -67,6 +68,10 @@ class Core(ABC, Generic[P]):
     def companions(self, parameters: P, name: str) -> Mapping[str, str]:
         """More files for `generate` to write, by file name."""
         return {}
+
+    def feedback(self, parameters: P) -> Feedback | None:
+        """For a cellular array, how a pass feeds the next. Its board then gets a serial link."""
+        return None
 
     def proofs(self, parameters: P) -> Mapping[str, Any]:
         """Amaranth components for `prove`, by property name.

@@ -74,7 +74,7 @@ def choose(name: str, preset: str | None = None, config: Path | None = None, **f
     if config is not None:
         settings, variant = _read_config(config, name)
         asked += [variant] if variant else []
-    entry = _variant(entries, set(asked), preset, settings)
+    entry = _variant(entries, set(asked), preset, [*settings, *given])
     known = [option.name for option in entry.core.options]
     for flag in given.keys() - known:
         raise InputError(f"--{flag.replace('_', '-')} does not apply to the {entry.label} core")
@@ -85,9 +85,8 @@ def choose(name: str, preset: str | None = None, config: Path | None = None, **f
     return entry.core.customise(base, given)
 
 
-def _variant(
-    entries: list[Entry], asked: set[str], preset: str | None, settings: Mapping[str, Any]
-) -> Entry:
+def _variant(entries: list[Entry], asked: set[str], preset: str | None, keys: list[str]) -> Entry:
+    """The one asked for by name, or else the one that has the preset, or most of the `keys`."""
     if len(asked) > 1:
         raise InputError(f"choose one of --{' and --'.join(sorted(asked))}, not both")
     if asked:
@@ -97,7 +96,8 @@ def _variant(
 
     def fit(entry: Entry) -> tuple[bool, int]:
         fields = entry.core.parameters.__dataclass_fields__
-        return preset in entry.core.presets and preset != "small", len(settings.keys() & fields)
+        known = {*fields, *(option.name for option in entry.core.options)}
+        return preset in entry.core.presets and preset != "small", len(known & set(keys))
 
     return max(entries, key=fit)
 

@@ -57,7 +57,7 @@ def open_device(
     An exchange in which no beat moves for `patience` clocks raises `WorkError`.
     """
     design = parameters if isinstance(parameters, Design) else design_of(parameters)
-    patience = patience or patience_for(design)
+    patience = patience or patience_for(design.manifest["latency"])
     if simulator == "verilator":
         device = _ClockLoop(design, seed, patience)
         try:

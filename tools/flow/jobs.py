@@ -17,8 +17,8 @@ LOG = "simulation.log"
 SPARE_PATIENCE = 20_000
 
 
-def patience_for(design: Design) -> int:
-    return SPARE_PATIENCE + 4 * int(design.manifest["latency"])
+def patience_for(latency: int) -> int:
+    return SPARE_PATIENCE + 4 * latency
 
 
 @contextmanager

@@ -54,7 +54,7 @@ def simulate(
     design = _substitute(design, verilog) if verilog else design
     suffix = (waves.suffix.lower() or waves.name) if waves else ""
     launch = cocotb_launch(design, simulator, core.bench, suffix)
-    with job_folder(design, seed, patience_for(design)) as folder:
+    with job_folder(design, seed, patience_for(design.manifest["latency"])) as folder:
         texts = vector_texts({}, design.ports, exchanges)
         write_texts({folder / "vectors" / file: text for file, text in texts.items()})
         with running(launch.command, folder, LOG, launch.environment) as process:

@@ -2,12 +2,14 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from hopcell.golden.spec.errors import WorkError, check_known
+from hopcell.tools.console import note
 from hopcell.tools.flow.cache import cached
 from hopcell.tools.flow.cores import entry_of
 from hopcell.tools.flow.design import TIMESCALE, Design, design_of
@@ -90,6 +92,7 @@ def _netlist(design: Design, fpga: Fpga) -> Path:
     verilog = design.verilog[design.verilog.index(TIMESCALE) :] + _harness(design)
 
     def build(folder: Path) -> None:
+        note("Synthesizing. With place and route, a large core takes minutes.")
         (folder / "design.v").write_text(verilog)
         yosys.run(["-p", "; ".join(script)], folder, "yosys.log")
 
@@ -122,21 +125,26 @@ def _route(netlist: Path, fpga: Fpga, seed: int) -> Path:
 
     def build(folder: Path) -> None:
         (folder / "netlist.json").hardlink_to(netlist / "netlist.json")
-        try:
-            nextpnr.run(
-                [*flags, "--json", "netlist.json", "--report", "report.json"], folder, "nextpnr.log"
-            )
-        except WorkError:
-            _explain_overflow((folder / "nextpnr.log").read_text(errors="replace"))
-            raise
+        files = ["--json", "netlist.json", "--report", "report.json"]
+        with explain_overflow(folder / "nextpnr.log"):
+            nextpnr.run([*flags, *files], folder, "nextpnr.log")
 
     return cached("routed", (netlist.name, flags, nextpnr.version), build)
 
 
-def _explain_overflow(log: str) -> None:
-    for cell, used, available in re.findall(r"(\w+): +(\d+)/ *(\d+) +\d+%", log):
-        if int(used) > int(available):
-            raise WorkError(f"the core does not fit: it needs {used} {cell} of {available}")
+@contextmanager
+def explain_overflow(log: Path) -> Iterator[None]:
+    """If nextpnr fails in the block for want of room, say what its `log` shows was lacking."""
+    try:
+        yield
+    except WorkError:
+        text = log.read_text(errors="replace") if log.exists() else ""
+        for cell, used, room in re.findall(r"(\w+): +(\d+)/ *(\d+) +\d+%", text):
+            if int(used) > int(room):
+                raise WorkError(
+                    f"the design does not fit: it needs {used} {cell} of {room}"
+                ) from None
+        raise
 
 
 def _critical_path(routed: dict[str, Any]) -> CriticalPath:

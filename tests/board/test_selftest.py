@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+
+from hopcell.golden.beats import Exchange
+from hopcell.golden.spec.scheduler.voq import VoqParameters
+from hopcell.tools.board import system
+from hopcell.tools.flow.cores import choose
+from hopcell.tools.scheduler.voq_core import CORE
+
+TINY = VoqParameters(2, 2)
+
+
+@pytest.mark.parametrize("parameters", [TINY, choose("router")], ids=["scheduler", "router"])
+def test_good_core_passes(simulated_board, parameters):
+    board = simulated_board(parameters, "icarus")
+    assert board.verdict() == b"PASS\r\n"
+    assert board.leds == {"passed": True, "failed": False}
+
+
+@pytest.mark.parametrize("fault", ["last bit of last beat", "a beat that never comes"])
+def test_planted_fault_fails(simulated_board, monkeypatch, fault):
+    (good,) = CORE.vectors(TINY, 8, 1)
+    expected = good.expect["m_axis_tdata"].copy()
+    if fault == "last bit of last beat":
+        expected[-1] ^= np.uint64(8)
+    else:
+        expected = np.concatenate([expected, expected[:1]])
+    monkeypatch.setattr(
+        CORE, "vectors", lambda *_: [Exchange(good.send, {"m_axis_tdata": expected})]
+    )
+    monkeypatch.setattr(system, "patience_for", lambda latency: 100)
+    board = simulated_board(TINY, "icarus")
+    assert board.verdict() == b"FAIL\r\n"
+    assert board.leds == {"passed": False, "failed": True}
+
+
+@pytest.mark.parametrize("board, clock", [("ecpix5", 100), ("ulx3s", 25)])
+def test_bitstream_meets_timing(hopcell, tmp_path, board, clock):
+    result = hopcell(
+        "bitstream", "scheduler", "--voq", "--ports", 2, "--board", board, "--json"
+    ).json
+    assert result["fmax_mhz"] >= result["clock_mhz"] == clock
+    assert b"LFE5U" in (tmp_path / result["file"]).read_bytes()[:64]
+
+
+def test_impossible_bit_rate_is_refused(hopcell):
+    assert hopcell("bitstream", "router", "--board", "ulx3s", "--baud", 2_950_000).refused("baud")

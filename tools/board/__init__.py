@@ -1,0 +1,1 @@
+"""Bitstreams for boards, and the host side of their serial link."""
