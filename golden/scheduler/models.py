@@ -27,8 +27,8 @@ def core_model(parameters: WindowParameters | VoqParameters) -> Scheduler:
 
 def exact_matching(ports: int) -> Scheduler:
     """Maximum weight by queue length in VOQ mode, and maximum size in window mode."""
-    state = references.new_matching_state(ports)
-    return lambda queues, arrivals: _run_exact(queues, arrivals, state)
+    state, ties = references.new_matching_state(ports), np.random.default_rng(0)
+    return lambda queues, arrivals: _run_exact(queues, arrivals, state, ties)
 
 
 def slot_by_slot(decide: Callable[[Queues], Integers]) -> Scheduler:
@@ -83,14 +83,15 @@ def _run_islip(queues: Queues, arrivals: Arrivals, settings: Integers, state: In
 
 
 @jit
-def _run_exact(queues: Queues, arrivals: Arrivals, state: Integers) -> None:
+def _run_exact(
+    queues: Queues, arrivals: Arrivals, state: Integers, ties: np.random.Generator
+) -> None:
     match = np.empty(arrivals.shape[1], np.int64)
     windowed = queues.windows.size > 0
     weights = np.zeros_like(queues.flows[LENGTH]) if windowed else queues.flows[LENGTH]
     for outputs in arrivals:
         arrive(queues, outputs)
         if windowed:
-            first = queues.now[0] % len(match)
-            references.window_weights(queues.windows, queues.inputs[BACKLOG], first, weights)
+            references.window_weights(queues.windows, queues.inputs[BACKLOG], ties, weights)
         references.heaviest_matching(weights, state, match)
         depart(queues, match)

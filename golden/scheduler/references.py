@@ -8,6 +8,7 @@ from hopcell.golden.scheduler.matching import UNMATCHED, Integers
 # Rows of the state of `heaviest_matching`.
 PRICE, OWNER, PROFIT, SLACK, BEFORE, REACHED = range(6)
 FAR = 1 << 62
+TIES = 1024
 
 
 @jit
@@ -92,10 +93,12 @@ def _augment(weights: Integers, state: Integers, match: Integers, root: int) -> 
 
 
 @jit
-def window_weights(windows: Integers, lengths: Integers, first: int, weights: Integers) -> None:
-    """Weights under which the heaviest matching is a largest one. `first` rotates the ties."""
+def window_weights(
+    windows: Integers, lengths: Integers, rng: np.random.Generator, weights: Integers
+) -> None:
+    """Weights under which the heaviest matching is a largest one, with ties broken at random."""
     ports, cells = windows.shape
     weights[:] = 0
     for source in range(ports):
         for cell in range(min(cells, lengths[source])):
-            weights[source, windows[source, cell]] = ports * ports + (source + first) % ports
+            weights[source, windows[source, cell]] = int(TIES * (ports + rng.random()))

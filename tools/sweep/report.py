@@ -15,7 +15,7 @@ from hopcell.tools.sweep.workers import Outcome
 Row = dict[str, Any]
 
 # What to plot: the flag that is most often meant for x, and the results for y.
-USUAL_AXES = {
+USUAL_AXES: dict[str, tuple[str, tuple[str, ...]]] = {
     "traffic": ("load", ("throughput", "mean_delay")),
     "access simulate": ("arrival-rate", ("blocking", "throughput_mbps")),
 }
