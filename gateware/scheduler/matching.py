@@ -32,7 +32,8 @@ class Matcher(wiring.Component):
     """Builds a matching in `rounds` rounds of two clocks.
 
     In a round each free output grants one free input, and each input accepts one grant. Pointers
-    move past the matches of the first round only, as in iSLIP.
+    move past the matches of the first round only, as in iSLIP, but that of a `loyal` input stays on
+    its match.
 
     Members:
         start: Begins a matching. Allowed again from the clock in which `done` is high.
@@ -43,8 +44,8 @@ class Matcher(wiring.Component):
         match: At most one bit in each row and column. Final from `done` to the next `start`.
     """
 
-    def __init__(self, inputs: int, outputs: int, rounds: int) -> None:
-        self.inputs, self.outputs, self.rounds = inputs, outputs, rounds
+    def __init__(self, inputs: int, outputs: int, rounds: int, loyal: bool = False) -> None:
+        self.inputs, self.outputs, self.loyal = inputs, outputs, loyal
         self.latency = 2 * rounds + 1
         super().__init__(
             {
@@ -81,10 +82,11 @@ class Matcher(wiring.Component):
         taken = self.taken[source] | grants.any()
         later_round = self.sampling[1:].any()
         asks = self.start | later_round & ~taken
+        accepted = round_robin(grants, self._pointer(m, match, self.loyal))
         m.d.sync += [
             self.asking[source].eq(Mux(asks, self.requests[source], 0)),
             self.taken[source].eq(taken & ~self.start),
-            match.eq(Mux(self.start, 0, match | round_robin(grants, self._pointer(m, match)))),
+            match.eq(Mux(self.start, 0, match | accepted)),
         ]
 
     def _output(self, m: Module, output: int) -> None:
@@ -92,9 +94,9 @@ class Matcher(wiring.Component):
         grant = round_robin(column(self.asking, output), self._pointer(m, match))
         m.d.sync += column(self.grants, output).eq(Mux(match.any(), 0, grant))
 
-    def _pointer(self, m: Module, match: Value) -> Signal:
-        """The ports after the one that this port last matched in a first round."""
+    def _pointer(self, m: Module, match: Value, stays: bool = False) -> Signal:
+        """The ports after this port's last match in a first round, and that one if it `stays`."""
         ahead = Signal(len(match))
         with m.If(self.elapsed[2] & match.any()):
-            m.d.sync += ahead.eq(after_first(match))
+            m.d.sync += ahead.eq(after_first(match) | (match if stays else 0))
         return ahead

@@ -39,7 +39,9 @@ class Arbiter(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m, p = Module(), self.parameters
-        m.submodules.matcher = matcher = Matcher(p.inputs, p.outputs, p.round_count)
+        m.submodules.matcher = matcher = Matcher(
+            p.inputs, p.outputs, p.round_count, loyal=p.is_neural
+        )
         idle, offered = Signal(init=1), self.i.payload
         held = Signal.like(offered, reset_less=True, name="held")
         m.d.comb += [self.i.ready.eq(idle), matcher.start.eq(self.i.valid & idle)]

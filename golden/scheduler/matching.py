@@ -19,12 +19,15 @@ def new_pointers(inputs: int, outputs: int) -> Integers:
 
 
 @jit
-def match_rounds(requests: Integers, pointers: Integers, match: Integers) -> None:
+def match_rounds(
+    requests: Integers, pointers: Integers, match: Integers, loyal: bool = False
+) -> None:
     """Fill `match[input]` with an output or `UNMATCHED`.
 
     Bit i of `requests[round, output]` says that input i asks for that output in that round. In a
     round each free output grants one free input, and each input accepts one grant. Pointers move
-    past the matches of the first round only, as in iSLIP.
+    past the matches of the first round only, as in iSLIP, but that of a `loyal` input stays on its
+    match.
     """
     inputs = len(match)
     rounds, outputs = requests.shape
@@ -48,7 +51,7 @@ def match_rounds(requests: Integers, pointers: Integers, match: Integers) -> Non
             match[source] = output
             free_outputs &= ~(1 << output)
             if turn == 0:
-                pointers[source] = (output + 1) % MAX_PORTS
+                pointers[source] = output if loyal else (output + 1) % MAX_PORTS
                 pointers[inputs + output] = (source + 1) % MAX_PORTS
 
 

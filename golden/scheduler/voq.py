@@ -54,7 +54,7 @@ def step(
     requests = state[REQUESTS * width :][: rounds * outputs].reshape(rounds, outputs)
     fill_requests(requests, lengths, busy_inputs, busy_outputs)
     _favour(settings, table, requests, inputs)
-    match_rounds(requests, state[POINTERS * width :], match)
+    match_rounds(requests, state[POINTERS * width :], match, True)
     _watch(settings, table, lengths)
     _settle(settings, table, lengths)
     for source in range(inputs):

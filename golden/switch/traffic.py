@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from hopcell.golden.beats import Exchange
+from hopcell.golden.beats import Beats, Exchange
 from hopcell.golden.spec.switch import PAGE_BEATS, SwitchParameters, output_name
 from hopcell.golden.switch.frames import Integers, Stream, random_frames
 from hopcell.golden.switch.model import input_ports
@@ -24,7 +24,7 @@ def golden_exchanges(parameters: SwitchParameters, count: int, seed: int) -> lis
         sizes = _sizes_up_to(rng.choice([2, 3 * PAGE_BEATS], len(dests)) * p.beat_bytes, rng)
         mine = [owners[dests] == source for source in range(p.inputs)]
         sent = [random_frames(p, sizes[chosen], dests[chosen], rng) for chosen in mine]
-        expect = {}
+        expect: dict[str, Beats] = {}
         for output, source in enumerate(owners):
             flow = sent[source].flow(output)
             stream = Stream(flow, np.full(len(flow["last"]), source))
