@@ -12,9 +12,8 @@
 //   weight_fraction = null
 //   weight_width = 18
 // Number formats:
-//   state: Q18.0, round half-up, saturate
-//   moved: UQ1.0, round half-up, saturate
-//   source: Q17.0, round half-up, saturate
+//   state: 18-bit signed integer, round towards zero, too wide to overflow
+//   source: 17-bit signed integer, round towards zero, too wide to overflow
 // Latency: 2619 clocks
 //
 // To regenerate, in the folder of the manifest:

@@ -95,9 +95,9 @@ class Chain(wiring.Component):
         m.submodules.feeder = feeder
         for name in ("job", "setting")[: 1 + bool(self._setting_bits)]:
             inner = getattr(feeder, name)
-            outer = _registered(m, getattr(self, f"s_axis_{name}"), inner.ready)
+            outer = registered(m, getattr(self, f"s_axis_{name}"), inner.ready)
             m.d.comb += [inner.valid.eq(outer.valid), inner.payload.eq(outer.payload)]
-        entry = _registered(m, self.s_axis, feeder.take)
+        entry = registered(m, self.s_axis, feeder.take)
         m.d.comb += feeder.offered.eq(entry.valid)
 
         # Whatever an idle source drives must not reach the line buffers.
@@ -145,7 +145,7 @@ class Chain(wiring.Component):
         ]
 
 
-def _registered(m: Module, port: Any, ready: Value) -> Any:
+def registered(m: Module, port: Any, ready: Value) -> Any:
     """The stream of an input `port` after a register slice."""
     registers = RegisterSlice(len(port.payload.data))
     m.submodules += registers

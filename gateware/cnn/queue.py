@@ -27,7 +27,7 @@ class Queue(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         width, bits = len(self.word), ceil_log2(self._promised + SPARE)
-        write, read = block_ram(m, width, bits)
+        write, read = block_ram(m, width, 1 << bits)
         m.submodules.skid = skid = SyncFIFO(width=width, depth=SKID)
         m.submodules.exit = exit_ = RegisterSlice(width)
         head, tail = Signal(bits + 1), Signal(bits + 1)

@@ -40,9 +40,9 @@ def delay(m: Module, value: Any, clocks: int = 1, *, enable: Any = None) -> Any:
     return value
 
 
-def block_ram(m: Module, width: int, address_bits: int) -> tuple[Any, Any]:
+def block_ram(m: Module, width: int, depth: int, init: Sequence[int] = ()) -> tuple[Any, Any]:
     """The write and read port of a memory. A word that is read while it is written is undefined."""
-    memory = Memory(shape=width, depth=1 << address_bits, init=[], attrs={"no_rw_check": 1})
+    memory = Memory(shape=width, depth=depth, init=init, attrs={"no_rw_check": 1})
     m.submodules += memory
     return memory.write_port(), memory.read_port()
 
@@ -94,7 +94,7 @@ def lines(
     tags = delay(m, Cat(early[name] for name in kept), enable=early.valid & wraps)
 
     stored = [*cells, *carried, *cells]
-    write, read = block_ram(m, len(Cat(stored)), len(address))
+    write, read = block_ram(m, len(Cat(stored)), 1 << len(address))
     words = split(delay(m, read.data), stored)
     centre, before = words[: len(cells)], words[-len(cells) :]
     m.d.comb += [

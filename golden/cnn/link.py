@@ -1,11 +1,12 @@
 """Frames as the beats on the array's ports, and the engine that sends them to a running core."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hopcell.golden.beats import Beats, Device
+from hopcell.golden.beats import Beats, Device, Looping
 from hopcell.golden.cnn.model import Frame
 from hopcell.golden.cnn.sweeps import Codes, Integers
 from hopcell.golden.packing import pack, unpack
@@ -47,9 +48,13 @@ def job_inputs(
     cells = np.stack([np.concatenate(frame.parts) for frame in frames], axis=1)
     return {
         "s_axis_job_tdata": job_beat(cells.shape[2:], len(frames)),
-        "s_axis_setting_tdata": pack(settings[::-1], widths(parameters.setting_fields)),
+        **_setting_beats(parameters, settings),
         "s_axis_tdata": grid_beats(cells, widths(parameters.cell_fields), parameters.lanes),
     }
+
+
+def _setting_beats(parameters: ArrayParameters, settings: Integers) -> dict[str, Beats]:
+    return {"s_axis_setting_tdata": pack(settings[::-1], widths(parameters.setting_fields))}
 
 
 class DeviceEngine:
@@ -60,11 +65,22 @@ class DeviceEngine:
         rows = parameters.rows if parameters.axes == 3 else MAX_EXTENT
         self.limits = (MAX_EXTENT, rows, parameters.columns)
 
-    def run(self, frame: Frame, settings: Integers) -> tuple[Codes, bool]:
-        parameters = self.parameters
-        send = job_inputs(parameters, [frame], settings)
+    def run(self, frame: Frame, passes: Sequence[Integers]) -> tuple[Codes, bool]:
+        parameters, device = self.parameters, self._device
+        send = job_inputs(parameters, [frame], passes[0])
         count = len(send["s_axis_tdata"])
-        got = self._device.exchange(send, {"m_axis_tdata": count, "m_axis_tuser": count})
-        fields, shape = widths(parameters.layer_fields), frame.layers.shape[1:]
-        layers = beats_grid(got["m_axis_tdata"], fields, parameters.lanes, shape)
-        return layers, bool(got["m_axis_tuser"][-1, 0])
+        receive = {"m_axis_tdata": count, "m_axis_tuser": count}
+        if isinstance(device, Looping) and count <= device.grid_beats:
+            grid = send.pop("s_axis_tdata")
+            each = [send | _setting_beats(parameters, settings) for settings in passes]
+            return self._result(frame, *device.loop(grid, each, receive))
+        layers, saturated = self._result(frame, device.exchange(send, receive), False)
+        for settings in passes[1:]:
+            send = job_inputs(parameters, [replace(frame, layers=layers)], settings)
+            layers, saturated = self._result(frame, device.exchange(send, receive), saturated)
+        return layers, saturated
+
+    def _result(self, frame: Frame, got: Mapping[str, Beats], earlier: bool) -> tuple[Codes, bool]:
+        fields, shape = widths(self.parameters.layer_fields), frame.layers.shape[1:]
+        layers = beats_grid(got["m_axis_tdata"], fields, self.parameters.lanes, shape)
+        return layers, earlier or bool(got["m_axis_tuser"][-1, 0])

@@ -1,5 +1,6 @@
-"""One pass of a frame through the array: what it takes, and the model that runs it."""
+"""Passes of a frame through the array: what they take, and the model that runs them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -33,10 +34,10 @@ class Engine(Protocol):
     # The most planes, rows and columns of a frame.
     limits: tuple[int, int, int]
 
-    def run(self, frame: Frame, settings: Integers) -> tuple[Codes, bool]:
-        """The layers after one pass, and whether a cell saturated. May overwrite `frame.layers`.
+    def run(self, frame: Frame, passes: Sequence[Integers]) -> tuple[Codes, bool]:
+        """The layers after the passes, and whether a cell saturated. May overwrite `frame.layers`.
 
-        `settings[stage, field]` holds the parameters' `setting_fields`, the first stage first.
+        A pass is `settings[stage, field]`: the parameters' `setting_fields`, the first stage first.
         """
 
 
@@ -55,7 +56,8 @@ class ArrayModel:
         self._bits = np.array([parameters.width, *bits])
         self._shifts = np.array(parameters.shifts)
 
-    def run(self, frame: Frame, settings: Integers) -> tuple[Codes, bool]:
+    def run(self, frame: Frame, passes: Sequence[Integers]) -> tuple[Codes, bool]:
+        settings = np.concatenate(passes)
         if frame.source is None or frame.weights is None:
             return self._run_uniform(frame.layers, settings)
         layers, planes, rows, columns = frame.layers.shape
@@ -73,7 +75,8 @@ class ArrayModel:
         return result.reshape(frame.layers.shape), saturated
 
     def _run_uniform(self, layers: Codes, settings: Integers) -> tuple[Codes, bool]:
-        stages = np.column_stack([settings, np.arange(len(settings)) % 2])[settings[:, 0] > 0]
+        negated = np.arange(len(settings)) % self.parameters.stages % 2
+        stages = np.column_stack([settings, negated])[settings[:, 0] > 0]
         if self._spare.shape != layers.shape[2:]:
             self._spare = np.empty(layers.shape[2:], np.int32)
         overflow = False

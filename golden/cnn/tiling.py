@@ -1,6 +1,6 @@
 """Cutting a grid into tiles with halos, for line buffers that are too short and periodic sides."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -68,23 +68,30 @@ class TiledGrid:
         self._depth = min(cut, default=0) // 4
         self._tiles: dict[int, list[tuple[tuple[Span, ...], Codes | None]]] = {}
 
-    def run(self, layers: Codes, source: Codes | None, settings: Integers) -> tuple[Codes, bool]:
+    def run(
+        self, layers: Codes, source: Codes | None, passes: Sequence[Integers]
+    ) -> tuple[Codes, bool]:
         """As `Engine.run`."""
         if not self._depth:
-            return self._engine.run(Frame(layers, source, self._weights), settings)
-        active, saturated = np.flatnonzero(settings[:, 0]), False
-        for first in range(0, len(active), self._depth):
-            chosen = active[first : first + self._depth]
-            part = np.zeros_like(settings)
-            part[chosen] = settings[chosen]
+            return self._engine.run(Frame(layers, source, self._weights), passes)
+        saturated = False
+        for part in self._parts(passes):
             result = np.empty_like(layers)
-            for tile, weights in self._tiling(len(chosen)):
+            for tile, weights in self._tiling(int(np.count_nonzero(part[:, 0]))):
                 frame = Frame(_cut(layers, tile), _cut_given(source, tile), weights)
-                swept, flag = self._engine.run(frame, part)
+                swept, flag = self._engine.run(frame, [part])
                 result[:, *(span.target for span in tile)] = swept[:, *(s.inner for s in tile)]
                 saturated |= flag
             layers = result
         return layers, saturated
+
+    def _parts(self, passes: Sequence[Integers]) -> Iterator[Integers]:
+        for settings in passes:
+            active = np.flatnonzero(settings[:, 0])
+            for first in range(0, len(active), self._depth):
+                chosen, part = active[first : first + self._depth], np.zeros_like(settings)
+                part[chosen] = settings[chosen]
+                yield part
 
     def _tiling(self, halo: int) -> list[tuple[tuple[Span, ...], Codes | None]]:
         if halo not in self._tiles:

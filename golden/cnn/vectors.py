@@ -21,7 +21,9 @@ def array_vectors(parameters: ArrayParameters, count: int, seed: int) -> list[Ex
         shape = (int(planes), int(random.integers(1, 5)), int(columns))
         wild = len(exchanges) % 4 == 3
         frames = [random_frame(parameters, shape, random, wild) for _ in range(1 + count % 2)]
-        exchanges.append(job_exchange(parameters, frames, random_settings(parameters, random, wild)))
+        exchanges.append(
+            job_exchange(parameters, frames, random_settings(parameters, random, wild))
+        )
         count -= len(frames) * shape[0] * shape[1]
     return exchanges
 
@@ -29,7 +31,7 @@ def array_vectors(parameters: ArrayParameters, count: int, seed: int) -> list[Ex
 def job_exchange(parameters: ArrayParameters, frames: list[Frame], settings: Integers) -> Exchange:
     """A job and what it must cause. The frames are used up."""
     send, model = job_inputs(parameters, frames, settings), ArrayModel(parameters)
-    layers, flags = zip(*(model.run(frame, settings) for frame in frames), strict=True)
+    layers, flags = zip(*(model.run(frame, [settings]) for frame in frames), strict=True)
     data = grid_beats(np.stack(layers, axis=1), widths(parameters.layer_fields), parameters.lanes)
     number = np.arange(1, len(data) + 1)
     expect = {

@@ -10,12 +10,13 @@ from hopcell.golden.spec.fixed import Format
 
 Weights = Literal["variable", "uniform"]
 
+SOLVERS = ("multigrid", "two-layer", "richardson")
 MAX_PLANE_CELLS = 1 << 16
 MAX_RESIDENT_CELLS = 1 << 16
 # A uniform cell drops one of this many numbers of bits to fit a narrow multiplier.
 RANGES = 4
-RUN_FIELDS = {"passes": 32, "threshold": 32}
-STATUS_FIELDS = {"passes": 32, "residual": 32, "saturated": 8}
+RUN_FIELDS = {"passes": 32, "threshold": 32, "load": 1, "read": 1}
+STATUS_FIELDS = {"passes": 32, "residual": 32, "saturated": 1}
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,8 @@ class Resident:
     """A grid that stays in block RAM, with the problem that it was made for.
 
     `shape` is planes, rows and columns. `image` holds the codes of each cell field in turn. A
-    state code stands for `offset + scale * code`. `passes` and `threshold` solve the problem.
+    state code stands for `offset + scale * code`. `passes` and `threshold` solve the problem to
+    within `error` of its range.
     """
 
     shape: tuple[int, int, int]
@@ -33,12 +35,13 @@ class Resident:
     threshold: int = 0
     offset: float = 0.0
     scale: float = 1.0
+    error: float = 0.0
     image: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         check_range("the shortest side of a resident grid", min(self.shape), 1, MAX_COLUMNS)
         check_range("the cells of a resident grid", prod(self.shape), 1, MAX_RESIDENT_CELLS)
-        check_range("passes", self.passes, 1, 2**32 - 1)
+        check_range("passes", self.passes, 0, 2**32 - 1)
         check_range("threshold", self.threshold, 0, 2**32 - 1)
 
 
@@ -133,6 +136,11 @@ class ArrayParameters:
         return self.layer_fields | {"source": self.state} | dict.fromkeys(weights, self.weight)
 
     @property
+    def lane_bits(self) -> tuple[int, int]:
+        """The width of a cell on its way in, and on its way out."""
+        return sum(form.width for form in self.cell_fields.values()), self.layers * self.width
+
+    @property
     def setting_fields(self) -> dict[str, Format]:
         """What a stage keeps for a whole job. `odd` has a bit for west, east, north and south."""
         if self.uniform:
@@ -142,5 +150,7 @@ class ArrayParameters:
 
 PRESETS = {
     "small": ArrayParameters(),
-    "fast": ArrayParameters("uniform", lanes=2, stages=64, columns=1024, width=27, operand_width=18),
+    "fast": ArrayParameters(
+        "uniform", lanes=2, stages=64, columns=1024, width=27, operand_width=18
+    ),
 }

@@ -1,0 +1,49 @@
+"""The array that suits a problem."""
+
+from dataclasses import replace
+
+from hopcell.golden.cnn.pde.system import System
+from hopcell.golden.cnn.pde.transient import plan
+from hopcell.golden.spec.cnn.array import ArrayParameters
+from hopcell.golden.spec.errors import InputError
+
+# Plain sweeps and time steps need weights that are accurate, and not only helpful.
+ACCURATE_WEIGHTS = 28
+
+
+def build_for(system: System, solver: str = "multigrid") -> ArrayParameters:
+    """The parameters that `solve` takes when it is given none."""
+    time, build = system.problem.time, variable_build(system)
+    explicit = time is not None and plan(system, time).method == "explicit"
+    if explicit and system.uniform and min(system.grid.shape[1:]) > 2 and not system.varies:
+        return replace(build, weights="uniform", stages=32, width=29, weight_width=ACCURATE_WEIGHTS)
+    if explicit or solver != "multigrid":
+        build = replace(build, weight_width=ACCURATE_WEIGHTS)
+    return replace(build, layers=2) if solver == "two-layer" else build
+
+
+def variable_build(system: System) -> ArrayParameters:
+    """Variable weights, and line buffers that hold the grid if a mid-sized FPGA can."""
+    planes, rows, columns = system.grid.shape
+    if planes == 1:
+        return ArrayParameters(columns=_fit(columns, 256, 1024))
+    return ArrayParameters(axes=3, stages=2, columns=_fit(columns, 16, 64), rows=_fit(rows, 16, 64))
+
+
+def _fit(cells: int, least: int, most: int) -> int:
+    return min(max(1 << (cells - 1).bit_length(), least), most)
+
+
+def check_build(parameters: ArrayParameters, system: System, solver: str = "multigrid") -> None:
+    """Refuse an array that cannot run the problem."""
+    if parameters.axes == 2 and system.grid.shape[0] > 1:
+        raise InputError("this array has two axes and the problem three")
+    if parameters.uniform and not system.uniform:
+        raise InputError(
+            "an array with uniform weights needs one material, square cells, "
+            "and no convection, loss or held region"
+        )
+    if solver != "multigrid" and parameters.uniform:
+        raise InputError(f"the {solver} solver needs an array with variable weights")
+    if solver == "two-layer" and parameters.layers < 2:
+        raise InputError("the two-layer solver needs an array with layers = 2")

@@ -1,0 +1,148 @@
+"""Coarse levels that follow the conductances, for contrasts that blocks of cells cannot resolve.
+
+Clusters have no regular shape, so the host sweeps these levels and the array the finest one.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from hopcell.golden.cnn.pde.graphs import Direct, Graph, total_by
+from hopcell.golden.cnn.pde.quantities import Field
+from hopcell.golden.cnn.pde.sweepers import Machine
+from hopcell.golden.cnn.sweeps import Integers
+from hopcell.golden.jit import jit
+
+Solve = Callable[[Field], Field]
+
+# Two clusters may join if a step between them is at most this many times as slow to smooth away
+# as one between a cell and all its neighbours.
+MAX_SLOWNESS = 10.0
+
+
+class Clusters:
+    """Groups of about four well-joined nodes, and the `coarse` graph between them."""
+
+    def __init__(self, graph: Graph) -> None:
+        pairs = _pair(*graph.rows, graph.degrees, np.inf, False)
+        between = graph.merged(pairs)
+        sizes = total_by(pairs, graph.degrees, between.nodes)
+        again = np.append(_pair(*between.rows, sizes, MAX_SLOWNESS, True), -1)
+        self._groups, self.coarse = again[pairs], between.merged(again)
+
+    @cached_property
+    def _next(self) -> "Clusters":
+        return Clusters(self.coarse)
+
+    def restrict(self, fine: Field) -> Field:
+        return total_by(self._groups, fine, self.coarse.nodes)
+
+    def add_back(self, coarse: Field, fine: Field) -> None:
+        fine += np.append(coarse, 0.0)[self._groups].reshape(fine.shape)
+
+    def solver(self, machine: Machine, fine_sink: Field, spare: float = 1.0) -> Solve:
+        """An approximate solver of the coarse level.
+
+        It takes two steps of conjugate gradients, unless the levels shrink too slowly for that:
+        `spare` is the work that the finer ones have left over.
+        """
+        graph, sink = self.coarse, self.restrict(fine_sink)
+        if graph.nodes <= Direct.MAX_NODES:
+            return Direct(graph, sink)
+        spare *= len(self._groups) / graph.nodes / 1.4
+        twice = spare >= 2
+        below, rows, none = self._next, graph.rows, np.zeros(graph.nodes)
+        coarser = below.solver(machine, sink, spare / (1 + twice))
+        diagonal = graph.degrees + sink
+        inverse = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 0)
+
+        def cycle(inflow: Field) -> tuple[Field, Field]:
+            """A correction, and the outflow that it causes."""
+            values = np.zeros_like(inflow)
+            _gauss_seidel(*rows, inverse, inflow, values, 1)
+            below.add_back(coarser(below.restrict(_residual(*rows, sink, inflow, values))), values)
+            _gauss_seidel(*rows, inverse, inflow, values, -1)
+            machine.host_updates += 4 * graph.nodes
+            return values, -_residual(*rows, sink, none, values)
+
+        return lambda inflow: _descend(cycle, inflow, twice)
+
+
+def _descend(cycle: Callable[[Field], tuple[Field, Field]], inflow: Field, twice: bool) -> Field:
+    first, outflow = cycle(inflow)
+    energy = float(first @ outflow)
+    if not energy > 0:
+        return first
+    length = float(first @ inflow) / energy
+    if not twice:
+        return length * first
+    left = inflow - length * outflow
+    second, second_outflow = cycle(left)
+    overlap, whole = float(second @ outflow) / energy, float(second @ second_outflow)
+    new_energy = whole - overlap * overlap * energy
+    further = float(second @ left) / new_energy if new_energy > 1e-8 * whole > 0 else 0.0
+    return (length - further * overlap) * first + further * second
+
+
+@jit
+def _pair(
+    starts: Integers, tails: Integers, weights: Field, sizes: Field, limit: float, keep_lone: bool
+) -> Integers:
+    """A group for each node: with a free neighbour if one is nearly the best, else the best one's.
+
+    `sizes` are the diagonals that a smoother divides by. A node without links gets -1, unless
+    `keep_lone`.
+    """
+    groups, totals, count = np.full(len(sizes), -1), np.zeros(len(sizes)), 0
+    for node in range(len(sizes)):
+        if groups[node] >= 0 or (starts[node] == starts[node + 1] and not keep_lone):
+            continue
+        best, partner = np.inf, -1
+        for k in range(starts[node], starts[node + 1]):
+            taken = groups[tails[k]] >= 0
+            size = totals[groups[tails[k]]] if taken else sizes[tails[k]]
+            slowness = sizes[node] / (1 + sizes[node] / size) / weights[k]
+            # The margin breaks ties in one direction, which keeps clusters square.
+            cost = slowness * (2 if taken else 1)
+            if slowness <= limit and cost < 0.99 * best:
+                best, partner = cost, tails[k]
+        if partner >= 0 and groups[partner] >= 0:
+            groups[node] = groups[partner]
+        else:
+            groups[node], count = count, count + 1
+            if partner >= 0:
+                groups[partner], totals[count - 1] = count - 1, sizes[partner]
+        totals[groups[node]] += sizes[node]
+    return groups
+
+
+@jit
+def _gauss_seidel(
+    starts: Integers,
+    tails: Integers,
+    weights: Field,
+    inverse: Field,
+    inflow: Field,
+    values: Field,
+    direction: int,
+) -> None:
+    for turn in range(len(values)):
+        node = turn if direction > 0 else len(values) - 1 - turn
+        total = inflow[node]
+        for k in range(starts[node], starts[node + 1]):
+            total += weights[k] * values[tails[k]]
+        values[node] = total * inverse[node]
+
+
+@jit
+def _residual(
+    starts: Integers, tails: Integers, weights: Field, sink: Field, inflow: Field, values: Field
+) -> Field:
+    result = np.empty_like(values)
+    for node in range(len(values)):
+        total = inflow[node] - sink[node] * values[node]
+        for k in range(starts[node], starts[node + 1]):
+            total += weights[k] * (values[tails[k]] - values[node])
+        result[node] = total
+    return result

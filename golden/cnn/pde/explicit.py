@@ -1,0 +1,143 @@
+"""Explicit time steps, a stage each.
+
+A fixed-point state loses increments below its lowest bit. So unless a run is short enough for that
+not to matter, the array steps only the change from a base that the host renews between bursts.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hopcell.golden.cnn.pde.network import peak
+from hopcell.golden.cnn.pde.quantities import Field
+from hopcell.golden.cnn.pde.run import Leg, Run, Task
+from hopcell.golden.cnn.pde.sweepers import UniformSweeper, VariableSweeper
+from hopcell.golden.cnn.pde.system import System
+from hopcell.golden.spec.errors import WorkError
+
+# Times at which the stable step is found when the material changes.
+STABILITY_SAMPLES = 65
+MAX_BURST = 1 << 14
+
+
+def stable_step(system: System, end: float) -> float:
+    """The longest explicit step for which Gershgorin's circles stay within the unit circle."""
+    uniform = system.uniform
+    if uniform and min(uniform.shape[1:]) > 2:
+        return float(system.capacity(0.0).flat[0]) / (4 * uniform.conductance)
+    times = np.linspace(0, end, STABILITY_SAMPLES) if system.material_varies else [0.0]
+    rate = max(_fastest_rate(system, float(time)) for time in times)
+    return 2 / rate if rate else np.inf
+
+
+def _fastest_rate(system: System, time: float) -> float:
+    network = system.network(time)
+    return float(((2 * network.diagonal - network.sink) / system.capacity(time)).max())
+
+
+def step_explicitly(task: Task, legs: Sequence[Leg], share: float = 1.0) -> Run:
+    """The steps of `legs`, with rounding errors within a `share` of the tolerance."""
+    budget = share / 8
+    for _ in range(4):
+        run = _Stepper(task, legs, share, budget).run()
+        if run.error <= share * run.allowed():
+            return run
+        budget *= share * run.allowed() / run.error / 2
+    raise WorkError("the array's rounding exceeds the tolerance; use a wider array")
+
+
+class _Stepper:
+    """A burst may be off by `budget` times the tolerance of its change and its part of the range."""
+
+    def __init__(self, task: Task, legs: Sequence[Leg], share: float, budget: float) -> None:
+        self._task, self._system, self._legs = task, task.system, legs
+        self._share, self._budget = share, budget
+        self._run = Run(task, "explicit")
+        self._total, self._ticks = sum(leg.count for leg in legs), 0
+        self._burst = task.machine.engine.parameters.stages
+        self._made: tuple[object, UniformSweeper | VariableSweeper] | None = None
+
+    def run(self) -> Run:
+        run, x = self._run, self._system.initial()
+        run.see(x, 0.0, keep=True)
+        whole = self._whole_error()
+        for leg in self._legs:
+            if whole is None:
+                x = self._in_bursts(x, leg)
+            else:
+                source = self._system.inflow(0.0) * self._norm(leg, 0.0)
+                x = self._sweeper(leg, 0.0).advance(x, source, leg.count, self._tick)
+                run.steps += leg.count
+            run.see(x, leg.end, leg.kept)
+            if whole is not None:
+                run.error = whole * run.span * run.steps / self._total
+                run.note(run.error)
+        return run
+
+    def _whole_error(self) -> float | None:
+        """The relative error of stepping the field itself, if that is small enough."""
+        sweeper = self._sweeper(self._legs[0], 0.0)
+        if self._system.varies or not isinstance(sweeper, UniformSweeper):
+            return None
+        parameters = sweeper.parameters
+        error = self._total * parameters.state.step / 2 + sweeper.relative_error
+        return error if error <= self._share * self._task.tolerance else None
+
+    def _tick(self, sweeps: int) -> None:
+        self._ticks += sweeps
+        self._task.progress(min(self._ticks / self._total, 1))
+
+    def _norm(self, leg: Leg, time: float) -> Field:
+        return leg.step / self._system.capacity(time)
+
+    def _sweeper(self, leg: Leg, time: float) -> UniformSweeper | VariableSweeper:
+        system, machine = self._system, self._task.machine
+        key = leg.step, time * system.material_varies
+        if self._made is None or self._made[0] != key:
+            norm = self._norm(leg, time)
+            if system.uniform and machine.engine.parameters.uniform:
+                coefficient = system.uniform.conductance * float(norm.flat[0])
+                self._made = key, UniformSweeper(machine, system.uniform, coefficient)
+            elif system.material_varies and leg.step * _fastest_rate(system, time) > 2.1:
+                raise WorkError(f"explicit steps turn unstable at t = {time:g}; leave method out")
+            else:
+                self._made = key, VariableSweeper(machine, system.network(time), norm)
+        return self._made[1]
+
+    def _in_bursts(self, x: Field, leg: Leg) -> Field:
+        run, done = self._run, 0
+        while done < leg.count:
+            count = min(self._burst, leg.count - done)
+            time = leg.start + done * leg.step
+            change = self._change(x, leg, time, count)
+            sweeper = self._sweeper(leg, time + (count - 1) * leg.step)
+            # The first step starts from 0, so the weights play no part in it.
+            error = (count - 1) * sweeper.step_error(change) + sweeper.resolution
+            allowed = self._task.tolerance * peak(change) + run.allowed() * count / self._total
+            if error > self._budget * allowed and count > 1:
+                self._burst, self._ticks = count // 2, run.steps
+                continue
+            if 4 * error < self._budget * allowed and count == self._burst:
+                self._burst = min(2 * count, MAX_BURST)
+            x, done = x + change, done + count
+            run.steps += count
+            run.error += error
+            run.see(x, leg.start + done * leg.step)
+            run.note(run.error)
+        return x
+
+    def _change(self, base: Field, leg: Leg, start: float, count: int) -> Field:
+        """How `base` changes in `count` steps."""
+        system, machine = self._system, self._task.machine
+        if not system.varies:
+            source = machine.residual(system.network(start), base, system.inflow(start))
+            source *= self._norm(leg, start)
+            return self._sweeper(leg, start).advance(None, source, count, self._tick)
+        change = none = flow = np.zeros_like(base)
+        for index in range(count):
+            time = start + index * leg.step
+            if index == 0 or system.material_varies:
+                flow = machine.residual(system.network(time), base, none)
+            source = (flow + system.inflow(time)) * self._norm(leg, time)
+            change = self._sweeper(leg, time).advance(change, source, 1, self._tick)
+        return change

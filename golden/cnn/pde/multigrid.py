@@ -1,0 +1,99 @@
+"""Multigrid cycles with the array as their smoother."""
+
+from functools import cache, cached_property
+
+import numpy as np
+
+from hopcell.golden.cnn.pde.blocks import Blocks
+from hopcell.golden.cnn.pde.clusters import Clusters, Solve
+from hopcell.golden.cnn.pde.graphs import Direct, Graph, graph_of
+from hopcell.golden.cnn.pde.network import Network, Uniform
+from hopcell.golden.cnn.pde.quantities import Field
+from hopcell.golden.cnn.pde.sweepers import Machine, UniformSweeper, VariableSweeper, passes_of
+
+# The eigenvalues of a network scaled by its diagonal lie below 2. Smoothing damps those above this.
+SMOOTHED_FROM = 0.2
+SWEEPS = 4, 8
+
+
+class Multigrid:
+    """A network and its coarser versions, made on demand and kept for all shifts of it."""
+
+    def __init__(self, machine: Machine, network: Network, uniform: Uniform | None = None) -> None:
+        self._machine, self._network, self._uniform = machine, network, uniform
+
+    @cached_property
+    def _graph(self) -> Graph:
+        return graph_of(self._network)
+
+    @cached_property
+    def _clusters(self) -> Clusters:
+        return Clusters(self._graph)
+
+    @cached_property
+    def _blocks(self) -> Blocks:
+        return Blocks(self._network)
+
+    @cached_property
+    def _coarser(self) -> "Multigrid":
+        return Multigrid(self._machine, self._blocks.coarse)
+
+    def cycle(self, network: Network, blocks: bool) -> Solve:
+        """An approximate solver of `network`, which is ours with more leak."""
+        machine = self._machine
+        if self._uniform:
+            smooth = _uniform_smoother(machine, self._uniform, float(network.leak.flat[0]))
+        else:
+            smooth = _smoother(machine, network)
+        if not network.axes or (network.sink >= SMOOTHED_FROM * network.diagonal).all():
+            return smooth
+        level = self._blocks if blocks else self._clusters
+        if isinstance(level, Blocks):
+            coarse = self._coarser.coarse_solver(level.restrict(network.leak))
+        else:
+            coarse = level.solver(machine, network.sink)
+
+        def cycle(inflow: Field) -> Field:
+            values = smooth(inflow)
+            left = machine.residual(network, values, inflow)
+            level.add_back(coarse(level.restrict(left)), values)
+            values += smooth(machine.residual(network, values, inflow))
+            return values
+
+        return cycle
+
+    def coarse_solver(self, leak: Field) -> Solve:
+        own = self._network
+        network = Network(own.links, own.walls, leak, own.periodic)
+        if leak.size <= Direct.MAX_NODES:
+            return Direct(self._graph, network.sink)
+        return self.cycle(network, blocks=True)
+
+
+@cache
+def _chebyshev(count: int) -> tuple[tuple[float, ...], float]:
+    """The gains that damp best in `count` sweeps, and a bound on how much a state can grow."""
+    nodes = np.cos(np.pi * (np.arange(count) + 0.5) / count)
+    gains = 2 / (2 + SMOOTHED_FROM - (2 - SMOOTHED_FROM) * nodes)
+    growth = 0.0
+    for gain in gains:
+        growth = growth * (abs(1 - gain) + gain) + gain
+    return tuple(gains.tolist()), 2 * growth + 2
+
+
+def _smoother(machine: Machine, network: Network) -> Solve:
+    parameters, norm = machine.engine.parameters, network.inverse_diagonal
+    sweeper = VariableSweeper(machine, network, norm)
+    gains, growth = _chebyshev(min(max(parameters.stages, SWEEPS[0]), SWEEPS[1]))
+    passes = list(passes_of(parameters, gains))
+    return lambda inflow: sweeper.sweep(None, inflow * norm, lambda: passes, growth)
+
+
+def _uniform_smoother(machine: Machine, uniform: Uniform, leak: float) -> Solve:
+    """Two Chebyshev sweeps from nothing are one step of diffusion of the inflow itself."""
+    shift = leak / uniform.conductance
+    low, high = 2 + shift, 8 + shift
+    total, product = low + high, (low * low + 6 * low * high + high * high) / 8
+    sweeper = UniformSweeper(machine, uniform, 1 / (total - shift))
+    factor, none = (total - shift) / product / uniform.conductance, np.zeros(uniform.shape)
+    return lambda inflow: sweeper.advance(inflow, none, 1) * factor

@@ -1,0 +1,274 @@
+"""Real fields through the fixed-point array: the host picks scales and weights, the array sweeps."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import islice
+
+import numpy as np
+
+from hopcell.golden.cnn.model import Engine
+from hopcell.golden.cnn.pde.network import Network, Uniform, peak
+from hopcell.golden.cnn.pde.quantities import Field
+from hopcell.golden.cnn.sweeps import Codes, Integers
+from hopcell.golden.cnn.tiling import SIDE_WEIGHTS, TiledGrid, seal
+from hopcell.golden.jit import jit
+from hopcell.golden.spec.cnn.array import ArrayParameters
+from hopcell.golden.spec.errors import WorkError
+
+# Called now and then with the number of sweeps since the last call.
+Tick = Callable[[int], None]
+
+# A pass that saturates is run again with this much more room, so many times.
+MORE_ROOM, ATTEMPTS = 8, 4
+# Passes that an engine runs without the host.
+BATCH = 32
+
+
+@dataclass
+class Machine:
+    """An engine, and a count of the work that it and the host have done.
+
+    An update is one cell in one sweep. Halos are not counted, so all engines give the same count.
+    """
+
+    engine: Engine
+    updates: int = 0
+    host_updates: int = 0
+    passes: int = 0
+    saturations: int = 0
+
+    def residual(self, network: Network, values: Field, inflow: Field) -> Field:
+        self.host_updates += values.size
+        return network.residual(values, inflow)
+
+
+def encode(values: Field, scale: float) -> Codes:
+    """The codes of `values`, as one field of a frame, if a code stands for `scale`."""
+    codes = np.empty((1, *values.shape), np.int32)
+    _round_into(codes.reshape(-1), values.reshape(-1), 1 / scale)
+    return codes
+
+
+@jit
+def _round_into(codes: Codes, values: Field, factor: float) -> None:
+    for k in range(len(codes)):
+        codes[k] = np.int32(np.rint(values[k] * factor))
+
+
+def scale_for(reach: float, parameters: ArrayParameters) -> float:
+    """What a code stands for if states go up to `reach`."""
+    if not np.isfinite(reach):
+        raise WorkError("the solution is too large for float64")
+    return max(reach / parameters.state.max_code, 1e-300)
+
+
+def quantise_weights(parameters: ArrayParameters, network: Network, norm: Field) -> Codes:
+    """Each cell's conductances times its `norm`. They sum exactly, so a constant field stays."""
+    form = parameters.weight
+    weights = np.zeros((2 * parameters.axes + 1, *network.shape), np.int32)
+    for axis in network.axes:
+        low, high = SIDE_WEIGHTS[axis]
+        weights[low] = encode(np.roll(network.links[axis], 1, axis) * norm, form.step)[0]
+        weights[high] = encode(network.links[axis] * norm, form.step)[0]
+    centre = encode(network.sink * norm, form.step)[0] + weights.sum(axis=0, dtype=np.int32)
+    np.minimum(centre, form.max_code, out=weights[0])
+    return weights
+
+
+def passes_of(
+    parameters: ArrayParameters, gains: tuple[float, ...], momentum: float = 0.0, repeats: int = 1
+) -> Iterator[Integers]:
+    """The settings of the passes that make a sweep for each of `gains`, or `repeats` of one."""
+    stages = parameters.stages
+    for first in range(0, len(gains) * repeats, stages):
+        count = min(stages, len(gains) * repeats - first)
+        chosen = gains * count if repeats > 1 else gains[first : first + count]
+        yield _settings(stages, parameters.layers, parameters.gain.fraction, chosen, momentum)
+
+
+@cache
+def _settings(
+    stages: int, layers: int, fraction: int, gains: tuple[float, ...], momentum: float
+) -> Integers:
+    settings = np.zeros((stages, 2))
+    settings[: len(gains)] = [(gain, momentum) for gain in gains]
+    return np.rint(np.ldexp(settings[:, :layers], fraction)).astype(np.int64)
+
+
+def _batches(passes: Iterable[Integers], size: int) -> Iterator[list[Integers]]:
+    remaining = iter(passes)
+    while batch := list(islice(remaining, size)):
+        yield batch
+
+
+def _ignore(sweeps: int) -> None:
+    pass
+
+
+class VariableSweeper:
+    """Sweeps of `x ← x + gain · (source − norm · A·x)` on an array with variable weights."""
+
+    def __init__(self, machine: Machine, network: Network, norm: Field) -> None:
+        self._machine, self._network = machine, network
+        self.parameters = machine.engine.parameters
+        weights = quantise_weights(self.parameters, network, norm)
+        if not any(network.periodic):
+            seal(weights)
+        self._grid = TiledGrid(machine.engine, network.shape, network.periodic, weights)
+        self.resolution = 0.0
+
+    def sweep(
+        self,
+        start: Field | None,
+        source: Field,
+        passes: Callable[[], Iterable[Integers]],
+        growth: float,
+        tick: Tick = _ignore,
+    ) -> Field:
+        """`x` after the `passes`, in which it should grow by at most `growth` times the source."""
+        machine = self._machine
+        reach = growth * peak(source) + (0 if start is None else 4 * peak(start))
+        for _ in range(ATTEMPTS):
+            self.resolution = scale = scale_for(reach, self.parameters)
+            layers = np.zeros((self.parameters.layers, *source.shape), np.int32)
+            if start is not None:
+                layers[:1] = encode(start, scale)
+            codes = encode(source, scale)
+            for batch in _batches(passes(), BATCH):
+                layers, saturated = self._grid.run(layers, codes, batch)
+                sweeps = sum(int(np.count_nonzero(settings[:, 0])) for settings in batch)
+                machine.updates += sweeps * source.size
+                machine.passes += len(batch)
+                if saturated:
+                    break
+                tick(sweeps)
+            else:
+                return layers[0] * scale
+            machine.saturations += 1
+            reach *= MORE_ROOM
+        raise WorkError("the array saturated at every scale, so its sweeps are unstable")
+
+    def advance(
+        self, start: Field | None, source: Field, steps: int, tick: Tick = _ignore
+    ) -> Field:
+        """`steps` explicit steps."""
+
+        def passes() -> Iterator[Integers]:
+            return passes_of(self.parameters, (1.0,), repeats=steps)
+
+        return self.sweep(start, source, passes, 2.0 * steps, tick)
+
+    def step_error(self, x: Field) -> float:
+        """A bound on what the last call rounded away in a step, for states like `x`."""
+        sunk = peak(x * (self._network.sink > 0))
+        return (
+            self.resolution
+            + self.parameters.weight.step * (_roughness(x, self._network) + sunk) / 2
+        )
+
+
+class UniformSweeper:
+    """Steps of `x ← x + coefficient · Laplacian(x) + source` on a uniform array.
+
+    The array has no source. The host adds, once a pass, what the source makes in a pass.
+    """
+
+    # Room above the largest state, for rounding and after a rescale.
+    MARGIN, GROWTH = 1.01, 1.25
+
+    def __init__(self, machine: Machine, uniform: Uniform, coefficient: float) -> None:
+        self._machine, self._uniform, self._coefficient = machine, uniform, coefficient
+        self.parameters = machine.engine.parameters
+        self._grid = TiledGrid(machine.engine, uniform.shape, uniform.periodic, None)
+        self.resolution = 0.0
+
+    def advance(
+        self, start: Field | None, source: Field, steps: int, tick: Tick = _ignore
+    ) -> Field:
+        """`steps` explicit steps."""
+        stages = self.parameters.stages
+        whole, rest = divmod(steps, stages)
+        responses = {1: source} if source.any() else None
+        x = start
+        for sweeps, count in ((stages, whole), (rest, 1)):
+            if sweeps and count:
+                added = None if responses is None else self._response(sweeps, responses)
+                if x is None and added is not None:
+                    x, count = added, count - 1
+                x = x if x is None else self._passes(x, added, sweeps, count, tick)
+        return np.zeros_like(source) if x is None else x
+
+    def _response(self, steps: int, known: dict[int, Field]) -> Field:
+        """What the source makes of nothing in `steps`, by doubling."""
+        if steps not in known:
+            first = steps - 1 if steps % 2 else steps // 2
+            earlier, later = self._response(first, known), self._response(steps - first, known)
+            known[steps] = self._passes(earlier, later, steps - first, 1, _ignore)
+        return known[steps]
+
+    def _passes(self, x: Field, added: Field | None, sweeps: int, count: int, tick: Tick) -> Field:
+        """`count` passes of `sweeps` steps, each followed by `added`."""
+        machine, parameters = self._machine, self.parameters
+        reach = max(peak(x), 0 if added is None else peak(added))
+        scale = scale_for(reach * self.MARGIN, parameters)
+        codes, extra = encode(x, scale), None if added is None else encode(added, scale)
+        for batch in _batches(self._schedule(sweeps, count), 4 if added is None else 1):
+            codes, overflow = self._grid.run(codes, None, batch)
+            if overflow:
+                raise WorkError("the array overflowed, so its steps are unstable")
+            machine.updates += len(batch) * sweeps * x.size
+            machine.passes += len(batch)
+            if added is not None and extra is not None:
+                machine.host_updates += x.size
+                largest = _add(codes.reshape(-1), extra.reshape(-1))
+                if largest * self.MARGIN > parameters.state.max_code:
+                    x, scale = (
+                        codes[0] * scale,
+                        scale_for(largest * scale * self.GROWTH, parameters),
+                    )
+                    codes, extra = encode(x, scale), encode(added, scale)
+            tick(len(batch) * sweeps)
+        self.resolution = scale
+        return codes[0] * scale
+
+    def _schedule(self, sweeps: int, count: int) -> Iterator[Integers]:
+        """Gains that differ by one code at most, and add up to the coefficient's exact total."""
+        total = round(self._coefficient * sweeps * count / self.parameters.gain.step)
+        for index in range(count):
+            share = total // count + (index < total % count)
+            settings = np.zeros((self.parameters.stages, 2), np.int64)
+            settings[:sweeps, 0] = np.diff(np.arange(sweeps + 1) * share // sweeps)
+            settings[:, 1] = self._uniform.odd
+            yield settings
+
+    @property
+    def relative_error(self) -> float:
+        """The share of a change that the multiplier's operand can lose, over two steps."""
+        shift = self.parameters.shifts[1]
+        return 2.0 ** (shift - self.parameters.operand_width) if shift else 0.0
+
+    def step_error(self, x: Field) -> float:
+        """A bound on what the last call rounded away in a step, for states like `x`."""
+        grain = self._coefficient * self.relative_error + self.parameters.gain.step / 2
+        return self.resolution + grain * _roughness(x, self._uniform)
+
+
+@jit
+def _add(codes: Codes, extra: Codes) -> int:
+    """Add in place, and return the largest magnitude."""
+    largest = np.int32(0)
+    for k in range(len(codes)):
+        codes[k] = total = np.int32(codes[k] + extra[k])
+        largest = max(largest, np.int32(abs(total)))
+    return int(largest)
+
+
+def _roughness(x: Field, network: Network | Uniform) -> float:
+    """A bound on the sum of a cell's differences from its neighbours."""
+    total = 0.0
+    for axis, count in enumerate(network.shape):
+        if count > 1:
+            seam = x.take([0], axis) if network.periodic[axis] else x.take([-1], axis)
+            total += 2 * peak(np.diff(x, axis=axis, append=seam))
+    return total
