@@ -8,10 +8,10 @@ import numpy as np
 
 from hopcell.golden.spec.cnn.template_parameters import TemplateParameters
 from hopcell.golden.spec.errors import InputError
+from hopcell.tools.board.backends import board_backend_option
 from hopcell.tools.cli.options import (
     IN_FILE,
     OUT_FILE,
-    backend_option,
     config_option,
     json_option,
     preset_option,
@@ -27,7 +27,7 @@ from hopcell.tools.flow.cores import choose
 @click.option("--out", type=OUT_FILE, required=True, help="The result: PNG, JPEG or TIFF.")
 @click.option("--initial", type=IN_FILE, help="An image to start from, in place of the template's.")
 @click.option("--max-time", type=float, help="Time constants for which one place may move.")
-@backend_option
+@board_backend_option
 @preset_option
 @config_option
 @json_option

@@ -7,11 +7,20 @@ from typing import Any
 import click
 
 from hopcell.golden.beats import Exchange
+from hopcell.golden.spec.board import Feedback
 from hopcell.golden.spec.cnn.job import JOB_FIELDS
 from hopcell.golden.spec.cnn.template_library import TEMPLATES
 from hopcell.golden.spec.cnn.template_parameters import PRESETS, TemplateParameters
+from hopcell.golden.spec.fixed import Format
 from hopcell.tools.cnn.images.templates import load_template
 from hopcell.tools.flow.core import Core, Facts
+
+
+class _Word(Format):
+    """A format in the header's words. `Format` has none for this core's rounding."""
+
+    def __str__(self) -> str:
+        return f"{self.width}-bit signed integer, round towards zero, too wide to overflow"
 
 
 class TemplateCore(Core[TemplateParameters]):
@@ -52,17 +61,28 @@ class TemplateCore(Core[TemplateParameters]):
         codes = parameters.codes
         kind = "held in registers" if parameters.run_time else "built from shifts and adds"
         wrapping = " The host adds the periodic boundary as a halo." * (codes.border == "periodic")
+        fields = {name: form.width for name, form in parameters.cell_fields.items()}
         lines = parameters.stages + (not parameters.run_time)
         beats = -(-parameters.columns // parameters.lanes)
         return Facts(
             summary=f"A Chua-Yang cellular network with its 3x3 template {kind}. "
             f"Black is the code {codes.one} and white its negative.{wrapping}",
             latency=self.component(parameters).clocks + lines * beats,
-            formats=parameters.cell_fields,
+            formats={
+                "state": _Word(parameters.state.width),
+                "source": _Word(parameters.drive.width),
+            },
             rate={"updates_per_clock": parameters.lanes * parameters.stages},
             registers=parameters.registers(codes) if parameters.run_time else (),
-            details={"codes": codes, "job_fields": JOB_FIELDS},
+            details={"codes": codes, "job_fields": JOB_FIELDS, "cell_fields": fields},
         )
+
+    def feedback(self, parameters: TemplateParameters) -> Feedback:
+        cell, result = (
+            sum(form.width for form in fields.values())
+            for fields in (parameters.cell_fields, parameters.result_fields)
+        )
+        return Feedback(parameters.lanes, parameters.state.width, cell, result)
 
     def vectors(self, parameters: TemplateParameters, count: int, seed: int) -> list[Exchange]:
         from hopcell.golden.cnn.images.vectors import template_vectors

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from hopcell.golden.beats import Device
+from hopcell.golden.beats import Device, Looping
 from hopcell.golden.cnn.images.frames import (
     RESPONSE_PORT,
     RESULT_PORT,
@@ -29,34 +29,64 @@ def settle_on(
     iterations: int,
     report: Report = lambda share: None,
 ) -> Cells:
-    """Run passes until the core says that nothing moves, which must be within `iterations`.
-
-    Each pass covers only the box that the cells which last moved can reach.
-    """
+    """Run passes until the core says that nothing moves, which must be within `iterations`."""
     height, width = image.shape
-    box: Box = range(height), range(width)
-    source, state = image, state.copy()
+    source = image
     if parameters.run_time:
         _write_registers(device, parameters, control=True)
-        source = _pass(device, parameters, image, np.zeros_like(image), box, (1, 1))[0]
+        whole = range(height), range(width)
+        source = _pass(device, parameters, image, np.zeros_like(image), whole, (1, 1))[0]
         _write_registers(device, parameters, control=False)
+    passes = iterations // parameters.stages + 1
+    beats = height * -(-width // parameters.lanes)
+    is_one_frame = width <= parameters.columns and parameters.codes.border != "periodic"
+    if isinstance(device, Looping) and is_one_frame and beats <= device.grid_beats:
+        state, moved = _loop(device, parameters, state, source, passes)
+    else:
+        state, moved = _follow(device, parameters, state.copy(), source, passes, report)
+    if moved.any():
+        raise WorkError(f"the core still moves after the model's {iterations:,} iterations")
+    return state
+
+
+def _loop(
+    device: Looping, parameters: TemplateParameters, state: Cells, source: Cells, passes: int
+) -> tuple[Cells, Cells]:
+    """All passes, with the image in the device's own memory."""
+    job = job_beats(parameters, state[np.newaxis], source[np.newaxis])
+    grid = job.pop("s_axis_tdata")
+    got, _ = device.loop(grid, [job] * passes, {RESULT_PORT: len(grid)})
+    states, moved = read_results(parameters, got[RESULT_PORT], (1, *state.shape))[:, 0]
+    return states, moved
+
+
+def _follow(
+    device: Device,
+    parameters: TemplateParameters,
+    state: Cells,
+    source: Cells,
+    passes: int,
+    report: Report,
+) -> tuple[Cells, Cells]:
+    """Passes that each cover only the box that the cells which last moved can reach."""
+    height, width = state.shape
+    box: Box = range(height), range(width)
     reach = [parameters.stages * coupled for coupled in parameters.template.couples]
     # A fixed core applies B in every pass, which looks one cell further.
     halo = reach[0] + (not parameters.run_time), reach[1] + (not parameters.run_time)
-    passes = iterations // parameters.stages + 1
     for done in range(passes):
         report(done / passes)
         rows, columns = box
         inside = np.s_[rows.start : rows.stop, columns.start : columns.stop]
         state[inside], moved = _pass(device, parameters, state, source, box, halo)
         if not moved.any():
-            return state
+            break
         wraps = parameters.codes.border == "periodic"
         box = (
             _around(rows.start + np.flatnonzero(moved.any(axis=1)), reach[0], height, wraps),
             _around(columns.start + np.flatnonzero(moved.any(axis=0)), reach[1], width, wraps),
         )
-    raise WorkError(f"the core still moves after the model's {iterations:,} iterations")
+    return state, moved
 
 
 def _around(places: NDArray[np.intp], reach: int, size: int, wraps: bool) -> range:

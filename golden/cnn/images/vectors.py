@@ -49,18 +49,20 @@ def template_vectors(parameters: TemplateParameters, beats: int, seed: int) -> l
 def _shapes(
     parameters: TemplateParameters, beats: int, random: np.random.Generator
 ) -> Iterator[tuple[int, ...]]:
-    """Frames, rows and columns: the extremes first, and the widest row where `beats` allow it."""
+    """Frames, rows and columns. A run that has the beats for it ends with the longest row."""
     lanes, columns = parameters.lanes, parameters.columns
     longest = min(LONGEST_SIDE * lanes, columns)
     extremes = [(1, 4, longest), (1, 3, 4), (2, 1, 1), (1, 1, longest), (1, 5, 1)]
-    extremes += [(1, 2, columns)] * (beats * lanes >= 4 * columns)
+    has_widest = beats * lanes >= columns
     largest = 2, LONGEST_SIDE, longest
     others = (tuple(random.integers(1, largest, endpoint=True)) for _ in count())
     for shape in chain(extremes, others):
         yield shape
         beats -= shape[0] * shape[1] * -(-shape[2] // lanes)
         if beats <= 0:
-            return
+            break
+    if has_widest:
+        yield 1, 2, columns
 
 
 def _random_cells(

@@ -1,6 +1,6 @@
 """The parameters of the template core, its number formats and its registers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
@@ -90,6 +90,11 @@ class TemplateParameters:
         if self.weight_fraction is not None:
             fractions = [self.weight_fraction]
         return sorted(product(precisions, fractions), key=sum)
+
+    @property
+    def circuit(self) -> "TemplateParameters":
+        """The same for all cores that differ only in what their registers hold after reset."""
+        return replace(self, template=Template(binary=True)) if self.run_time else self
 
     @property
     def pixel(self) -> Format:

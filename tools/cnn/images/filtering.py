@@ -1,4 +1,4 @@
-"""Running a template on a picture, in the model or in a simulator."""
+"""Running a template on a picture, in the model, in a simulator or on a board."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +11,8 @@ from hopcell.golden.cnn.images.pictures import Picture, starting_pictures
 from hopcell.golden.cnn.images.settling import Report, settle
 from hopcell.golden.spec.cnn.template import Template
 from hopcell.golden.spec.cnn.template_parameters import PRESETS, TemplateParameters
-from hopcell.golden.spec.errors import WorkError, check_known, check_range
+from hopcell.golden.spec.errors import WorkError, check_range
+from hopcell.tools.board.backends import check_backend, open_backend
 from hopcell.tools.cli.options import SIMULATORS
 from hopcell.tools.cnn.images.templates import load_template
 
@@ -48,7 +49,7 @@ def apply_template(
     `core` gives the lanes, stages and word lengths. A template that never settles raises
     `WorkError`, and one that `core` would distort raises `InputError`.
     """
-    check_known("backend", backend, ("golden", *SIMULATORS))
+    check_backend(backend)
     if max_time is not None:
         check_range("max_time", max_time, 1, MAX_TIME)
     parameters = replace(core, template=load_template(template))
@@ -63,16 +64,15 @@ def apply_template(
     clocks = None
     if backend != "golden":
         from hopcell.golden.cnn.images.passes import settle_on
-        from hopcell.tools.flow.devices import open_device
 
-        # A run-time core is built once, with empty registers, for all templates.
-        built = replace(core, template=Template(binary=True)) if core.run_time else parameters
-        with open_device(built, backend) as device:
+        # One simulator build serves all of a run-time core's templates.
+        built = parameters.circuit if backend in SIMULATORS else parameters
+        with open_backend(built, backend) as device:
             modelled, state = (
                 state,
                 settle_on(device, parameters, source, start, iterations, report),
             )
-            clocks = device.clocks
+            clocks = device.clocks or None
         if differing := np.count_nonzero(state != modelled):
             raise WorkError(f"the core differs from its model in {differing:,} cells")
     step = 2.0**-parameters.codes.shift
