@@ -4871,12 +4871,9 @@ module hopcell_fnn__core_queue (rst, r_rdy, r_data, w_en, port_1370_0, port_1372
   wire w_port__en;
   wire w_rdy;
   reg [55:0] storage [4:0];
-  initial begin
-    storage[0] = 56'h00000000000000;
-    storage[1] = 56'h00000000000000;
-    storage[2] = 56'h00000000000000;
-    storage[3] = 56'h00000000000000;
-    storage[4] = 56'h00000000000000;
+  initial begin : storage__clear
+    integer word;
+    for (word = 0; word < 5; word = word + 1) storage[word] = 0;
   end
   always @(posedge clk) begin
     if (w_port__en)

@@ -19,17 +19,25 @@ LARGE_ERROR, WARM_EPOCHS = 0.02, 50
 MOMENTUM, SQUARES_MOMENTUM = 0.5, 0.9
 
 
-def box(networks: int, widths: tuple[float, float]) -> Reals:
-    """The least and greatest sets. Each mean keeps to its third, so that "low" stays low."""
+def box(targets: Reals, widths: tuple[float, float]) -> Reals:
+    """The least and greatest sets. Each mean keeps to its third, so that "low" stays low.
+
+    For a score, the thirds are those of its targets' span, with a margin.
+    """
+    networks = len(targets)
     limits = np.empty((2, 2, 3 * networks, 3))
     limits[:, MEAN] = np.array([[[0, 1, 2]], [[1, 2, 3]]]) / 3
     limits[:, WIDTH] = np.reshape(widths, (2, 1, 1))
+    margin = np.ptp(targets, axis=1) / 4
+    span = np.clip([targets.min(axis=1) - margin, targets.max(axis=1) + margin], 0, 1)
+    low, high = span[..., np.newaxis]
+    limits[:, MEAN, -networks:] = low + (high - low) * limits[:, MEAN, -networks:]
     return limits
 
 
-def random_start(networks: int, random: np.random.Generator) -> Reals:
+def random_start(targets: Reals, random: np.random.Generator) -> Reals:
     """One point of the box that the swarm searches."""
-    low, high = box(networks, START_WIDTHS)
+    low, high = box(targets, START_WIDTHS)
     return np.asarray(random.uniform(low, high))
 
 
@@ -37,7 +45,7 @@ def swarm_start(
     network: FuzzyNetwork, inputs: Reals, targets: Reals, random: np.random.Generator, scouts: bool
 ) -> Optimum:
     """The dragonflies' search for the sets with the least error on the first few samples."""
-    low, high = box(len(targets), START_WIDTHS)
+    low, high = box(targets, START_WIDTHS)
     few = inputs[:, :SWARM_SAMPLES].copy(), targets[:, :SWARM_SAMPLES].copy()
 
     def errors(positions: Reals) -> list[float]:
@@ -50,7 +58,7 @@ def descend(
     network: FuzzyNetwork, sets: Reals, inputs: Reals, targets: Reals, epochs: int
 ) -> Iterator[Reals]:
     """`sets`, and then the sets after each epoch: one step of Adam on all the samples."""
-    low, high = box(len(targets), TRAINED_WIDTHS)
+    low, high = box(targets, TRAINED_WIDTHS)
     mean, squares = np.zeros_like(sets), np.zeros_like(sets)
     boldness = np.sqrt(network.error(sets, inputs, targets) / LARGE_ERROR)
     yield sets

@@ -73,7 +73,7 @@ def train(
     rulebook = complete(rulebook, inputs, targets)
     network = FuzzyNetwork(rulebook)
 
-    first = random_start(len(targets), random)
+    first = random_start(targets, random)
     swarm_curve, passes = np.empty(0), 0.0
     if start != "random":
         found = swarm_start(network, inputs, targets, random, scouts=start == "dragonfly")

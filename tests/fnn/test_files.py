@@ -34,7 +34,7 @@ def test_the_examples_are_the_defaults():
 
 
 def test_a_model_survives_its_file_but_not_a_later_version(tmp_path):
-    path = tmp_path / "model.json"
+    path = tmp_path / "any.name"
     write_model(shipped_model(), path)
     assert read_model(path) == shipped_model()
     path.write_text(path.read_text().replace('"version": 1', '"version": 2'))

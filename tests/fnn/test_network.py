@@ -39,7 +39,7 @@ def five_layers(book, sets, inputs):
 @pytest.mark.parametrize("count", [2, 3, 4])
 def test_scores_are_those_of_the_five_layers(count, bounded):
     random = np.random.default_rng(count)
-    book, sets = rulebook(count, bounded), random_start(count, random)
+    book, sets = rulebook(count, bounded), random_start(np.eye(count), random)
     sets[1] /= 2
     inputs = random.random((2 * count, 600))
     scores = FuzzyNetwork(book).scores(sets, inputs)
@@ -50,7 +50,7 @@ def test_scores_are_those_of_the_five_layers(count, bounded):
 @pytest.mark.parametrize(("count", "bounded"), [(2, False), (3, False), (3, True), (4, False)])
 def test_gradient_matches_finite_differences(count, bounded):
     random = np.random.default_rng(count)
-    network, sets = FuzzyNetwork(rulebook(count, bounded)), random_start(count, random)
+    network, sets = FuzzyNetwork(rulebook(count, bounded)), random_start(np.eye(count), random)
     samples = random.random((2 * count, 530)), random.random((count, 530))
     steps = 1e-8 * np.eye(sets.size).reshape(-1, *sets.shape)
     differences = [

@@ -53,6 +53,11 @@ def test_scores_that_depend_on_another_network_get_rules_of_their_own():
     assert training.mse < GOAL
 
 
+def test_scores_in_a_narrow_band_fit_as_well():
+    scores = 0.8 + FRESH[:, ::2] / 1000
+    assert train(GRIDLESS, Samples(FRESH, scores), start="random").mse < scores.var() / 20
+
+
 def test_four_networks_train():
     training = train(read_rulebook(EXAMPLES / "four-networks.toml"), start="random", epochs=40)
     assert training.mse < GOAL

@@ -1,14 +1,23 @@
 """Rulebooks, scenarios and models as files."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+import msgspec
 
 from hopcell.golden import vectors
 from hopcell.golden.spec.errors import InputError
 from hopcell.golden.spec.fnn.rulebook import Rulebook
 from hopcell.golden.spec.fnn.scenario import Scenario
-from hopcell.tools.documents import check_version, json_text, plain, read_document, structure
-from hopcell.tools.files import write_texts
+from hopcell.tools.documents import (
+    MAX_DOCUMENT_BYTES,
+    check_version,
+    json_text,
+    plain,
+    read_document,
+    structure,
+)
+from hopcell.tools.files import read_text, write_texts
 
 if TYPE_CHECKING:
     from hopcell.golden.fnn.model import Model
@@ -34,7 +43,11 @@ def read_model(path: Path | str) -> "Model":
     """The model that `write_model` or `hopcell access train` wrote."""
     from hopcell.golden.fnn.model import Model
 
-    return read(path, Model, MODEL_FORMAT)
+    try:  # A model is JSON whatever its file is called.
+        document = msgspec.json.decode(read_text(Path(path), MAX_DOCUMENT_BYTES), type=dict)
+    except (msgspec.DecodeError, RecursionError):
+        raise InputError(f"{path} is not a model from `hopcell access train`") from None
+    return _unwrap(document, Model, MODEL_FORMAT, path)
 
 
 def shipped_model(start: Literal["dragonfly", "random"] = "dragonfly") -> "Model":
@@ -52,7 +65,10 @@ def read(path: Path | str, kind: type[T], name: str) -> T:
     """A document of the format `name`. One that people write need not say its format."""
     if not (written := read_document(Path(path))):
         raise InputError(f"{path} is empty")
-    document = {"format": name, "version": VERSION} | written
+    return _unwrap({"format": name, "version": VERSION} | written, kind, name, path)
+
+
+def _unwrap(document: dict[str, Any], kind: type[T], name: str, path: Path | str) -> T:
     check_version(document, name, VERSION, path)
     del document["format"], document["version"]
     return structure(document, kind, path)
