@@ -42,6 +42,12 @@ def with_random_costs(name: str) -> Topology:
     return replace(topology, cost=costs.astype(float))
 
 
+def with_switching_delay(name: str) -> Topology:
+    """Q-routing circles for ever on links of no delay, which would flatter the learner."""
+    topology = read_topology(name)
+    return replace(topology, delay_ms=topology.delay_ms + 0.1)
+
+
 def summary(gaps: list[float]) -> tuple[int, str, str]:
     return len(gaps), f"{np.mean(gaps):.3%}", f"{max(gaps):.2%}"
 
@@ -124,7 +130,7 @@ def recovery(title: str, factor: float, share: float, settings: list[tuple[float
     for name, metric in product(NETWORKS, ("hops", "delay")):
         spent = defaultdict(list)
         for incident in incidents(
-            *priced_arcs(read_topology(name), metric, None), 8, SEED, factor, share
+            *priced_arcs(with_switching_delay(name), metric, None), 8, SEED, factor, share
         ):
             runs = {tuning: incident.q_route(tuning, rng) for tuning in tunings}
             for key, progress in (*runs.items(), ("learner", incident.relearn())):

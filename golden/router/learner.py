@@ -8,14 +8,19 @@ import numpy as np
 from hopcell.golden.router import estimator, rule
 from hopcell.golden.router.arcs import NONE, Arcs, Indices, Reals, route_prices
 from hopcell.golden.router.backprop import Network
-from hopcell.golden.router.probes import HOPS, PROBES, new_probe, probe_for_all, probe_round
+from hopcell.golden.router.probes import (
+    HOPS,
+    PROBES,
+    ROUNDING,
+    new_probe,
+    probe_for_all,
+    probe_round,
+)
 from hopcell.golden.spec.errors import InputError
 
 # Destinations times arcs. Each takes 16 bytes.
 MAX_WEIGHTS = 50_000_000
 TEACHERS = estimator.LANDMARKS + estimator.EXAMPLES
-# Costs this close are equal: they are sums of the same numbers in another order.
-ROUNDING = 1e-12
 TRUST = 0.2
 
 Watch = Callable[[], object]

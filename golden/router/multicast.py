@@ -5,7 +5,8 @@ import numpy as np
 from hopcell.golden.router import rule
 from hopcell.golden.router.arcs import NONE, Indices, Reals, follow, route_prices
 from hopcell.golden.router.group import Group, new_trial, probe_group
-from hopcell.golden.router.learner import ROUNDING, Learner, Session
+from hopcell.golden.router.learner import Learner, Session
+from hopcell.golden.router.probes import ROUNDING
 
 # Arcs times guides. A network small enough has a guide to every node.
 GUIDE_BUDGET = 200_000
@@ -14,7 +15,7 @@ BLENDS = 6
 PROBES_PER_NODE = 5000
 MIN_PROBES = 150_000
 # Probes times tree nodes, which bounds the time of a large tree.
-MAX_WORK = 1_000_000_000
+MAX_WORK = 250_000_000
 # The slack at the start of each cycle, in mean link prices of the tree. It falls in stages.
 CYCLES = (0.3, 1.0, 0.15, 0.5, 0.3, 2.0, 0.2, 0.4)
 STAGES = np.geomspace(1, 0.08, 12)

@@ -8,6 +8,8 @@ from hopcell.golden.router.arcs import NONE, Arcs, Flags, Indices, Reals
 from hopcell.golden.router.rule import Weights, draw, kernel, praise, punish, reward
 
 PROBES, HOPS = range(2)
+# Costs this close are equal: they are sums of the same numbers in another order.
+ROUNDING = 1e-12
 
 
 class Probe(NamedTuple):
@@ -80,7 +82,7 @@ def teach(arcs: Arcs, price: Reals, weights: Weights, row: int, trail: Indices, 
         if earned != reference or not usual or step == 0:
             praise(arcs, weights, row, arc)
             weights.reference[row, node] = earned
-            moved += earned != reference
+            moved += abs(earned - reference) > ROUNDING * earned
     return moved
 
 

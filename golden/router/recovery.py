@@ -1,7 +1,7 @@
 """Relearning while links fail or slow down, and the count of probes that it takes."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -18,7 +18,7 @@ RECOVERED = 0.95
 MAX_NODES = 500
 # A table is judged each time the count of probes has grown by this factor.
 CHECK_EVERY = 1.04
-MAX_PASSES = 200
+MAX_PASSES = 100
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Incident:
 
         def check(*, now: bool = False) -> None:
             spent = learner.probes - probes, learner.hops + learner.notices - hops
-            self._check(progress, learner.choices, *spent, now=now)
+            self._check(progress, learner.weights.strongest, *spent, now=now)
 
         check()
         learner.repair(self.after.price, check, trust)
@@ -93,7 +93,7 @@ class Incident:
             crossed = route_prices(arcs, changed, self.choices, self.after.goals) > 0
             wanted &= crossed | self.after.wrong(self.choices)
         pairs, sent = np.argwhere(wanted), 0
-        self._check(progress, lambda: router.best, 0, 0)
+        self._check(progress, router.best, 0, 0)
         for _ in range(MAX_PASSES):
             order = rng.permutation(len(pairs))
             if tuning.schedule == "farthest":
@@ -102,13 +102,13 @@ class Incident:
                 batch, order = np.split(order, [max(math.ceil(sent * (CHECK_EVERY - 1)), 1)])
                 router.send(pairs[batch], tuning)
                 sent += len(batch)
-                self._check(progress, lambda: router.best, sent, router.hops, now=True)
+                self._check(progress, router.best, sent, router.hops, now=True)
         return progress
 
     def _check(
         self,
         progress: Progress,
-        choices: Callable[[], Indices],
+        choices: Indices,
         probes: int,
         hops: int,
         *,
@@ -116,7 +116,7 @@ class Incident:
     ) -> None:
         due = now or not progress.curve or probes >= progress.curve[-1][0] * CHECK_EVERY
         if due and progress.probes is None:
-            wrong = int(self.after.wrong(choices()).sum())
+            wrong = int(self.after.wrong(choices).sum())
             progress.curve.append((probes, wrong))
             if wrong <= self.allowed:
                 progress.probes, progress.hops = probes, hops

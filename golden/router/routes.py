@@ -10,8 +10,9 @@ import numpy as np
 from hopcell.golden.router import exact
 from hopcell.golden.router.arcs import NONE, route_prices
 from hopcell.golden.router.group import Group
-from hopcell.golden.router.learner import ROUNDING, Session
+from hopcell.golden.router.learner import Session
 from hopcell.golden.router.multicast import GroupLearner
+from hopcell.golden.router.probes import ROUNDING
 from hopcell.golden.router.topology import MAX_QUANTITY, NodeId, Topology
 from hopcell.golden.spec.errors import InputError, WorkError, check_known, check_range
 

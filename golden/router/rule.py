@@ -11,6 +11,9 @@ from hopcell.golden.router.arcs import NONE, Arcs, Indices, Reals
 ALPHA = 0.5
 # The share of a row that is spread evenly, so that every neighbour can still be drawn.
 FLOOR = 1e-3
+# Above this degree, the shares of a loss take long to add and come to nothing. Such a node leaves
+# them out, and rescales at its next win.
+HUB = 16
 # After a restart, a neighbour estimated to be 1% dearer is drawn 1/e times as often.
 SHARPNESS = 100.0
 
@@ -84,19 +87,26 @@ def rescale(arcs: Arcs, weights: Weights, row: int, node: int) -> None:
 @kernel
 def praise(arcs: Arcs, weights: Weights, row: int, arc: int) -> None:
     """Reward an arc. The gain equals the sum of the weights, so the arc becomes the strongest."""
+    node = arcs.tail[arc]
+    if arcs.first[node + 1] - arcs.first[node] > HUB:
+        rescale(arcs, weights, row, node)
     reinforce(arcs, weights, row, arc, 1.0, True)
-    rescale(arcs, weights, row, arcs.tail[arc])
+    rescale(arcs, weights, row, node)
 
 
 @kernel
 def punish(arcs: Arcs, weights: Weights, row: int, arc: int, ratio: float) -> None:
-    """Punish an arc that returned `ratio` times the reference.
+    """Punish an arc, other than the strongest, that returned `ratio` times the reference.
 
-    The gain is divided among the node's arcs, or one loss on each would erase what a hub knows.
+    The gain is divided by the node's degree, or one loss on each arc would erase what it knows.
     """
     node = arcs.tail[arc]
-    reinforce(arcs, weights, row, arc, ratio / (arcs.first[node + 1] - arcs.first[node]), False)
-    rescale(arcs, weights, row, node)
+    degree = arcs.first[node + 1] - arcs.first[node]
+    if degree > HUB:
+        weights.negative[row, arc] += ratio / degree
+    else:
+        reinforce(arcs, weights, row, arc, ratio / degree, False)
+        rescale(arcs, weights, row, node)
 
 
 @kernel

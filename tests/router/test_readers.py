@@ -115,6 +115,7 @@ def test_topohub_names(name):
         ("a.csv", "source,target,cost\na,b,1\nb,c,1e300\n", "unusable cost"),
         ("a.csv", "source,target,delay (weeks)\na,b,1\n", "unknown unit"),
         ("a.csv", "source,target,cost\na,b,1\nb,,1\n", "is empty"),
+        ("a.csv", "source,target\nOslo,b\nb,OSLO\n", "another spelling of 'Oslo'"),
         ("a.csv", "p,q,r\n1,2,3\n", "source and target"),
         ("a.gml", ZOO[:-1], "brackets"),
         ("a.gml", ZOO.replace("id 2", "id 1"), "two nodes"),

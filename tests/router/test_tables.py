@@ -51,6 +51,13 @@ def test_the_network_saves_probes():
     assert guided.probes < 0.9 * plain.probes
 
 
+def test_learning_ends_when_routes_differ_only_by_rounding(grid):
+    arcs, price = priced_arcs(grid(12), "cost", None)
+    session = Session(limit=5_000_000)
+    Learner(arcs, (1 + price % 3) * 0.1, range(144), session).learn()
+    assert session.probes < 1_000_000
+
+
 def test_a_table_too_large_is_refused(build):
     with pytest.raises(InputError, match="limit"):
         find_table(build(8000, []))

@@ -1,6 +1,7 @@
 """Tables with a link in each row."""
 
 import math
+import unicodedata
 
 import numpy as np
 
@@ -36,17 +37,27 @@ def read_edge_list(text: str, source: str) -> Draft:
     values = {name: _values(table, name, column).tolist() for name, column in columns.items()}
     kind = table.find("type")
     draft = Draft()
+    spellings: dict[str, str] = {}
     for index, row in enumerate(table.rows):
         for column in (one, other):
-            if not row[column]:
-                raise table.error(index, column, "is empty")
             if row[column] not in draft.positions:
+                _check_name(table, index, column, spellings)
                 draft.add_node(row[column], {})
         known = {name: each[index] for name, each in values.items() if not math.isnan(each[index])}
         draft.add_link(
             row[one], row[other], known, kind is not None and row[kind].lower() == "directed"
         )
     return draft
+
+
+def _check_name(table: Table, row: int, column: int, spellings: dict[str, str]) -> None:
+    """Refuse a new name that looks like an earlier one. Names as short as a and A may differ."""
+    name = table.rows[row][column]
+    if not name:
+        raise table.error(row, column, "is empty")
+    earlier = spellings.setdefault(unicodedata.normalize("NFKC", name).casefold(), name)
+    if earlier != name and len(name) > 2:
+        raise table.error(row, column, f"is another spelling of {earlier!r}; use one of them")
 
 
 def _columns(table: Table) -> tuple[int, int, dict[str, int]]:
