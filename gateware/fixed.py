@@ -18,6 +18,8 @@ def round_to(value: Value, fraction: int, target: Format) -> Value:
     whole = value.shift_right(dropped)
     if target.rounding == "floor":
         return whole
+    if target.rounding == "towards-zero":
+        return whole + (_is_negative(value) & value[:dropped].any())
     half = value.shift_right(dropped - 1) & 1
     if target.rounding == "half-even":
         half &= value[: dropped - 1].any() | whole[:1]
@@ -40,7 +42,7 @@ def fit(value: Value, target: Format) -> Value:
     padded = value | Const(0, Shape(target.width, value.shape().signed))
     code = padded[: target.width]
     if target.overflow == "saturate":
-        negative = value[-1] if value.shape().signed else Const(0, 1)
+        negative = _is_negative(value)
         magnitude = (~negative).replicate(target.width - target.signed)
         limit = Cat(magnitude, negative) if target.signed else magnitude
         code = Mux(overflows(value, target), limit, code)
@@ -50,3 +52,7 @@ def fit(value: Value, target: Format) -> Value:
 def requantise(value: Value, fraction: int, target: Format) -> Value:
     """Move `value`, which has `fraction` fractional bits, into `target`. Combinational."""
     return fit(round_to(value, fraction, target), target)
+
+
+def _is_negative(value: Value) -> Value:
+    return value[-1] if value.shape().signed else Const(0, 1)

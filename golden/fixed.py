@@ -19,6 +19,8 @@ def quantise(values: ArrayLike, target: Format) -> Codes:
         whole += scaled - whole >= 0.5
     elif target.rounding == "half-even":
         whole = np.rint(scaled)
+    elif target.rounding == "towards-zero":
+        whole = np.trunc(scaled)
     # Come within int64 first, without changing the code.
     span = 2.0**target.width
     near = np.fmod(whole, span) if target.overflow == "wrap" else np.clip(whole, -span, span)
@@ -41,6 +43,8 @@ def requantise(codes: ArrayLike, fraction: int, target: Format) -> Codes:
         whole += rest >= half
     elif target.rounding == "half-even":
         whole += rest + (whole & 1) > half
+    elif target.rounding == "towards-zero":
+        whole += (exact < 0) & (rest > 0)
     return _fit(whole, target)
 
 

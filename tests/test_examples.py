@@ -68,7 +68,8 @@ def test_fusesoc_builds_a_design_that_depends_on_two_cores(hopcell, tmp_path):
         "CAPI=2:\nname: ::mine:0\nfilesets:\n  rtl:\n"
         "    files: [mine.v]\n    file_type: verilogSource-2005\n"
         "    depend: ['hopcell:cores:one', 'hopcell:cores:one_two']\n"
-        "targets:\n  sim: {filesets: [rtl], toplevel: mine, flow: sim, flow_options: {tool: icarus}}\n"
+        "targets:\n  sim: {filesets: [rtl], toplevel: mine,\n"
+        "    flow: sim, flow_options: {tool: icarus}}\n"
     )
     fusesoc = [sys.executable, "-m", "fusesoc.main", "--cores-root", ".", "run"]
     for program, target, core in (

@@ -17,7 +17,7 @@ from hopcell.golden.spec.fixed import Format
 
 
 def formats(widest):
-    roundings = st.sampled_from(["floor", "half-up", "half-even"])
+    roundings = st.sampled_from(["floor", "towards-zero", "half-up", "half-even"])
     sizes = st.integers(1, widest), st.integers(-3, widest), st.booleans()
     return st.builds(Format, *sizes, roundings, st.sampled_from(["saturate", "wrap"]))
 
@@ -25,6 +25,7 @@ def formats(widest):
 def exact(value, target):
     scaled = Fraction(value) * Fraction(2) ** target.fraction
     rounded = {"floor": scaled, "half-up": scaled + Fraction(1, 2), "half-even": round(scaled)}
+    rounded["towards-zero"] = math.trunc(scaled)
     code = math.floor(rounded[target.rounding])
     if target.overflow == "saturate":
         return min(max(code, target.min_code), target.max_code)

@@ -17,9 +17,9 @@ MAX_DOCUMENT_BYTES = 1 << 26
 
 
 def read_document(path: Path) -> dict[str, Any]:
-    """The top-level table of a JSON file, or of a TOML file under any other suffix."""
+    """The top-level table of a TOML file, or of a JSON one, which starts with a brace."""
     text = read_text(path, MAX_DOCUMENT_BYTES)
-    is_json = path.suffix.lower() == ".json"
+    is_json = path.suffix.lower() == ".json" or text.lstrip().startswith("{")
     try:
         document = json.loads(text) if is_json else tomllib.loads(text)
     except ValueError as error:

@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 from hopcell.golden.spec.errors import check_known, check_range
 
-Rounding = Literal["floor", "half-up", "half-even"]
+Rounding = Literal["floor", "towards-zero", "half-up", "half-even"]
 Overflow = Literal["saturate", "wrap"]
 
 # Models hold codes in int64, and need a bit to spare for the rounding carry.

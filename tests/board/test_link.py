@@ -10,11 +10,19 @@ from hypothesis import strategies as st
 from hopcell.golden.beats import Looping
 from hopcell.golden.spec.errors import InputError, WorkError
 from hopcell.tools.board import wire
-from hopcell.tools.board.device import open_board
+from hopcell.tools.board.device import Board, open_board
+from hopcell.tools.cnn.images.filtering import apply_template
 from hopcell.tools.flow.cores import choose, entry_of
 
 ARRAY = choose("cnn", stages=2)
 GRID_BEATS = 256
+PLATE = """
+grid = { size = [1, 1], cells = [6, 5] }
+equation = { source = "1 + x" }
+boundary = { all = { value = 0 } }
+time = { end = 0.05, step = 0.002, method = "explicit" }
+probes = { centre = [0.5, 0.5] }
+"""
 
 
 @pytest.fixture
@@ -80,3 +88,35 @@ def test_silent_board_is_an_error(board, plug_in, monkeypatch):
     board.towards_board = lambda data: b""
     with pytest.raises(WorkError, match="no board answers"), open_board(ARRAY, plug_in(board)):
         pass
+
+
+def test_solve_gives_the_models_bits_and_keeps_the_grid_on_the_board(
+    hopcell, simulated_board, plug_in, tmp_path, monkeypatch
+):
+    (tmp_path / "plate.toml").write_text(PLATE)
+    board = simulated_board(choose("cnn", problem=tmp_path / "plate.toml", stages=2), grid_beats=64)
+    loops, loop = [], Board.loop
+    monkeypatch.setattr(Board, "loop", lambda *call: loops.append(len(call[2])) or loop(*call))
+    job = ["solve", "plate.toml", "--stages", 2, "--json"]
+    on_board = hopcell(*job, "--backend", "serial", "--port", plug_in(board), "--out", "board.npy")
+    assert on_board.json["probes"] == hopcell(*job, "--out", "model.npy").json["probes"]
+    assert (tmp_path / "board.npy").read_bytes() == (tmp_path / "model.npy").read_bytes()
+    assert max(loops) > 2
+
+
+def test_one_run_time_board_filters_with_any_template(simulated_board, plug_in):
+    core = choose("cnn", template="edge", run_time=True, stages=1)
+    backend = f"serial:{plug_in(simulated_board(core, grid_beats=64))}"
+    ring = np.pad(np.pad(np.zeros((3, 4), bool), 1, constant_values=True), 1)
+    filled = apply_template(ring, "fill-holes", core=core, backend=backend).picture > 0
+    assert np.array_equal(filled, np.pad(np.ones((5, 6), bool), 1))
+    shadow = apply_template(ring, "shadow", core=core, backend=backend).picture > 0
+    assert np.array_equal(shadow, np.logical_or.accumulate(ring[:, ::-1], axis=1)[:, ::-1])
+
+
+@pytest.mark.parametrize(
+    "flags, cause", [([], "--port"), (["--port", "absent"], "cannot open the serial port")]
+)
+def test_missing_port_is_refused(hopcell, tmp_path, flags, cause):
+    (tmp_path / "plate.toml").write_text(PLATE)
+    assert hopcell("solve", "plate.toml", "--backend", "serial", *flags).refused(cause)

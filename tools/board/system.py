@@ -17,7 +17,7 @@ MAX_GRID_BEATS = 16_384
 
 def identity_of(parameters: object) -> int:
     """Tells a host whether a board holds the core that it expects."""
-    return zlib.crc32(json_text(parameters).encode())
+    return zlib.crc32(json_text(entry_of(parameters).core.circuit(parameters)).encode())
 
 
 def system_of(parameters: object, divisor: int, grid_beats: int | None = None) -> Any:

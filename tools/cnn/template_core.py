@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -11,16 +12,8 @@ from hopcell.golden.spec.board import Feedback
 from hopcell.golden.spec.cnn.job import JOB_FIELDS
 from hopcell.golden.spec.cnn.template_library import TEMPLATES
 from hopcell.golden.spec.cnn.template_parameters import PRESETS, TemplateParameters
-from hopcell.golden.spec.fixed import Format
 from hopcell.tools.cnn.images.templates import load_template
 from hopcell.tools.flow.core import Core, Facts
-
-
-class _Word(Format):
-    """A format in the header's words. `Format` has none for this core's rounding."""
-
-    def __str__(self) -> str:
-        return f"{self.width}-bit signed integer, round towards zero, too wide to overflow"
 
 
 class TemplateCore(Core[TemplateParameters]):
@@ -69,13 +62,17 @@ class TemplateCore(Core[TemplateParameters]):
             f"Black is the code {codes.one} and white its negative.{wrapping}",
             latency=self.component(parameters).clocks + lines * beats,
             formats={
-                "state": _Word(parameters.state.width),
-                "source": _Word(parameters.drive.width),
+                # No template that the core accepts can make either wrap.
+                role: replace(form, rounding="towards-zero", overflow="wrap")
+                for role, form in (("state", parameters.state), ("source", parameters.drive))
             },
             rate={"updates_per_clock": parameters.lanes * parameters.stages},
             registers=parameters.registers(codes) if parameters.run_time else (),
             details={"codes": codes, "job_fields": JOB_FIELDS, "cell_fields": fields},
         )
+
+    def circuit(self, parameters: TemplateParameters) -> TemplateParameters:
+        return parameters.circuit
 
     def feedback(self, parameters: TemplateParameters) -> Feedback:
         cell, result = (

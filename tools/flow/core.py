@@ -69,6 +69,10 @@ class Core(ABC, Generic[P]):
         """More files for `generate` to write, by file name."""
         return {}
 
+    def circuit(self, parameters: P) -> P:
+        """The same for all parameters that differ only in what a host can write at run time."""
+        return parameters
+
     def feedback(self, parameters: P) -> Feedback | None:
         """For a cellular array, how a pass feeds the next. Its board then gets a serial link."""
         return None

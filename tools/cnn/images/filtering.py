@@ -13,7 +13,6 @@ from hopcell.golden.spec.cnn.template import Template
 from hopcell.golden.spec.cnn.template_parameters import PRESETS, TemplateParameters
 from hopcell.golden.spec.errors import WorkError, check_range
 from hopcell.tools.board.backends import check_backend, open_backend
-from hopcell.tools.cli.options import SIMULATORS
 from hopcell.tools.cnn.images.templates import load_template
 
 MAX_TIME = 1e9
@@ -65,13 +64,9 @@ def apply_template(
     if backend != "golden":
         from hopcell.golden.cnn.images.passes import settle_on
 
-        # One simulator build serves all of a run-time core's templates.
-        built = parameters.circuit if backend in SIMULATORS else parameters
-        with open_backend(built, backend) as device:
-            modelled, state = (
-                state,
-                settle_on(device, parameters, source, start, iterations, report),
-            )
+        modelled = state
+        with open_backend(parameters.circuit, backend) as device:
+            state = settle_on(device, parameters, source, start, iterations, report)
             clocks = device.clocks or None
         if differing := np.count_nonzero(state != modelled):
             raise WorkError(f"the core differs from its model in {differing:,} cells")
