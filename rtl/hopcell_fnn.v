@@ -2523,7 +2523,6 @@ module hopcell_fnn__core (s_axis__payload, s_axis__valid, o__ready, rst, s_axis_
   );
   always @* begin
     if (start_of_time) begin end
-    (* full_case = 1 *)
     casez (request[104])
       1'h0:
           n_538 = 16'h0100;
@@ -2533,7 +2532,6 @@ module hopcell_fnn__core (s_axis__payload, s_axis__valid, o__ready, rst, s_axis_
   end
   always @* begin
     if (start_of_time) begin end
-    (* full_case = 1 *)
     casez (request[104])
       1'h0:
           n_541 = 16'h0100;
@@ -2543,7 +2541,6 @@ module hopcell_fnn__core (s_axis__payload, s_axis__valid, o__ready, rst, s_axis_
   end
   always @* begin
     if (start_of_time) begin end
-    (* full_case = 1 *)
     casez (request[104])
       1'h0:
           n_544 = 16'h0100;
@@ -2553,7 +2550,6 @@ module hopcell_fnn__core (s_axis__payload, s_axis__valid, o__ready, rst, s_axis_
   end
   always @* begin
     if (start_of_time) begin end
-    (* full_case = 1 *)
     casez (service_344)
       1'h0:
           n_547 = 13'h1000;
@@ -2563,7 +2559,6 @@ module hopcell_fnn__core (s_axis__payload, s_axis__valid, o__ready, rst, s_axis_
   end
   always @* begin
     if (start_of_time) begin end
-    (* full_case = 1 *)
     casez (service_344)
       1'h0:
           n_548 = 13'h0c00;
@@ -2573,7 +2568,6 @@ module hopcell_fnn__core (s_axis__payload, s_axis__valid, o__ready, rst, s_axis_
   end
   always @* begin
     if (start_of_time) begin end
-    (* full_case = 1 *)
     casez (service_344)
       1'h0:
           n_549 = 13'h0c00;
@@ -4795,7 +4789,6 @@ module hopcell_fnn__core_outlet (o__ready, rst, i__valid, i__payload, i__ready, 
     if (start_of_time___) begin end
     n_8 = o__payload;
     if (n_2) begin
-      (* full_case = 1 *)
       if (i__ready) begin
         n_8 = i__payload;
       end else begin

@@ -3,21 +3,18 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-import msgspec
-
 from hopcell.golden import vectors
 from hopcell.golden.spec.errors import InputError
 from hopcell.golden.spec.fnn.rulebook import Rulebook
 from hopcell.golden.spec.fnn.scenario import Scenario
 from hopcell.tools.documents import (
-    MAX_DOCUMENT_BYTES,
     check_version,
     json_text,
     plain,
     read_document,
     structure,
 )
-from hopcell.tools.files import read_text, write_texts
+from hopcell.tools.files import write_texts
 
 if TYPE_CHECKING:
     from hopcell.golden.fnn.model import Model
@@ -43,11 +40,7 @@ def read_model(path: Path | str) -> "Model":
     """The model that `write_model` or `hopcell access train` wrote."""
     from hopcell.golden.fnn.model import Model
 
-    try:  # A model is JSON whatever its file is called.
-        document = msgspec.json.decode(read_text(Path(path), MAX_DOCUMENT_BYTES), type=dict)
-    except (msgspec.DecodeError, RecursionError):
-        raise InputError(f"{path} is not a model from `hopcell access train`") from None
-    return _unwrap(document, Model, MODEL_FORMAT, path)
+    return _unwrap(read_document(Path(path)), Model, MODEL_FORMAT, path)
 
 
 def shipped_model(start: Literal["dragonfly", "random"] = "dragonfly") -> "Model":
