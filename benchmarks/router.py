@@ -1,6 +1,7 @@
 """The figures of docs/route.md: python benchmarks/router.py [PART ...] [--steiner FOLDER]."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -105,9 +106,9 @@ def trees(folder: Path | None) -> None:
     for suite, jobs in suites.items():
         ours, theirs, seconds = [], [], []
         for topology, terminals in jobs:
-            start = time.perf_counter()
+            start = time.process_time()
             cost = find_tree(topology, None, terminals, Request(gap=False)).cost
-            seconds.append(time.perf_counter() - start)
+            seconds.append(time.process_time() - start)
             best = find_tree(topology, None, terminals, Request(effort=0, gap=True)).optimum
             assert best is not None
             ours.append(cost / best - 1)
@@ -118,7 +119,7 @@ def trees(folder: Path | None) -> None:
             (suite, "learner", *summary(ours), max(seconds)),
             (suite, "networkx", *summary(theirs), ""),
         ]
-    header = "instances", "method", "cases", "mean", "worst", "longest, s"
+    header = "instances", "method", "cases", "mean", "worst", "most CPU seconds"
     print_table("Trees above the optimum", header, rows)
 
 
@@ -145,7 +146,9 @@ def recovery(title: str, factor: float, share: float, settings: list[tuple[float
                 for each in tunings
                 if schedule not in SCHEDULES or each.schedule == schedule
             ]
-            ratios[schedule].append(totals["learner"] / min(rivals, key=lambda total: total[0]))
+            best = min(rivals, key=lambda total: total[0])
+            assert best[0] < np.inf, f"Q-routing never recovered on {name}"
+            ratios[schedule].append(totals["learner"] / best)
     rows = [
         (
             schedule,
@@ -157,8 +160,14 @@ def recovery(title: str, factor: float, share: float, settings: list[tuple[float
     print_table(f"{title}: the learner's effort over Q-routing's", header, rows)
 
 
+def clocks() -> np.ndarray:
+    """Seconds on the wall, and of finished child processes."""
+    now = os.times()
+    return np.array([now.elapsed, now.children_user + now.children_system])
+
+
 def times() -> None:
-    far = ["backbone/eurasia", "--source", "Lisbon", "--target", "Tokyo"]
+    far = ["backbone/eurasia", "--source", "Lisbon", "--target", "Seoul"]
     many = ",".join(map(str, range(1, 100, 2)))
     commands = {
         "table, 200 nodes": ["table", "gabriel/200/3", "--metric", "delay"],
@@ -171,10 +180,10 @@ def times() -> None:
     for name, arguments in commands.items():
         command = [str(Path(sys.executable).with_name("hopcell")), "route", *arguments, "--json"]
         for _ in range(2):  # The first run may have to compile.
-            start = time.perf_counter()
+            start = clocks()
             result = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-        rows.append((name, f"{time.perf_counter() - start:.2f}", f"{result['probes']:,}"))
-    print_table("Whole commands", ("job", "seconds", "probes"), rows)
+        rows.append((name, *(clocks() - start).round(2), f"{result['probes']:,}"))
+    print_table("Whole commands", ("job", "seconds", "CPU seconds", "probes"), rows)
 
 
 @click.command(help=__doc__)

@@ -12,8 +12,11 @@ from hopcell.golden.router.probes import ROUNDING
 GUIDE_BUDGET = 200_000
 MIN_GUIDES = 16
 BLENDS = 6
-PROBES_PER_NODE = 5000
-MIN_PROBES = 150_000
+# A group's probes: for each node of its tree, and for each of the network up to a limit.
+PER_TREE_NODE = 2500
+PER_NETWORK_NODE = 400
+MAX_FOR_NETWORK = 300_000
+MIN_PROBES = 100_000
 # Probes times tree nodes, which bounds the time of a large tree.
 MAX_WORK = 250_000_000
 # The slack at the start of each cycle, in mean link prices of the tree. It falls in stages.
@@ -47,7 +50,7 @@ class GroupLearner:
         """The sum of `each` along every member's route."""
         group = self.group
         totals = route_prices(group.arcs, each, choice[np.newaxis], np.array([group.root]))
-        return totals[0].take(group.members)
+        return np.asarray(totals[0, group.members])
 
     def _note(self, choice: Indices) -> None:
         """Add a point to the curve, if the routes are whole and within the bound."""
@@ -96,7 +99,17 @@ class GroupLearner:
         count = max(GUIDE_BUDGET // len(group.price), MIN_GUIDES)
         # The estimator would save less here than it takes to compile.
         learner = Learner(group.arcs, group.price, goals[:count], self.session)
+        session, limit = self.session, self.session.limit
+        if limit is not None:  # Half of what is left is kept for the group's own probes.
+            session.limit = (session.probes + limit) // 2
         self.guides.extend(learner.learn(guided=False).choices())
+        session.limit = limit
+
+    def _probes_for(self, size: int) -> float:
+        wanted = PER_TREE_NODE * size + min(
+            PER_NETWORK_NODE * self.group.arcs.nodes, MAX_FOR_NETWORK
+        )
+        return self.effort * min(max(wanted, MIN_PROBES), MAX_WORK / size)
 
     def _learn_group(self, start: Indices) -> Indices:
         """The strongest arcs of the group's weights, at the time when they earned the most."""
@@ -107,9 +120,8 @@ class GroupLearner:
         best, record = start, probe_group(*state, 0, 0.0, 0.0)[1]
         for cycle in CYCLES if record < np.inf else ():
             size = len(self._arcs(best) or ())
-            probes = self.effort * min(max(PROBES_PER_NODE * size, MIN_PROBES), MAX_WORK / size)
             for slack in cycle * record / size * STAGES:
-                left = self.session.allow(int(probes / len(CYCLES) / len(STAGES)))
+                left = self.session.allow(int(self._probes_for(size) / len(CYCLES) / len(STAGES)))
                 while left:
                     sent, cost = probe_group(*state, left, slack, record * (1 - ROUNDING))
                     left -= sent

@@ -115,7 +115,10 @@ def test_the_exact_method_stands_in_and_says_so(grid, terminals):
 
 
 def test_the_limit_on_probes_holds(grid):
-    assert find_tree(grid(5), 0, [4, 24], Request(max_probes=5000)).probes == 5000
+    job = grid(8), 0, [7, 30, 56, 63]
+    route = find_tree(*job, Request(max_probes=20_000))
+    assert route.probes == 20_000
+    assert route.cost < find_tree(*job, Request(effort=0)).cost
 
 
 def test_a_bound_is_met_exactly_despite_rounding(build):
