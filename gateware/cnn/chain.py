@@ -19,7 +19,7 @@ from hopcell.gateware.streams import RegisterSlice, axis
 
 # Clocks that a beat spends outside the stages.
 OVERHEAD = 11
-# Beats that the FIFO keeps free for those between its level and the first stage, and after the last.
+# Beats that are on their way, but not yet in the first stage or already past the last.
 MARGIN = 16
 
 

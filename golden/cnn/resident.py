@@ -58,7 +58,7 @@ def run_resident(
 def resident_exchange(
     parameters: ArrayParameters, resident: Resident, frame: Frame, load: bool, read: bool
 ) -> tuple[Exchange, Frame]:
-    """One order to a solver that holds `frame` or loads it, and what the solver holds afterwards."""
+    """One order to a solver that holds `frame` or loads it, and what it holds afterwards."""
     layers, status = run_resident(parameters, resident, frame)
     order = [[resident.passes, resident.threshold, load, read]]
     send = {"s_axis_run_tdata": pack(order, list(RUN_FIELDS.values()))}

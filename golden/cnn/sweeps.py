@@ -13,7 +13,7 @@ Codes = NDArray[np.int32]
 Integers = NDArray[np.int64]
 
 # Sweeps that travel together, and the fewest cells that one takes at a time. Both suit the cache.
-CHAINED = 16
+CHAINED = 32
 CHUNK = 1024
 
 
@@ -51,14 +51,8 @@ def _uniform_row(
     south_flip = np.int32(-(odd >> 3 & 1) if row == len(old) - 1 else 0)
     cell = gain, sign, width & 31, fraction & 31
     ranges = operand - 1, shifts[1], shifts[2], shifts[3]
-    overflow = np.int32(0)
-    if shifts[3] == 0 and north_flip == 0 and south_flip == 0:
-        # The common case, without the work that it does not need.
-        for k in range(last - 1):
-            around = own[k] + own[k + 2] + north[k + 1] + south[k + 1]
-            new[k + 1], over = _diffuse(own[k + 1], _signed(around, own[k + 1], sign), cell)
-            overflow = np.int32(overflow | over)
-    else:
+    overflow, plain = np.int32(0), shifts[3] == 0 and north_flip == 0 and south_flip == 0
+    if not (plain and _plain_row(new, own, north, south, cell)):
         for k in range(last - 1):
             around = own[k] + own[k + 2] + (north[k + 1] ^ north_flip) + (south[k + 1] ^ south_flip)
             laplacian = _narrow(_signed(around, own[k + 1], sign), ranges)
@@ -71,6 +65,26 @@ def _uniform_row(
         new[k], over = _diffuse(own[k], _narrow(_signed(around, own[k], sign), ranges), cell)
         overflow = np.int32(overflow | over)
     return int(overflow)
+
+
+@jit
+def _plain_row(
+    new: Codes, own: Codes, north: Codes, south: Codes, cell: tuple[np.int32, np.int32, int, int]
+) -> bool:
+    """A row's inner cells, twice as fast, for a full multiplier. False if one needs to wrap."""
+    gain, sign, width, fraction = cell
+    # Negation then changes only which way a half rounds.
+    rounding, half, seen = (
+        (1 << (fraction & 31) >> 1) + sign,
+        np.int32(1 << width >> 1),
+        np.int32(0),
+    )
+    for k in range(len(new) - 2):
+        laplacian = np.int32(own[k] + own[k + 2] + north[k + 1] + south[k + 1] - 4 * own[k + 1])
+        change = (np.int64(laplacian) * np.int64(gain) + rounding) >> (fraction & 31)
+        new[k + 1] = state = np.int32(own[k + 1] + change)
+        seen = np.int32(seen | (state + half))
+    return bool(seen >> width == 0)
 
 
 @jit(inline="always")
@@ -106,7 +120,12 @@ def _diffuse(
 
 @jit
 def variable_pass(
-    layers: Codes, source: Codes, weights: Codes, strides: Integers, stages: Integers, bits: Integers
+    layers: Codes,
+    source: Codes,
+    weights: Codes,
+    strides: Integers,
+    stages: Integers,
+    bits: Integers,
 ) -> tuple[Codes, bool]:
     """The `layers[layer, cell]` after the sweeps, and whether a cell saturated.
 
@@ -157,7 +176,12 @@ def _drive(
     top, fraction = (1 << bits[0] - 1) - 1, bits[1] & 63
     at, row, plane = strides.max(), strides[0], strides[1]
     own, west, east = old[at:], old[at - 1 :], old[at + 1 :]
-    north, south, back, front = old[at - row :], old[at + row :], old[at - plane :], old[at + plane :]
+    north, south, back, front = (
+        old[at - row :],
+        old[at + row :],
+        old[at - plane :],
+        old[at + plane :],
+    )
     centre, to_west, to_east = weights[0, start:], weights[1, start:], weights[2, start:]
     to_north, to_south = weights[3, start:], weights[4, start:]
     to_back, to_front = weights[-2, start:], weights[-1, start:]

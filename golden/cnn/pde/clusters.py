@@ -4,7 +4,6 @@ Clusters have no regular shape, so the host sweeps these levels and the array th
 """
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
@@ -22,18 +21,23 @@ MAX_SLOWNESS = 10.0
 
 
 class Clusters:
-    """Groups of about four well-joined nodes, and the `coarse` graph between them."""
+    """Groups of about four well-joined nodes, and the `coarse` graph between them.
 
-    def __init__(self, graph: Graph) -> None:
-        pairs = _pair(*graph.rows, graph.degrees, np.inf, False)
+    A node that its `sink` holds down is left to the smoother. Other sinks of about the same size
+    may be used later.
+    """
+
+    def __init__(self, graph: Graph, sink: Field) -> None:
+        free = 2 * sink.ravel() < graph.degrees
+        self._pinned = total_by(graph.heads, graph.weights * ~free[graph.tails], graph.nodes)
+        # Every node but one that is nearly held down has a link within this limit.
+        limits = np.maximum(2.0 * np.diff(graph.rows[0]), MAX_SLOWNESS)
+        pairs = _pair(*graph.rows, graph.degrees, limits * free)
         between = graph.merged(pairs)
         sizes = total_by(pairs, graph.degrees, between.nodes)
-        again = np.append(_pair(*between.rows, sizes, MAX_SLOWNESS, True), -1)
+        again = np.append(_pair(*between.rows, sizes, np.full(len(sizes), MAX_SLOWNESS)), -1)
         self._groups, self.coarse = again[pairs], between.merged(again)
-
-    @cached_property
-    def _next(self) -> "Clusters":
-        return Clusters(self.coarse)
+        self._next: Clusters | None = None
 
     def restrict(self, fine: Field) -> Field:
         return total_by(self._groups, fine, self.coarse.nodes)
@@ -47,12 +51,13 @@ class Clusters:
         It takes two steps of conjugate gradients, unless the levels shrink too slowly for that:
         `spare` is the work that the finer ones have left over.
         """
-        graph, sink = self.coarse, self.restrict(fine_sink)
+        graph, sink = self.coarse, self.restrict(fine_sink.ravel() + self._pinned)
         if graph.nodes <= Direct.MAX_NODES:
             return Direct(graph, sink)
         spare *= len(self._groups) / graph.nodes / 1.4
         twice = spare >= 2
-        below, rows, none = self._next, graph.rows, np.zeros(graph.nodes)
+        self._next = below = self._next or Clusters(graph, sink)
+        rows, none = graph.rows, np.zeros(graph.nodes)
         coarser = below.solver(machine, sink, spare / (1 + twice))
         diagonal = graph.degrees + sink
         inverse = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 0)
@@ -87,16 +92,15 @@ def _descend(cycle: Callable[[Field], tuple[Field, Field]], inflow: Field, twice
 
 @jit
 def _pair(
-    starts: Integers, tails: Integers, weights: Field, sizes: Field, limit: float, keep_lone: bool
+    starts: Integers, tails: Integers, weights: Field, sizes: Field, limits: Field
 ) -> Integers:
     """A group for each node: with a free neighbour if one is nearly the best, else the best one's.
 
-    `sizes` are the diagonals that a smoother divides by. A node without links gets -1, unless
-    `keep_lone`.
+    `sizes` are the diagonals that a smoother divides by. A node whose limit is 0 gets -1.
     """
     groups, totals, count = np.full(len(sizes), -1), np.zeros(len(sizes)), 0
     for node in range(len(sizes)):
-        if groups[node] >= 0 or (starts[node] == starts[node + 1] and not keep_lone):
+        if groups[node] >= 0 or limits[node] == 0:
             continue
         best, partner = np.inf, -1
         for k in range(starts[node], starts[node + 1]):
@@ -105,7 +109,7 @@ def _pair(
             slowness = sizes[node] / (1 + sizes[node] / size) / weights[k]
             # The margin breaks ties in one direction, which keeps clusters square.
             cost = slowness * (2 if taken else 1)
-            if slowness <= limit and cost < 0.99 * best:
+            if slowness <= limits[node] and limits[tails[k]] > 0 and cost < 0.99 * best:
                 best, partner = cost, tails[k]
         if partner >= 0 and groups[partner] >= 0:
             groups[node] = groups[partner]

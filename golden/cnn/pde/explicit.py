@@ -17,7 +17,10 @@ from hopcell.golden.spec.errors import WorkError
 
 # Times at which the stable step is found when the material changes.
 STABILITY_SAMPLES = 65
-MAX_BURST = 1 << 14
+# Steps in a burst, and in one that data which varies in time may swing back and forth in.
+MAX_BURST, SHORT_BURST = 1 << 14, 64
+# How often a narrow multiplier's error in a lasting ripple's last step counts. Measured, doubled.
+RIPPLE_STEPS = 10
 
 
 def stable_step(system: System, end: float) -> float:
@@ -38,8 +41,11 @@ def _fastest_rate(system: System, time: float) -> float:
 def step_explicitly(task: Task, legs: Sequence[Leg], share: float = 1.0) -> Run:
     """The steps of `legs`, with rounding errors within a `share` of the tolerance."""
     budget = share / 8
+    run = _Stepper(task, legs, budget).whole(share)
+    if run and run.error <= share * run.allowed():
+        return run
     for _ in range(4):
-        run = _Stepper(task, legs, share, budget).run()
+        run = _Stepper(task, legs, budget).in_bursts()
         if run.error <= share * run.allowed():
             return run
         budget *= share * run.allowed() / run.error / 2
@@ -47,41 +53,47 @@ def step_explicitly(task: Task, legs: Sequence[Leg], share: float = 1.0) -> Run:
 
 
 class _Stepper:
-    """A burst may be off by `budget` times the tolerance of its change and its part of the range."""
+    """A burst may be off by `budget` of the tolerance, of its change and its share of the range."""
 
-    def __init__(self, task: Task, legs: Sequence[Leg], share: float, budget: float) -> None:
+    def __init__(self, task: Task, legs: Sequence[Leg], budget: float) -> None:
         self._task, self._system, self._legs = task, task.system, legs
-        self._share, self._budget = share, budget
+        self._budget = budget
         self._run = Run(task, "explicit")
         self._total, self._ticks = sum(leg.count for leg in legs), 0
         self._burst = task.machine.engine.parameters.stages
         self._made: tuple[object, UniformSweeper | VariableSweeper] | None = None
 
-    def run(self) -> Run:
-        run, x = self._run, self._system.initial()
+    def whole(self, share: float) -> Run | None:
+        """Step the field itself, if its rounding can stay within a `share` of the tolerance."""
+        system, run, first = self._system, self._run, self._legs[0]
+        sweeper = self._sweeper(first, 0.0)
+        if system.varies or not isinstance(sweeper, UniformSweeper):
+            return None
+        error = self._total * sweeper.parameters.state.step / 2 + sweeper.relative_error
+        if error > share * self._task.tolerance:
+            return None
+        x = system.initial()
         run.see(x, 0.0, keep=True)
-        whole = self._whole_error()
         for leg in self._legs:
-            if whole is None:
-                x = self._in_bursts(x, leg)
-            else:
-                source = self._system.inflow(0.0) * self._norm(leg, 0.0)
-                x = self._sweeper(leg, 0.0).advance(x, source, leg.count, self._tick)
-                run.steps += leg.count
+            source = system.inflow(0.0) * self._norm(leg, 0.0)
+            x = self._sweeper(leg, 0.0).advance(x, source, leg.count, self._tick)
+            run.steps += leg.count
             run.see(x, leg.end, leg.kept)
-            if whole is not None:
-                run.error = whole * run.span * run.steps / self._total
-                run.note(run.error)
+            run.error = error * run.span * run.steps / self._total
+            run.note(run.error)
+        if sweeper.ripples:
+            flow = self._task.machine.residual(system.network(0.0), x, system.inflow(0.0))
+            ripple = peak(flow * self._norm(first, 0.0))
+            run.error = max(run.error, RIPPLE_STEPS * sweeper.relative_error * ripple)
         return run
 
-    def _whole_error(self) -> float | None:
-        """The relative error of stepping the field itself, if that is small enough."""
-        sweeper = self._sweeper(self._legs[0], 0.0)
-        if self._system.varies or not isinstance(sweeper, UniformSweeper):
-            return None
-        parameters = sweeper.parameters
-        error = self._total * parameters.state.step / 2 + sweeper.relative_error
-        return error if error <= self._share * self._task.tolerance else None
+    def in_bursts(self) -> Run:
+        x = self._system.initial()
+        self._run.see(x, 0.0, keep=True)
+        for leg in self._legs:
+            x = self._bursts(x, leg)
+            self._run.see(x, leg.end, leg.kept)
+        return self._run
 
     def _tick(self, sweeps: int) -> None:
         self._ticks += sweeps
@@ -104,21 +116,23 @@ class _Stepper:
                 self._made = key, VariableSweeper(machine, system.network(time), norm)
         return self._made[1]
 
-    def _in_bursts(self, x: Field, leg: Leg) -> Field:
+    def _bursts(self, x: Field, leg: Leg) -> Field:
         run, done = self._run, 0
         while done < leg.count:
             count = min(self._burst, leg.count - done)
             time = leg.start + done * leg.step
-            change = self._change(x, leg, time, count)
+            first, change = self._change(x, leg, time, count)
             sweeper = self._sweeper(leg, time + (count - 1) * leg.step)
-            # The first step starts from 0, so the weights play no part in it.
-            error = (count - 1) * sweeper.step_error(change) + sweeper.resolution
+            # The first step starts from 0, so the weights play no part in it. A ripple can undo
+            # itself every second step, so the first change counts as well as the last.
+            each = max(sweeper.step_error(first), sweeper.step_error(change)) if count > 1 else 0
+            error = (count - 1) * each + sweeper.resolution
             allowed = self._task.tolerance * peak(change) + run.allowed() * count / self._total
             if error > self._budget * allowed and count > 1:
                 self._burst, self._ticks = count // 2, run.steps
                 continue
             if 4 * error < self._budget * allowed and count == self._burst:
-                self._burst = min(2 * count, MAX_BURST)
+                self._burst = min(2 * count, SHORT_BURST if self._system.varies else MAX_BURST)
             x, done = x + change, done + count
             run.steps += count
             run.error += error
@@ -126,18 +140,19 @@ class _Stepper:
             run.note(run.error)
         return x
 
-    def _change(self, base: Field, leg: Leg, start: float, count: int) -> Field:
-        """How `base` changes in `count` steps."""
+    def _change(self, base: Field, leg: Leg, start: float, count: int) -> tuple[Field, Field]:
+        """How `base` changes in one step, and in `count`."""
         system, machine = self._system, self._task.machine
         if not system.varies:
             source = machine.residual(system.network(start), base, system.inflow(start))
             source *= self._norm(leg, start)
-            return self._sweeper(leg, start).advance(None, source, count, self._tick)
-        change = none = flow = np.zeros_like(base)
+            return source, self._sweeper(leg, start).advance(None, source, count, self._tick)
+        first = change = none = flow = np.zeros_like(base)
         for index in range(count):
             time = start + index * leg.step
             if index == 0 or system.material_varies:
                 flow = machine.residual(system.network(time), base, none)
             source = (flow + system.inflow(time)) * self._norm(leg, time)
             change = self._sweeper(leg, time).advance(change, source, 1, self._tick)
-        return change
+            first = first if index else change
+        return first, change

@@ -31,8 +31,10 @@ class Graph:
         return total_by(self.heads, self.weights, self.nodes)
 
     def merged(self, groups: Integers) -> "Graph":
-        """The graph between groups of nodes. A node in group -1 has no links."""
-        return _sorted(int(groups.max()) + 1, groups[self.heads], groups[self.tails], self.weights)
+        """The graph between groups of nodes. Group -1 is left out."""
+        return _sorted(
+            int(groups.max(initial=-1)) + 1, groups[self.heads], groups[self.tails], self.weights
+        )
 
 
 def total_by(groups: Integers, values: Field, count: int) -> Field:
@@ -51,7 +53,7 @@ def graph_of(network: Network) -> Graph:
 
 def _sorted(nodes: int, heads: Integers, tails: Integers, weights: Field) -> Graph:
     """The graph of these links, with parallel ones joined."""
-    kept = (heads != tails) & (weights > 0)
+    kept = (heads != tails) & (weights > 0) & (heads >= 0) & (tails >= 0)
     keys, index = np.unique((heads * nodes + tails)[kept], return_inverse=True)
     return Graph(nodes, *np.divmod(keys, max(nodes, 1)), total_by(index, weights[kept], len(keys)))
 

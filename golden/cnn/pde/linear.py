@@ -7,6 +7,7 @@ correction's length by conjugate gradients.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -147,7 +148,7 @@ class LinearSolver:
 def _error_after(sizes: list[float]) -> float:
     """What all later corrections add up to, if they shrink as slowly as the last three did."""
     recent = sizes[-3:]
-    rate = max((b / a for a, b in zip(recent, recent[1:], strict=False)), default=0.8)
+    rate = max((b / a for a, b in pairwise(recent)), default=0.8)
     rate = min(max(rate, 0.5), 0.99)
     return sizes[-1] * rate / (1 - rate)
 

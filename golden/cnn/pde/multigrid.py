@@ -11,9 +11,10 @@ from hopcell.golden.cnn.pde.network import Network, Uniform
 from hopcell.golden.cnn.pde.quantities import Field
 from hopcell.golden.cnn.pde.sweepers import Machine, UniformSweeper, VariableSweeper, passes_of
 
-# The eigenvalues of a network scaled by its diagonal lie below 2. Smoothing damps those above this.
-SMOOTHED_FROM = 0.2
-SWEEPS = 4, 8
+# The eigenvalues of a network scaled by its diagonal lie below 2. With this many sweeps,
+# smoothing damps those above this. Twice as many reach a third as far down.
+SMOOTHED_FROM = 0.24
+SWEEPS = 4
 
 
 class Multigrid:
@@ -21,14 +22,18 @@ class Multigrid:
 
     def __init__(self, machine: Machine, network: Network, uniform: Uniform | None = None) -> None:
         self._machine, self._network, self._uniform = machine, network, uniform
+        self._made: tuple[float, Clusters] | None = None
 
     @cached_property
     def _graph(self) -> Graph:
         return graph_of(self._network)
 
-    @cached_property
-    def _clusters(self) -> Clusters:
-        return Clusters(self._graph)
+    def _clusters(self, network: Network) -> Clusters:
+        """Made again when the added leak has changed more than threefold."""
+        added = float((network.leak - self._network.leak).sum())
+        if self._made is None or not self._made[0] / 3 <= added <= self._made[0] * 3:
+            self._made = added, Clusters(self._graph, network.sink)
+        return self._made[1]
 
     @cached_property
     def _blocks(self) -> Blocks:
@@ -44,10 +49,11 @@ class Multigrid:
         if self._uniform:
             smooth = _uniform_smoother(machine, self._uniform, float(network.leak.flat[0]))
         else:
-            smooth = _smoother(machine, network)
+            # Clusters cost the host more, so the array does more for each visit.
+            smooth = _smoother(machine, network, SWEEPS if blocks else 2 * SWEEPS)
         if not network.axes or (network.sink >= SMOOTHED_FROM * network.diagonal).all():
             return smooth
-        level = self._blocks if blocks else self._clusters
+        level = self._blocks if blocks else self._clusters(network)
         if isinstance(level, Blocks):
             coarse = self._coarser.coarse_solver(level.restrict(network.leak))
         else:
@@ -74,17 +80,18 @@ class Multigrid:
 def _chebyshev(count: int) -> tuple[tuple[float, ...], float]:
     """The gains that damp best in `count` sweeps, and a bound on how much a state can grow."""
     nodes = np.cos(np.pi * (np.arange(count) + 0.5) / count)
-    gains = 2 / (2 + SMOOTHED_FROM - (2 - SMOOTHED_FROM) * nodes)
+    low = SMOOTHED_FROM / (3 if count > SWEEPS else 1)
+    gains = 2 / (2 + low - (2 - low) * nodes)
     growth = 0.0
     for gain in gains:
         growth = growth * (abs(1 - gain) + gain) + gain
     return tuple(gains.tolist()), 2 * growth + 2
 
 
-def _smoother(machine: Machine, network: Network) -> Solve:
+def _smoother(machine: Machine, network: Network, sweeps: int) -> Solve:
     parameters, norm = machine.engine.parameters, network.inverse_diagonal
     sweeper = VariableSweeper(machine, network, norm)
-    gains, growth = _chebyshev(min(max(parameters.stages, SWEEPS[0]), SWEEPS[1]))
+    gains, growth = _chebyshev(sweeps)
     passes = list(passes_of(parameters, gains))
     return lambda inflow: sweeper.sweep(None, inflow * norm, lambda: passes, growth)
 

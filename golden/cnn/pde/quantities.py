@@ -17,6 +17,8 @@ Field = NDArray[np.float64]
 Points = Mapping[str, Field]
 
 MAX_EXPRESSION_LENGTH = 10_000
+# numexpr takes only so many inputs.
+MAX_PARTS = 16
 CONSTANTS = {"pi": pi, "e": e}
 FUNCTIONS = (
     *("sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2", "sinh", "cosh", "tanh"),
@@ -79,20 +81,16 @@ class Expression(Quantity):
     """Arithmetic in the `variables`. It is checked node by node, and numexpr evaluates it."""
 
     def __init__(self, name: str, text: str, variables: str) -> None:
-        import numexpr
-
         super().__init__(name)
         if len(text) > MAX_EXPRESSION_LENGTH:
             raise InputError(f"{name} is longer than {MAX_EXPRESSION_LENGTH:,} characters")
         try:
             source = " ".join(text.lower().replace("^", "**").replace("−", "-").split())
             tree = _Checker(variables).visit(ast.parse(source, mode="eval").body)
-            nodes = list(ast.walk(tree))
-            self._used = sorted({n.id for n in nodes if isinstance(n, ast.Name)} & set(variables))
-            self._numbers = [n.value for n in nodes if isinstance(n, ast.Constant)]
+            self._numbers = [n.value for n in ast.walk(tree) if isinstance(n, ast.Constant)]
+            self._varies = "t" in _names(tree)
             with np.errstate(all="ignore"):
-                types = [(variable, np.float64) for variable in self._used]
-                self._program = numexpr.NumExpr(ast.unparse(tree), types, truediv=True)
+                self._program = _Program(tree)
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
         except (RecursionError, MemoryError):
@@ -103,18 +101,47 @@ class Expression(Quantity):
 
     @property
     def varies(self) -> bool:
-        return "t" in self._used
+        return self._varies
 
     @property
     def numbers(self) -> list[float]:
         return [number for number in self._numbers if isinstance(number, float)]
 
     def at(self, points: Points, time: float | Field) -> Field:
-        given = [np.asarray(time, np.float64) if v == "t" else points[v] for v in self._used]
-        values = self._program(*given)
+        values = self._program({**points, "t": np.asarray(time, np.float64)})
         if np.iscomplexobj(values) or not np.isfinite(values).all():
             raise InputError(f"{self.name} is not a finite number everywhere")
         return np.array(values, np.float64, copy=None, ndmin=3)
+
+
+def _names(tree: ast.AST) -> set[str]:
+    """The variables in a checked expression."""
+    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} - set(FUNCTIONS)
+
+
+class _Program(ast.NodeTransformer):
+    """A compiled expression. A call such as `sin(x)` is worked out for each x, not each cell."""
+
+    def __init__(self, tree: ast.AST) -> None:
+        import numexpr
+
+        self._variables, self._parts = _names(tree), dict[str, _Program]()
+        tree = self.visit(tree)
+        self._inputs = sorted(_names(tree))
+        types = [(name, np.float64) for name in self._inputs]
+        self._compiled = numexpr.NumExpr(ast.unparse(tree), types, truediv=True)
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        used = _names(node) if len(self._parts) < MAX_PARTS else set()
+        if not used or used == self._variables:
+            return self.generic_visit(node)
+        name = f"part{len(self._parts)}"
+        self._parts[name] = _Program(node)
+        return ast.Name(name)
+
+    def __call__(self, values: Points) -> Any:
+        parts = {name: part(values) for name, part in self._parts.items()}
+        return self._compiled(*(parts[n] if n in parts else values[n] for n in self._inputs))
 
 
 class _Checker(ast.NodeTransformer):

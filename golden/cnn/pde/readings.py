@@ -20,7 +20,7 @@ class Readings:
 
     @cached_property
     def _faces(self) -> dict[str, tuple[int, int, Field, Field, Field]]:
-        """For each side: axis, index, the flow in, and `a` and `b` of the face's value `a·x + b`."""
+        """By side: axis, index, the flow in, and `a` and `b` of the face's value `a·x + b`."""
         system, faces = self._system, {}
         for axis, names in zip(self._grid.axes, SIDES, strict=False):
             for name, index in zip(names, (0, -1), strict=True):
@@ -77,7 +77,7 @@ class Readings:
         return padded
 
     def probe(self, point: Sequence[float]) -> float:
-        """The value at a point: linear in each half cell, so a change of material keeps its kink."""
+        """The value at a point. Linear in each half cell, so a change of material is a kink."""
         grid = self._grid
         places = {a: p / grid.spacing[a] for a, p in zip(grid.axes, point, strict=True)}
         cell = [min(int(places.get(axis, 0)), count - 1) for axis, count in enumerate(grid.shape)]

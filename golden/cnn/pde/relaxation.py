@@ -28,7 +28,7 @@ class Relaxation:
             gain = 2 / (HIGHEST + lowest)
             return Relaxation(gain, 0.0, gain * lowest)
         high, low = sqrt(HIGHEST), sqrt(lowest)
-        # The slowest error falls as (1 + n·r)·exp(−n·r) with r = 2·low/high, hence the smaller rate.
+        # The slowest error falls as (1 + n·r)·exp(−n·r), which is less than r = 2·low/high says.
         return Relaxation(
             4 / (high + low) ** 2, ((high - low) / (high + low)) ** 2, 1.3 * low / high
         )

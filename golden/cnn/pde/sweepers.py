@@ -1,4 +1,4 @@
-"""Real fields through the fixed-point array: the host picks scales and weights, the array sweeps."""
+"""Real fields on the fixed-point array: the host picks scales and weights, the array sweeps."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -176,6 +176,8 @@ class UniformSweeper:
 
     # Room above the largest state, for rounding and after a rescale.
     MARGIN, GROWTH = 1.01, 1.25
+    # Codes added to the gains, so that a lasting ripple is not rounded the same way in every step.
+    JITTER = (4, 1, -3, 3, -4, -2, 2, -1)
 
     def __init__(self, machine: Machine, uniform: Uniform, coefficient: float) -> None:
         self._machine, self._uniform, self._coefficient = machine, uniform, coefficient
@@ -196,7 +198,8 @@ class UniformSweeper:
                 added = None if responses is None else self._response(sweeps, responses)
                 if x is None and added is not None:
                     x, count = added, count - 1
-                x = x if x is None else self._passes(x, added, sweeps, count, tick)
+                if x is not None and count:
+                    x = self._passes(x, added, sweeps, count, tick)
         return np.zeros_like(source) if x is None else x
 
     def _response(self, steps: int, known: dict[int, Field]) -> Field:
@@ -233,14 +236,25 @@ class UniformSweeper:
         return codes[0] * scale
 
     def _schedule(self, sweeps: int, count: int) -> Iterator[Integers]:
-        """Gains that differ by one code at most, and add up to the coefficient's exact total."""
+        """Nearly equal gains that add up to the coefficient's exact total."""
         total = round(self._coefficient * sweeps * count / self.parameters.gain.step)
+        # Equal passes stay together, so they can be one job. With the larger ones in the middle, a
+        # field that grows steadily is not affected.
+        first = (count - total % count) // 2
         for index in range(count):
-            share = total // count + (index < total % count)
+            share = total // count + (0 <= index - first < total % count)
             settings = np.zeros((self.parameters.stages, 2), np.int64)
             settings[:sweeps, 0] = np.diff(np.arange(sweeps + 1) * share // sweeps)
+            if self.ripples and sweeps == len(settings):
+                settings[: sweeps // 8 * 8, 0] += np.tile(self.JITTER, sweeps // 8)
             settings[:, 1] = self._uniform.odd
             yield settings
+
+    @property
+    def ripples(self) -> bool:
+        """Whether a narrow multiplier meets a checkerboard that may hardly fade."""
+        flat = min(self._uniform.shape[1:]) == 1
+        return self.relative_error > 0 and self._coefficient > (0.49 if flat else 0.245)
 
     @property
     def relative_error(self) -> float:
