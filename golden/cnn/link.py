@@ -34,11 +34,11 @@ def grid_beats(grid: NDArray[np.integer], field_widths: Sequence[int], lanes: in
 
 def beats_grid(
     beats: Beats, field_widths: Sequence[int], lanes: int, shape: Sequence[int]
-) -> Codes:
+) -> Integers:
     """The signed codes in `beats`, as `grid[field, *shape]`."""
     cells = unpack(beats, list(field_widths) * lanes, signed=True)
     cells = cells.reshape(*shape[:-1], -1, len(field_widths))[..., : shape[-1], :]
-    return np.ascontiguousarray(np.moveaxis(cells, -1, 0), np.int32)
+    return np.ascontiguousarray(np.moveaxis(cells, -1, 0))
 
 
 def job_inputs(
@@ -83,4 +83,4 @@ class DeviceEngine:
     def _result(self, frame: Frame, got: Mapping[str, Beats], earlier: bool) -> tuple[Codes, bool]:
         fields, shape = widths(self.parameters.layer_fields), frame.layers.shape[1:]
         layers = beats_grid(got["m_axis_tdata"], fields, self.parameters.lanes, shape)
-        return layers, earlier or bool(got["m_axis_tuser"][-1, 0])
+        return layers.astype(np.int32), earlier or bool(got["m_axis_tuser"][-1, 0])

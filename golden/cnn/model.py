@@ -48,7 +48,7 @@ class ArrayModel:
 
     def __init__(self, parameters: ArrayParameters) -> None:
         self.parameters = parameters
-        self._spare = np.empty((0, 0), np.int32)
+        self._spare: Codes = np.empty((0, 0), np.int32)
         if parameters.uniform:
             bits = parameters.gain.fraction, min(parameters.operand_width, parameters.width + 3)
         else:

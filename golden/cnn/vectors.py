@@ -16,7 +16,9 @@ def array_vectors(parameters: ArrayParameters, count: int, seed: int) -> list[Ex
     random, exchanges = np.random.default_rng(seed), list[Exchange]()
     while count > 0:
         longest = len(exchanges) == 5
-        columns = parameters.columns if longest else min(random.integers(1, 12), parameters.columns)
+        columns = (
+            parameters.columns if longest else min(int(random.integers(1, 12)), parameters.columns)
+        )
         planes = random.integers(1, 5) if parameters.axes == 3 else 1
         shape = (int(planes), int(random.integers(1, 5)), int(columns))
         wild = len(exchanges) % 4 == 3

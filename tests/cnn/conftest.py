@@ -66,7 +66,7 @@ class Exact:
         return (u - floats * u.mean()).astype(float).reshape(self.shape)
 
     def in_time(self, drive=None):
-        """The last field and the range, mode by mode. `drive(rates, t)` is a mode's response to b."""
+        """The last field and the range, mode by mode. `drive(rates, t)` is the response to b."""
         time, root = self.problem["time"], np.sqrt(self.capacity)
         rates, modes = eigh(self.a.toarray() / np.outer(root, root))
         rates = np.maximum(rates, 1e-300)

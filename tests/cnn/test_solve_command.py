@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from hopcell.golden.cnn.pde.quantities import Expression
-from hopcell.tools.flow.programs import require
+from hopcell.tools.flow.programs import require, run
 
 PLATE = """
 [grid]
@@ -154,8 +154,9 @@ def test_expressions(text, value):
 
 
 def run_bench(folder):
-    require("iverilog").run(["-g2005", "-o", "bench", "s_tb.v", "s.v"], folder, "build.log")
-    return require("vvp").run(["bench"], folder, "run.log")
+    icarus = require("iverilog")
+    icarus.run(["-g2005", "-o", "bench", "s_tb.v", "s.v"], folder, "build.log")
+    return run(["vvp", "bench"], folder, "run.log", icarus.environment)
 
 
 def test_the_self_contained_solver_in_its_plain_bench(hopcell, problem, tmp_path):

@@ -79,7 +79,7 @@ def _draw(
     cut, where = _cut(solution, across) if field.ndim == 3 else ((), "")
 
     def thinned(values: Field) -> Field:
-        plane = values[cut]
+        plane: Field = values[cut]
         return plane[tuple(slice(None, None, -(-count // MAX_PIXELS)) for count in plane.shape)]
 
     low, high = limits or (field.min(), field.max())

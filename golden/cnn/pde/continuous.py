@@ -6,7 +6,7 @@ from scipy.integrate import solve_ivp
 from hopcell.golden.cnn.model import ArrayModel, Frame
 from hopcell.golden.cnn.pde.network import Network
 from hopcell.golden.cnn.pde.quantities import Field
-from hopcell.golden.cnn.pde.sweepers import encode, passes_of, quantise_weights, scale_for
+from hopcell.golden.cnn.pde.sweepers import decode, encode, passes_of, quantise_weights, scale_for
 from hopcell.golden.spec.cnn.array import ArrayParameters
 
 
@@ -52,4 +52,4 @@ def discrete_states(
         layers, flag = model.run(Frame(states[-1], source, weights), settings)
         states.append(layers)
         saturated |= flag
-    return np.concatenate(states) * scale, saturated
+    return np.array([decode(layers, scale) for layers in states]), saturated

@@ -20,7 +20,7 @@ from hopcell.golden.cnn.pde.quantities import Field
 from hopcell.golden.cnn.pde.relaxation import Relaxation
 from hopcell.golden.cnn.pde.solution import solve_system
 from hopcell.golden.cnn.pde.steady import steady_inflow
-from hopcell.golden.cnn.pde.sweepers import Machine, encode, quantise_weights, scale_for
+from hopcell.golden.cnn.pde.sweepers import Machine, decode, encode, quantise_weights, scale_for
 from hopcell.golden.cnn.pde.system import System
 from hopcell.golden.cnn.pde.transient import SAFETY, count_steps
 from hopcell.golden.cnn.resident import each_pass, image_frame, run_resident
@@ -96,7 +96,7 @@ class _Embedding:
         )
 
     def _error(self, resident: Resident, layers: Codes) -> float:
-        return peak(layers[0] * resident.scale - self._exact) / self._range
+        return peak(decode(layers, resident.scale) - self._exact) / self._range
 
     def _judged(self, parameters: ArrayParameters, resident: Resident) -> Resident:
         layers, status = run_resident(parameters, resident, image_frame(parameters, resident))

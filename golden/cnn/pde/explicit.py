@@ -11,13 +11,14 @@ import numpy as np
 from hopcell.golden.cnn.pde.network import peak
 from hopcell.golden.cnn.pde.quantities import Field
 from hopcell.golden.cnn.pde.run import Leg, Run, Task
-from hopcell.golden.cnn.pde.sweepers import UniformSweeper, VariableSweeper
+from hopcell.golden.cnn.pde.sweepers import VariableSweeper
 from hopcell.golden.cnn.pde.system import System
+from hopcell.golden.cnn.pde.uniform_sweeper import UniformSweeper
 from hopcell.golden.spec.errors import WorkError
 
 # Times at which the stable step is found when the material changes.
 STABILITY_SAMPLES = 65
-# Steps in a burst, and in one that data which varies in time may swing back and forth in.
+# Steps in a burst. The first is short, and so are all if the data varies and may swing in one.
 MAX_BURST, SHORT_BURST = 1 << 14, 64
 # How often a narrow multiplier's error in a lasting ripple's last step counts. Measured, doubled.
 RIPPLE_STEPS = 10
@@ -60,7 +61,7 @@ class _Stepper:
         self._budget = budget
         self._run = Run(task, "explicit")
         self._total, self._ticks = sum(leg.count for leg in legs), 0
-        self._burst = task.machine.engine.parameters.stages
+        self._burst = SHORT_BURST
         self._made: tuple[object, UniformSweeper | VariableSweeper] | None = None
 
     def whole(self, share: float) -> Run | None:

@@ -62,7 +62,7 @@ class Grid:
             if exact or first >= last:
                 first = min(int(low + NEAR), count - 1)
                 last = max(int(np.ceil(high - NEAR)), first + 1)
-                overlap = np.diff(np.clip(np.arange(first, last + 1), low, high))
+                overlap: Field = np.diff(np.arange(first, last + 1.0).clip(low, high))
                 share = share * _along(axis, overlap if overlap.any() else overlap + 1)
             box[axis] = slice(first, last)
         return tuple(box), share

@@ -9,7 +9,8 @@ from hopcell.golden.cnn.pde.clusters import Clusters, Solve
 from hopcell.golden.cnn.pde.graphs import Direct, Graph, graph_of
 from hopcell.golden.cnn.pde.network import Network, Uniform
 from hopcell.golden.cnn.pde.quantities import Field
-from hopcell.golden.cnn.pde.sweepers import Machine, UniformSweeper, VariableSweeper, passes_of
+from hopcell.golden.cnn.pde.sweepers import Machine, VariableSweeper, passes_of
+from hopcell.golden.cnn.pde.uniform_sweeper import UniformSweeper
 
 # The eigenvalues of a network scaled by its diagonal lie below 2. With this many sweeps,
 # smoothing damps those above this. Twice as many reach a third as far down.

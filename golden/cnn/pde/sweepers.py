@@ -50,6 +50,12 @@ def encode(values: Field, scale: float) -> Codes:
     return codes
 
 
+def decode(layers: Codes, scale: float) -> Field:
+    """The values of the first layer."""
+    values: Field = layers[0] * scale
+    return values
+
+
 @jit
 def _round_into(codes: Codes, values: Field, factor: float) -> None:
     for k in range(len(codes)):
@@ -96,13 +102,13 @@ def _settings(
     return np.rint(np.ldexp(settings[:, :layers], fraction)).astype(np.int64)
 
 
-def _batches(passes: Iterable[Integers], size: int) -> Iterator[list[Integers]]:
+def batches(passes: Iterable[Integers], size: int) -> Iterator[list[Integers]]:
     remaining = iter(passes)
     while batch := list(islice(remaining, size)):
         yield batch
 
 
-def _ignore(sweeps: int) -> None:
+def ignore(sweeps: int) -> None:
     pass
 
 
@@ -124,7 +130,7 @@ class VariableSweeper:
         source: Field,
         passes: Callable[[], Iterable[Integers]],
         growth: float,
-        tick: Tick = _ignore,
+        tick: Tick = ignore,
     ) -> Field:
         """`x` after the `passes`, in which it should grow by at most `growth` times the source."""
         machine = self._machine
@@ -135,7 +141,7 @@ class VariableSweeper:
             if start is not None:
                 layers[:1] = encode(start, scale)
             codes = encode(source, scale)
-            for batch in _batches(passes(), BATCH):
+            for batch in batches(passes(), BATCH):
                 layers, saturated = self._grid.run(layers, codes, batch)
                 sweeps = sum(int(np.count_nonzero(settings[:, 0])) for settings in batch)
                 machine.updates += sweeps * source.size
@@ -144,14 +150,12 @@ class VariableSweeper:
                     break
                 tick(sweeps)
             else:
-                return layers[0] * scale
+                return decode(layers, scale)
             machine.saturations += 1
             reach *= MORE_ROOM
         raise WorkError("the array saturated at every scale, so its sweeps are unstable")
 
-    def advance(
-        self, start: Field | None, source: Field, steps: int, tick: Tick = _ignore
-    ) -> Field:
+    def advance(self, start: Field | None, source: Field, steps: int, tick: Tick = ignore) -> Field:
         """`steps` explicit steps."""
 
         def passes() -> Iterator[Integers]:
@@ -163,122 +167,11 @@ class VariableSweeper:
         """A bound on what the last call rounded away in a step, for states like `x`."""
         sunk = peak(x * (self._network.sink > 0))
         return (
-            self.resolution
-            + self.parameters.weight.step * (_roughness(x, self._network) + sunk) / 2
+            self.resolution + self.parameters.weight.step * (roughness(x, self._network) + sunk) / 2
         )
 
 
-class UniformSweeper:
-    """Steps of `x ← x + coefficient · Laplacian(x) + source` on a uniform array.
-
-    The array has no source. The host adds, once a pass, what the source makes in a pass.
-    """
-
-    # Room above the largest state, for rounding and after a rescale.
-    MARGIN, GROWTH = 1.01, 1.25
-    # Codes added to the gains, so that a lasting ripple is not rounded the same way in every step.
-    JITTER = (4, 1, -3, 3, -4, -2, 2, -1)
-
-    def __init__(self, machine: Machine, uniform: Uniform, coefficient: float) -> None:
-        self._machine, self._uniform, self._coefficient = machine, uniform, coefficient
-        self.parameters = machine.engine.parameters
-        self._grid = TiledGrid(machine.engine, uniform.shape, uniform.periodic, None)
-        self.resolution = 0.0
-
-    def advance(
-        self, start: Field | None, source: Field, steps: int, tick: Tick = _ignore
-    ) -> Field:
-        """`steps` explicit steps."""
-        stages = self.parameters.stages
-        whole, rest = divmod(steps, stages)
-        responses = {1: source} if source.any() else None
-        x = start
-        for sweeps, count in ((stages, whole), (rest, 1)):
-            if sweeps and count:
-                added = None if responses is None else self._response(sweeps, responses)
-                if x is None and added is not None:
-                    x, count = added, count - 1
-                if x is not None and count:
-                    x = self._passes(x, added, sweeps, count, tick)
-        return np.zeros_like(source) if x is None else x
-
-    def _response(self, steps: int, known: dict[int, Field]) -> Field:
-        """What the source makes of nothing in `steps`, by doubling."""
-        if steps not in known:
-            first = steps - 1 if steps % 2 else steps // 2
-            earlier, later = self._response(first, known), self._response(steps - first, known)
-            known[steps] = self._passes(earlier, later, steps - first, 1, _ignore)
-        return known[steps]
-
-    def _passes(self, x: Field, added: Field | None, sweeps: int, count: int, tick: Tick) -> Field:
-        """`count` passes of `sweeps` steps, each followed by `added`."""
-        machine, parameters = self._machine, self.parameters
-        reach = max(peak(x), 0 if added is None else peak(added))
-        scale = scale_for(reach * self.MARGIN, parameters)
-        codes, extra = encode(x, scale), None if added is None else encode(added, scale)
-        for batch in _batches(self._schedule(sweeps, count), 4 if added is None else 1):
-            codes, overflow = self._grid.run(codes, None, batch)
-            if overflow:
-                raise WorkError("the array overflowed, so its steps are unstable")
-            machine.updates += len(batch) * sweeps * x.size
-            machine.passes += len(batch)
-            if added is not None and extra is not None:
-                machine.host_updates += x.size
-                largest = _add(codes.reshape(-1), extra.reshape(-1))
-                if largest * self.MARGIN > parameters.state.max_code:
-                    x, scale = (
-                        codes[0] * scale,
-                        scale_for(largest * scale * self.GROWTH, parameters),
-                    )
-                    codes, extra = encode(x, scale), encode(added, scale)
-            tick(len(batch) * sweeps)
-        self.resolution = scale
-        return codes[0] * scale
-
-    def _schedule(self, sweeps: int, count: int) -> Iterator[Integers]:
-        """Nearly equal gains that add up to the coefficient's exact total."""
-        total = round(self._coefficient * sweeps * count / self.parameters.gain.step)
-        # Equal passes stay together, so they can be one job. With the larger ones in the middle, a
-        # field that grows steadily is not affected.
-        first = (count - total % count) // 2
-        for index in range(count):
-            share = total // count + (0 <= index - first < total % count)
-            settings = np.zeros((self.parameters.stages, 2), np.int64)
-            settings[:sweeps, 0] = np.diff(np.arange(sweeps + 1) * share // sweeps)
-            if self.ripples and sweeps == len(settings):
-                settings[: sweeps // 8 * 8, 0] += np.tile(self.JITTER, sweeps // 8)
-            settings[:, 1] = self._uniform.odd
-            yield settings
-
-    @property
-    def ripples(self) -> bool:
-        """Whether a narrow multiplier meets a checkerboard that may hardly fade."""
-        flat = min(self._uniform.shape[1:]) == 1
-        return self.relative_error > 0 and self._coefficient > (0.49 if flat else 0.245)
-
-    @property
-    def relative_error(self) -> float:
-        """The share of a change that the multiplier's operand can lose, over two steps."""
-        shift = self.parameters.shifts[1]
-        return 2.0 ** (shift - self.parameters.operand_width) if shift else 0.0
-
-    def step_error(self, x: Field) -> float:
-        """A bound on what the last call rounded away in a step, for states like `x`."""
-        grain = self._coefficient * self.relative_error + self.parameters.gain.step / 2
-        return self.resolution + grain * _roughness(x, self._uniform)
-
-
-@jit
-def _add(codes: Codes, extra: Codes) -> int:
-    """Add in place, and return the largest magnitude."""
-    largest = np.int32(0)
-    for k in range(len(codes)):
-        codes[k] = total = np.int32(codes[k] + extra[k])
-        largest = max(largest, np.int32(abs(total)))
-    return int(largest)
-
-
-def _roughness(x: Field, network: Network | Uniform) -> float:
+def roughness(x: Field, network: Network | Uniform) -> float:
     """A bound on the sum of a cell's differences from its neighbours."""
     total = 0.0
     for axis, count in enumerate(network.shape):

@@ -195,9 +195,9 @@ class System:
         """For each free cell, the sum of its held neighbours' `values` times their links."""
         total = np.zeros(self.grid.shape)
         if self.held is not None:
-            values = self.held * values
+            held = self.held * values
             for axis, link in self._links(time).items():
-                total += link * np.roll(values, -1, axis) + np.roll(link * values, 1, axis)
+                total += link * np.roll(held, -1, axis) + np.roll(link * held, 1, axis)
         return self._free(total)
 
     def network(self, time: float) -> Network:

@@ -73,7 +73,7 @@ class _Signal:
 
     def _sample(self, times: Field) -> Field:
         """`values[time, point]`."""
-        return self._quantity.at(self._points, times[:, np.newaxis])[0]
+        return self._quantity.at(self._points, times[:, np.newaxis]).reshape(len(times), -1)
 
     def is_smooth(self, low: float, high: float) -> bool:
         times = self._times(low, high, FEWEST + int(SAMPLES * (high - low) / self._end))
