@@ -139,3 +139,12 @@ def test_snapshots():
     snapshots = solve(problem | {"probes": {"p": [0.3]}}, snapshots=3).snapshots
     assert [item.time for item in snapshots] == [0, 1, 2, 3]
     assert [item.probes["p"] for item in snapshots] == pytest.approx([1, 3, 5, 7], abs=6e-4)
+
+
+@pytest.mark.parametrize("offset", [1e6, 1e9])
+def test_a_small_swing_on_a_large_offset(offset):
+    def field(level):
+        sides = {"left": {"value": f"{level} + 1e-3 * sin(5 * t)"}, "right": {"flux": 0}}
+        return solve(plate([20], sides, end=1, initial=level), estimate=False).field - level
+
+    assert field(offset) == pytest.approx(field(0), abs=2e-7 + 2 * np.spacing(offset))

@@ -1,10 +1,11 @@
 """Implicit time steps. Each is one or more solves of `(C/step + A)·x = b` on the array."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
-from hopcell.golden.cnn.pde.linear import Allowance, LinearSolver, Solvers
+from hopcell.golden.cnn.pde.linear import ROUNDING, Allowance, LinearSolver, Solvers
 from hopcell.golden.cnn.pde.network import peak
 from hopcell.golden.cnn.pde.quantities import Field
 from hopcell.golden.cnn.pde.run import Leg, Run, Task
@@ -63,7 +64,7 @@ class _Implicit:
         return self._stage(known, guess, time + step, step / 2, allowed)
 
     def halved(
-        self, x: Field, time: float, step: float, method: str, allowed: float
+        self, method: str, x: Field, time: float, step: float, allowed: float
     ) -> tuple[Field, float]:
         """Two half steps, and how far they are from a whole one. Euler's are extrapolated."""
 
@@ -137,15 +138,15 @@ def step_adaptively(
     run.see(x, 0.0, keep=True)
     end, time, attempts = stops[-1][0], 0.0, 0
     step, order = end / 64, {"implicit": 2, "crank-nicolson": 3, None: 4}[method]
-    attempt: Callable[[Field, float, float, float], tuple[Field, float]] = stepper.runge_kutta
-    if method:
-        attempt = lambda x, time, step, limit: stepper.halved(x, time, step, method, limit)  # noqa: E731
+    attempt = partial(stepper.halved, method) if method else stepper.runge_kutta
+    # Data that varies on top of an offset is itself no smoother than this.
+    noise = ROUNDING * abs(task.system.offset) * task.system.varies
     for stop, kept in stops:
         while time < stop:
             length = (stop - time) / np.ceil((stop - time) / min(step, longest) * (1 - 1e-9))
             # Crank-Nicolson's errors add up. The others return a better result than they check.
             share = max(length / end, 1 / 32) if method == "crank-nicolson" else 1 / 4
-            allowed = share * run.allowed(span)
+            allowed = max(share * run.allowed(span), noise)
             result, error = attempt(x, time, length, allowed)
             tiny = length < 1e-12 * end
             error += 0.0 if tiny else stepper.unseen(x, time, length)

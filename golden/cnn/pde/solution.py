@@ -105,7 +105,7 @@ def solve_system(
         float(run.span),
         tolerance,
         float(run.error),
-        _grid_error(problem, last, tolerance) if estimate else None,
+        _grid_error(problem, last, run.method, tolerance) if estimate else None,
         run.method,
         run.steps,
         machine.updates,
@@ -122,7 +122,7 @@ def _run(task: Task) -> Run:
     return solve_transient(task, time) if time else solve_steady(task)
 
 
-def _grid_error(problem: Problem, own: Snapshot, tolerance: float) -> float | None:
+def _grid_error(problem: Problem, own: Snapshot, method: str, tolerance: float) -> float | None:
     """From a second solution on a grid half or twice as fine, or None if there is none.
 
     The error is of second order, so the coarser grid has four times that of the finer one.
@@ -131,8 +131,10 @@ def _grid_error(problem: Problem, own: Snapshot, tolerance: float) -> float | No
     finer = small and prod(problem.cells) <= 4096
     cells = tuple(2 * count if finer else -(-count // 2) for count in problem.cells)
     time = problem.time
-    if time and time.step and time.method in (None, "explicit"):
-        time = replace(time, step=time.step * (1 / 4 if finer else 3.5))
+    if time and time.step and method == "explicit":
+        time = replace(time, method=method, step=time.step * (1 / 4 if finer else 3.5))
+    elif time and time.method is None:
+        time = replace(time, step=None)
     try:
         system = System(replace(problem, cells=cells, time=time))
         other = solve_system(

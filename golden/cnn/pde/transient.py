@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from math import ceil
+from math import ceil, prod
 
 import numpy as np
 
@@ -19,8 +19,8 @@ from hopcell.golden.spec.errors import WorkError
 Stops = Sequence[tuple[float, bool]]
 
 MAX_STEPS = 10**8
-# A step that the user chose and that makes this many is taken as a wish for explicit steps.
-MANY_STEPS = 1000
+# A stable step that makes this much work is taken as a wish for explicit steps.
+MANY_STEPS, MANY_UPDATES = 1000, 10**6
 # The share of the stable step that we choose. At the limit, the finest ripple never fades.
 SAFETY = 0.9
 
@@ -47,8 +47,10 @@ def plan(system: System, time: Time, uniform_array: bool = False) -> Plan:
     usable = time.step is not None and time.end / count_steps(time.end, step) <= stable * (1 + 1e-9)
     if time.method or uniform_array:
         return Plan("explicit", step if usable else min(step, SAFETY * stable), usable)
-    explicit = usable and time.end >= MANY_STEPS * step
-    return Plan("explicit" if explicit else None, step, False)
+    count = time.end / step
+    if usable and (count >= MANY_STEPS or count * prod(system.grid.shape) >= MANY_UPDATES):
+        return Plan("explicit", step, True)
+    return Plan(None, step, False)
 
 
 def count_steps(length: float, longest: float) -> int:
