@@ -10,6 +10,7 @@ import json
 import subprocess
 import sys
 import time
+from functools import partial
 
 import numpy as np
 
@@ -54,13 +55,12 @@ def problems():
         yield f"{function.__name__}, moved", moved, bound
 
 
-def hopcell(function, bound, seed):
+def hopcell(function, bound, seed, scouts=True):
     from hopcell.golden.fnn.dragonfly import minimise
 
     box = [-bound] * AXES, [bound] * AXES
-    return minimise(
-        lambda rows: [function(row) for row in rows], *box, agents=AGENTS, steps=STEPS, seed=seed
-    ).value
+    settings = {"agents": AGENTS, "steps": STEPS, "seed": seed, "scouts": scouts}
+    return minimise(lambda rows: [function(row) for row in rows], *box, **settings).value
 
 
 def mealpy(function, bound, seed):
@@ -83,13 +83,13 @@ def measure(optimiser):
 
 
 def main(peer_python):
-    ours = measure(hopcell)
+    ours, flock = measure(hopcell), measure(partial(hopcell, scouts=False))
     theirs = json.loads(subprocess.check_output([peer_python, __file__, "--peer"]))
-    print("| Function | Hopcell | mealpy | Hopcell, ms | mealpy, ms | Speed |")
+    print("| Function | Hopcell | No scouts | mealpy | Hopcell, ms | mealpy, ms | Speed |")
     for name, (value, seconds) in ours.items():
         peer_value, peer_seconds = theirs[name]
         times = f"{seconds * 1e3:.0f} | {peer_seconds * 1e3:.0f} | {peer_seconds / seconds:.0f}×"
-        print(f"| {name} | {value:.3g} | {peer_value:.3g} | {times} |")
+        print(f"| {name} | {value:.3g} | {flock[name][0]:.3g} | {peer_value:.3g} | {times} |")
 
 
 if __name__ == "__main__":

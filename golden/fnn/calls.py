@@ -30,12 +30,14 @@ def walk(scenario: Scenario, random: np.random.Generator) -> NDArray[np.complex1
     """`places[step, user]`, with x as the real part and y as the imaginary one.
 
     A user whose next stride would leave the area spends that step turning to a random heading.
+    With `turn_at_once`, it strides on at a random one of the headings that stay inside.
     """
     area = scenario.area
     angles = np.exp(2j * np.pi * random.random(scenario.users))
     start = area.radius * np.sqrt(random.random(scenario.users)) * angles
     turns = random.random((scenario.steps + 1, scenario.users))
-    return complex(*area.centre) + _walk(start, turns, scenario.speed * scenario.step, area.radius)
+    stride = scenario.speed * scenario.step
+    return complex(*area.centre) + _walk(start, turns, stride, area.radius, scenario.turn_at_once)
 
 
 def _coverage(scenario: Scenario, places: NDArray[np.complex128]) -> Integers:
@@ -47,7 +49,7 @@ def _coverage(scenario: Scenario, places: NDArray[np.complex128]) -> Integers:
 
 @jit
 def _walk(
-    start: NDArray[np.complex128], turns: Reals, stride: float, radius: float
+    start: NDArray[np.complex128], turns: Reals, stride: float, radius: float, at_once: bool
 ) -> NDArray[np.complex128]:
     places = np.empty((len(turns) - 1, len(start)), dtype=np.complex128)
     for user, place in enumerate(start):
@@ -57,6 +59,11 @@ def _walk(
             ahead = place + move
             if ahead.real**2 + ahead.imag**2 <= radius**2:
                 place = ahead
+            elif at_once:
+                cosine = (abs(place) ** 2 + stride**2 - radius**2) / (2 * abs(place) * stride)
+                off_centre = np.arccos(min(max(cosine, -1), 1)) * (2 * turns[step + 1, user] - 1)
+                move = -stride * place / abs(place) * np.exp(1j * off_centre)
+                place += move
             else:
                 move = stride * np.exp(2j * np.pi * turns[step + 1, user])
     return places

@@ -33,6 +33,24 @@ def test_the_examples_are_the_defaults():
     assert read_scenario(EXAMPLES / "scenario.toml") == Scenario(mix=(1, 1))
 
 
+@pytest.mark.parametrize(
+    ("names", "bulk"),
+    [
+        (["a", "b"], (1, 1)),
+        (["a", "b", "c"], (1, 1, 1)),
+        (["a", "b", "c", "d"], (1, 1, 1, 1)),
+        (["WLAN2", "LTE", "WLAN1"], (0.2, 0.4, 0.4)),
+    ],
+)
+def test_services_may_be_left_out(saved, names, bulk):
+    for read, keys in (
+        (read_rulebook, "bandwidth = [0, 9], delay = [0, 9]"),
+        (read_scenario, "centre = [0, 0], radius = 99, capacity = 9, idle_delay = 9"),
+    ):
+        networks = ", ".join(f'{{ name = "{name}", {keys} }}' for name in names)
+        assert read(saved(f"networks = [{networks}]")).services[1].preference == bulk
+
+
 def test_a_model_survives_its_file_but_not_a_later_version(tmp_path):
     path = tmp_path / "any.name"
     write_model(shipped_model(), path)

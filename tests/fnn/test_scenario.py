@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 from hopcell.golden.fnn.admission import play
 from hopcell.golden.fnn.calls import ARRIVES, ENDS, MOVES, draw_events, walk
 from hopcell.golden.fnn.comparison import compare, saw
+from hopcell.golden.fnn.model import Model
+from hopcell.golden.fnn.network import even_sets
 from hopcell.golden.spec.errors import InputError
-from hopcell.golden.spec.fnn.rulebook import Service
+from hopcell.golden.spec.fnn.rulebook import NETWORKS, Rulebook, Service
 from hopcell.golden.spec.fnn.scenario import CELLS, Cell, Scenario
 from hopcell.tools.fnn.simulation import simulate
 
@@ -63,6 +65,13 @@ def test_users_walk_at_their_speed_inside_the_disc():
     assert set(strides.ravel()) == {0, 15} and strides.mean() > 12
 
 
+@pytest.mark.parametrize("speed", [0, 3, 40])
+def test_users_who_turn_at_once_never_stand(speed):
+    places = walk(Scenario(speed=speed, turn_at_once=True), np.random.default_rng(1))
+    assert abs(places).max() <= 200 + 1e-9
+    assert abs(np.diff(places, axis=0)) == pytest.approx(5 * speed)
+
+
 def test_light_load_is_all_carried_as_theory_says():
     scenario = Scenario(duration=3000, mix=(3, 1))
     figures = compare(scenario, {"saw": saw(scenario)}, 1, runs=20).methods["saw"]
@@ -103,3 +112,8 @@ def test_methods_meet_the_same_calls_and_seeds_differ():
 def test_a_method_cannot_choose_a_network_that_is_not_eligible():
     with pytest.raises(InputError, match="out of coverage"):
         compare(DEFAULT, {"stubborn": lambda m, e, s: np.ones_like(s)}, 7, runs=1)
+
+
+def test_a_model_of_other_networks_is_refused_by_name():
+    with pytest.raises(InputError, match="the model is for LTE, WLAN1, but"):
+        simulate([1], model=Model.of(Rulebook(NETWORKS[:2]), even_sets(2)), runs=1)

@@ -1,22 +1,14 @@
 """A user's table of measurements and scores, as samples to train on."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from hopcell.golden.fnn.inference import Reals
 from hopcell.golden.fnn.training import Samples
-from hopcell.golden.spec.errors import InputError, check_range
-from hopcell.golden.spec.fnn.rulebook import (
-    ATTRIBUTES,
-    MAX_NETWORKS,
-    MIN_NETWORKS,
-    MIN_SPAN,
-    Network,
-    Rulebook,
-)
+from hopcell.golden.spec.errors import InputError
+from hopcell.golden.spec.fnn.rulebook import ATTRIBUTES, MIN_NETWORKS, MIN_SPAN, Network, Rulebook
 from hopcell.tools.cells import name_key
 from hopcell.tools.tables import Table, read_table
 
@@ -114,23 +106,15 @@ def _column(table: Table, columns: Columns, name: str, role: str) -> Reals:
 
 
 def _rulebook(names: list[str], values: Reals) -> Rulebook:
-    """The paper's networks keep their names and preferences. Others are all preferred alike."""
-    check_range("the number of networks", len(names), MIN_NETWORKS, MAX_NETWORKS)
-    paper = Rulebook()
-    keys, paper_keys = list(map(name_key, names)), list(map(name_key, paper.names))
-    services = [replace(service, preference=(1.0,) * len(names)) for service in paper.services]
-    if sorted(keys) == sorted(paper_keys):
-        order = [paper_keys.index(key) for key in keys]
-        names = [paper.names[k] for k in order]
-        services = [
-            replace(service, preference=tuple(service.preference[k] for k in order))
-            for service in paper.services
-        ]
+    """The paper's networks get its spelling of their names, and so its preferences."""
+    paper = {name_key(name): name for name in Rulebook().names}
+    if set(map(name_key, names)) == set(paper):
+        names = [paper[name_key(name)] for name in names]
     networks = (
         Network(name, _span(values[:, k, 0]), _span(values[:, k, 1]))
         for k, name in enumerate(names)
     )
-    return Rulebook(tuple(networks), tuple(services))
+    return Rulebook(tuple(networks))
 
 
 def _span(values: Reals) -> tuple[float, float]:

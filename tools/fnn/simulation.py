@@ -54,9 +54,10 @@ def simulate(
 
 def _models(scenario: Scenario, model: Model | None, seed: int) -> tuple[Model, Model]:
     """The shipped models where they fit, and otherwise ones trained on generated targets."""
+    model = serving(model, scenario) if model else None
     fnn = shipped_model("random")
     wanted = rulebook_for(scenario)
     if tuple(replace(each, grid=None) for each in fnn.rulebook.networks) == wanted.networks:
         return model or shipped_model(), fnn
-    da_fnn = serving(model, scenario) if model else train(wanted, seed=seed).model
+    da_fnn = model or train(wanted, seed=seed).model
     return da_fnn, train(wanted, start="random", seed=seed).model

@@ -27,7 +27,7 @@ VERSION = 1
 
 
 def read_rulebook(path: Path | str) -> Rulebook:
-    """The rulebook in a TOML file. What it leaves out is as in the paper."""
+    """The rulebook in a TOML file. What it leaves out is as in the default one."""
     return read(path, Rulebook, "hopcell-access-rules")
 
 

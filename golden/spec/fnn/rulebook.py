@@ -1,7 +1,7 @@
 """The networks, services and fuzzy rules that an access selector starts from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from hopcell.golden.spec.errors import InputError, check_known, check_range
@@ -80,15 +80,17 @@ NETWORKS = (
 class Rulebook:
     """The networks' grids give all 9ⁿ rules, and each of `rules` in turn overrides some.
 
-    With `bounded_sum`, layer 4 stops at 1, as in Lin and Lee's network.
+    `services` default to `usual_services`. With `bounded_sum`, layer 4 stops at 1, as in Lin and
+    Lee's network.
     """
 
     networks: tuple[Network, ...] = NETWORKS
-    services: tuple[Service, ...] = SERVICES
+    services: tuple[Service, ...] = ()
     rules: tuple[Rule, ...] = ()
     bounded_sum: bool = False
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "services", self.services or usual_services(self.names))
         check_members(self.names, self.services)
         for name in {name for rule in self.rules for name in (*rule.when, *rule.then)}:
             check_known("network", name, self.names)
@@ -106,6 +108,18 @@ class Rulebook:
     def inputs(self) -> list[tuple[str, Attribute]]:
         """The network and attribute of each input."""
         return [(name, attribute) for name in self.names for attribute in ATTRIBUTES]
+
+
+def usual_services(names: Sequence[str]) -> tuple[Service, ...]:
+    """The paper's services. Its networks keep their preferences, and others are preferred alike."""
+    check_range("the number of networks", len(names), MIN_NETWORKS, MAX_NETWORKS)
+    paper = [network.name for network in NETWORKS]
+    if sorted(names) != paper:
+        return tuple(replace(service, preference=(1.0,) * len(names)) for service in SERVICES)
+    return tuple(
+        replace(service, preference=tuple(service.preference[paper.index(n)] for n in names))
+        for service in SERVICES
+    )
 
 
 def check_members(names: Sequence[str], services: Sequence[Service]) -> None:

@@ -7,9 +7,9 @@ from hopcell.golden.spec.errors import InputError, check_range
 from hopcell.golden.spec.fnn.rulebook import (
     MAX_MEASUREMENT,
     MIN_SPAN,
-    SERVICES,
     Service,
     check_members,
+    usual_services,
 )
 
 PAPER_RATES = (1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0)
@@ -48,11 +48,12 @@ class Scenario:
     """Users walk at `speed` m/s in the widest network's disc. Times are in seconds.
 
     `mix` has each service's relative share of the calls, equal if empty. A network's delay is
-    `idle_delay / (1 - congestion * utilisation)`.
+    `idle_delay / (1 - congestion * utilisation)`. A turn at the edge takes a step, unless
+    `turn_at_once`.
     """
 
     networks: tuple[Cell, ...] = CELLS
-    services: tuple[Service, ...] = SERVICES
+    services: tuple[Service, ...] = ()
     mix: tuple[float, ...] = ()
     users: int = 100
     speed: float = 3.0
@@ -60,8 +61,10 @@ class Scenario:
     step: float = 5.0
     duration: float = 600.0
     congestion: float = 0.8
+    turn_at_once: bool = False
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "services", self.services or usual_services(self.names))
         check_members(self.names, self.services)
         for share in self.mix:
             check_range("a share in mix", share, 0, 1_000_000)
