@@ -1,4 +1,7 @@
-"""Exact references, and networkx's Steiner heuristic. Routes run along arcs towards a goal."""
+"""Exact references, and networkx's Steiner heuristic. Routes run along arcs towards a goal.
+
+A group given to a solver must be known to have a route.
+"""
 
 import ctypes
 import heapq
@@ -62,7 +65,7 @@ def best_path(group: Group, max_labels: int = MAX_LABELS) -> list[int]:
         if node == goal:
             return _unwind(labels)
         if len(labels) > max_labels:
-            raise WorkError(f"the exact path search gave up after {max_labels:,} labels")
+            raise WorkError(f"a path exists, but the exact search gave up at {max_labels:,} labels")
         for arc in range(first[node], first[node + 1]):
             head, step_price, step_delay = steps[arc]
             bound, later = cost + step_price + price_left[head], lag + step_delay
@@ -87,7 +90,9 @@ def best_tree(group: Group, seconds: float) -> list[int]:
     arcs, price = group.arcs, group.price
     flows = len(price) * len(group.members)
     if flows > MAX_FLOWS:
-        raise WorkError(f"an exact tree is limited to {MAX_FLOWS:,} terminals times arcs")
+        raise WorkError(
+            f"a tree exists, but the exact solver is limited to {MAX_FLOWS:,} terminals times arcs"
+        )
     typical = np.median(price[price > 0]) if price.any() else 1.0
     with _silenced():
         result = milp(

@@ -2,7 +2,8 @@
 
 The group has its own row of weights, and its tree is what the strongest arcs make of the way from
 each member to the root. A probe leaves the tree somewhere, wanders until it meets the tree again,
-and earns the reward of the whole tree with that detour in it.
+and earns the reward of the whole tree with that detour in it. This is simulated annealing, with
+the tree kept in the weights and the moves steered by learned routes.
 """
 
 from typing import NamedTuple

@@ -25,10 +25,22 @@ STAGES = np.geomspace(1, 0.08, 12)
 
 
 class GroupLearner:
-    """`curve` holds the probes sent and the price of the best routes within the bound so far."""
+    """`curve` holds the probes sent and the price of the best routes within the bound so far.
 
-    def __init__(self, group: Group, session: Session, effort: float = 1.0) -> None:
+    Clearing `steered` or `eased` leaves out the guides or the slack, to show what each adds.
+    """
+
+    def __init__(
+        self,
+        group: Group,
+        session: Session,
+        effort: float = 1.0,
+        *,
+        steered: bool = True,
+        eased: bool = True,
+    ) -> None:
         self.group, self.session, self.effort = group, session, effort
+        self.steered, self.eased = steered, eased
         self.guides: list[Indices] = []
         self.curve: list[tuple[int, float]] = []
 
@@ -116,11 +128,12 @@ class GroupLearner:
         weights = rule.blank_weights(self.group.arcs, 1)
         for arc in start[start != NONE].tolist():
             rule.praise(self.group.arcs, weights, 0, arc)
-        state = self.group, np.array(self.guides), weights, new_trial(self.group.arcs.nodes)
+        guides = np.array(self.guides) if self.steered else np.full((1, len(start)), NONE)
+        state = self.group, guides, weights, new_trial(self.group.arcs.nodes)
         best, record = start, probe_group(*state, 0, 0.0, 0.0)[1]
         for cycle in CYCLES if record < np.inf else ():
             size = len(self._arcs(best) or ())
-            for slack in cycle * record / size * STAGES:
+            for slack in self.eased * cycle * record / size * STAGES:
                 left = self.session.allow(int(self._probes_for(size) / len(CYCLES) / len(STAGES)))
                 while left:
                     sent, cost = probe_group(*state, left, slack, record * (1 - ROUNDING))

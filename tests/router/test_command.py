@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import networkx as nx
 import pytest
 
 ENDS = "--source", "gateway", "--target", "observatory"
@@ -24,6 +25,24 @@ def test_a_tree_takes_the_files_terminals(hopcell, examples):
     assert (found["method"], found["cost"]) == ("learner", 12)
     assert sorted(found["edges"]) == [[1, 5], [5, 2], [5, 3], [5, 4]]
     assert Path("tree.png").stat().st_size > 5000
+
+
+def test_terminals_add_up(campus):
+    tree = campus("tree", "--terminals", "lab,arts", "--terminals", "dorms", "--json").json
+    assert (tree["source"], tree["terminals"]) == ("lab", ["arts", "dorms"])
+
+
+def test_an_id_that_is_another_nodes_label_is_pointed_out(hopcell):
+    nx.write_gml(nx.path_graph([1, 2, 3]), "line.gml")
+    outcome = hopcell("route", "path", "line.gml", "--source", 1, "--target", 3, "--json")
+    assert outcome.json["path"] == [1, 2]
+    assert outcome.err == "1 is taken as an id. The node with the label 1 has the id 0.\n"
+
+
+def test_a_table_does_not_replace_its_topology(hopcell):
+    Path("net.csv").write_text("a,b\n")
+    assert hopcell("route", "table", "net.csv", "--out", "./net.csv").refused("overwrite")
+    assert Path("net.csv").read_text() == "a,b\n"
 
 
 def test_the_fallback_is_announced(campus):
@@ -89,4 +108,6 @@ def test_reproduce_shows_what_each_part_adds(hopcell):
     paper, _, ours, guided = found["table"].values()
     assert paper["optimal, %"] < 99 < ours["optimal, %"]
     assert guided["probes"] < ours["probes"]
+    joined, *_, learned = (row["mean, %"] for row in found["trees"].values())
+    assert learned < 1 < joined
     assert Path("out/router.png").exists()

@@ -137,3 +137,11 @@ def test_topohub_names(name):
 def test_bad_files_are_refused_by_name_and_cause(read, name, text, cause):
     with pytest.raises(InputError, match=f"{name}.*{cause}"):
         read(name, text)
+
+
+@pytest.mark.parametrize(
+    ("name", "delay"), [("Delays", 3), ("delays (us)", 0.003), ("delay_s", 3000)]
+)
+def test_a_plural_is_not_a_unit(read, name, delay):
+    topology = read("net.csv", f"source,target,costs,{name}\na,b,2,3\n")
+    assert (topology.cost[0], topology.delay_ms[0]) == pytest.approx((2, delay))

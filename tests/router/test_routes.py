@@ -114,6 +114,12 @@ def test_the_exact_method_stands_in_and_says_so(grid, terminals):
     assert (route.method, route.probes, route.gap) == ("exact", 0, 0)
 
 
+def test_a_tree_beyond_the_exact_solver_is_not_called_impossible(grid, monkeypatch):
+    monkeypatch.setattr(exact, "MAX_FLOWS", 10)
+    with pytest.raises(WorkError, match="a tree exists"):
+        find_tree(grid(5), 0, [4, 24], Request(max_probes=0))
+
+
 def test_the_limit_on_probes_holds(grid):
     job = grid(8), 0, [7, 30, 56, 63]
     route = find_tree(*job, Request(max_probes=20_000))

@@ -43,7 +43,8 @@ Attributes = Mapping[str, object]
 @lru_cache(maxsize=1024)
 def meaning(name: str) -> tuple[str, int, float] | None:
     """The quantity that an attribute's name stands for, the name's rank, and its unit."""
-    bare, whole = (key.removeprefix("link") for key in (name_key(name), _letters(name)))
+    single = re.sub(r"\b(cost|weight|delay)s\b", r"\1", name, flags=re.I)  # Not delay in s.
+    bare, whole = (key.removeprefix("link") for key in (name_key(single), _letters(single)))
     for quantity, names in NAMES.items():
         units = UNITS.get(quantity, {})
         for rank, known in enumerate(names):

@@ -47,6 +47,8 @@ def _on_topology(command: Command) -> Command:
     ) -> None:
         if rest["plot"]:
             check_plot_path(rest["plot"])
+        if (out := rest.get("out")) and out.exists() and out.resolve() == Path(topology).resolve():
+            raise InputError(f"--out would overwrite the input {out}")
         command(read_topology(topology).assuming(assume_delay, assume_bandwidth), **rest)
 
     return opened
@@ -94,11 +96,13 @@ def path(topology: Topology, source: str, target: str, **rest: Any) -> None:
 @route.command()
 @_on_topology
 @click.option("--source", help="The root. By default, the first terminal.")
-@click.option("--terminals", metavar="B,C", help="The nodes to reach. By default, the file's.")
+@click.option(
+    "--terminals", multiple=True, metavar="B,C", help="The nodes to reach. By default, the file's."
+)
 @request_options
-def tree(topology: Topology, source: str | None, terminals: str | None, **rest: Any) -> None:
+def tree(topology: Topology, source: str | None, terminals: tuple[str, ...], **rest: Any) -> None:
     """Learn a least-cost multicast tree."""
-    _answer(topology, source, None if terminals is None else _items(terminals), **rest)
+    _answer(topology, source, _items(",".join(terminals)) if terminals else None, **rest)
 
 
 def _answer(
@@ -114,6 +118,7 @@ def _answer(
     from hopcell.tools.router import drawing, reports
 
     request = Request(**wishes)
+    _note_clashes(topology, [source, *(terminals or ())])
     found = find_tree(topology, source, terminals, request)
     if found.method != request.method:
         note("The learner found no route within the bounds; this is the exact method's.")
@@ -123,6 +128,14 @@ def _answer(
         print_json(reports.route_record(found, request, as_path=as_path))
     else:
         reports.print_route(topology, found, request, as_path=as_path)
+
+
+def _note_clashes(topology: Topology, names: list[str | None]) -> None:
+    """networkx writes a GML node's name as its label, under an id that may be another's name."""
+    for name in filter(None, dict.fromkeys(names)):
+        if name in topology.labels and topology.labels[topology.find(name)] != name:
+            other = topology.ids[topology.labels.index(name)]
+            note(f"{name} is taken as an id. The node with the label {name} has the id {other}.")
 
 
 @route.command()

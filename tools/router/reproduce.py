@@ -10,7 +10,9 @@ import numpy as np
 
 from hopcell.golden.router import exact, rule
 from hopcell.golden.router.arcs import Arcs, Reals
+from hopcell.golden.router.group import Group
 from hopcell.golden.router.learner import Learner, Session
+from hopcell.golden.router.multicast import GroupLearner
 from hopcell.golden.router.published import learn_as_published
 from hopcell.golden.router.qrouting import Tuning
 from hopcell.golden.router.routes import Request, find_tree, group_of
@@ -93,15 +95,22 @@ def _trees(topology: Topology, cases: int, seed: int) -> Rows:
     for _ in range(cases):
         terminals = topology.named(rng.permutation(len(topology.ids))[:TERMINALS])
         job = topology, None, terminals
+        group = group_of(*job, Request())
         costs = {
-            "learned paths, joined": find_tree(*job, Request(effort=0, gap=False)).cost,
-            "networkx's heuristic": exact.networkx_tree_price(group_of(*job, Request())),
-            "learned group weights": find_tree(*job, Request(seed=seed, gap=False)).cost,
+            "learned paths, joined": _tree_price(group, seed, effort=0),
+            "networkx's heuristic": exact.networkx_tree_price(group),
+            "detours, not steered by learned routes": _tree_price(group, seed, steered=False),
+            "detours, without annealing": _tree_price(group, seed, eased=False),
+            "detours, steered and annealed": _tree_price(group, seed),
         }
         best = find_tree(*job, Request(method="exact")).cost
         for name, cost in costs.items():
             gaps.setdefault(name, []).append(round(100 * (cost / best - 1), 6))
     return {name: (float(np.mean(values)), max(values)) for name, values in gaps.items()}
+
+
+def _tree_price(group: Group, seed: int, **parts: Any) -> float:
+    return float(group.price[GroupLearner(group, Session(seed), **parts).learn()].sum())
 
 
 def _draw(path: Path, results: dict[str, Rows]) -> None:
