@@ -20,6 +20,9 @@ from hopcell.tools.tables import parse_table, read_table
         "\ufeffsep=;\n# a comment\nslot;load\n1;0.5\n# another\n2;12.25\n3;7\n",
         "```csv\nslot,load\n-,%\n1,0.5\n2,12.25\n3,7\nTotal,19.75\n```\n",
         "slot,load\n1,0.5\n2,12.25\n3,7\nSaved by the meter\n",
+        "slot,load\n1,0.5\n2,12.25\nslot,load\n3,7\n",
+        "slot,load\n-,-\n1,0.5\n2,12.25\n3,7\n",
+        "slot,load\n,$\n1,0.5\n2,12.25\n3,7\n",
         ",slot,load\n,1,0.5\n,2,12.25\n,3,7\n",
         "| slot | load |\n|---|---|\n| 1 | 0.5 |\n| 2 | 12.25 |\n| 3 | 7 |\n",
     ],
@@ -58,6 +61,25 @@ def test_matrix_drops_titles_and_labels(text):
 )
 def test_numbers_of_a_single_column(cells, values):
     assert parse_table("\n".join(["x", *cells]), "t").numbers(0).tolist() == values
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ('a,b\n0.5,"1,000"\n2,"10,000"\n3,100', [1000, 10000, 100]),
+        ("a;b\n0,5;1,250\n2;10,000\n3;100", [1.25, 10, 100]),
+        ("a;b\n1;12.300\n2;-1\n3;1.000", [12.3, -1, 1]),
+        ("a;b\n1;12,345\n2;-1\n3;1,000", [12.345, -1, 1]),
+        ("a,b\n192.168.100.200,1.000\n192.168.100.200,5", [1, 5]),
+    ],
+)
+def test_the_rest_of_the_table_says_what_a_mark_means(text, values):
+    assert parse_table(text, "t", ["b"]).numbers(1).tolist() == values
+
+
+@pytest.mark.parametrize("name", ["p99", "5G", "192.0.2.1", "2024-05-03"])
+def test_a_name_with_digits_is_still_a_header(name):
+    assert parse_table(f"{name}\n1\n2\n", "t").header == (name,)
 
 
 def test_a_leading_zero_shows_a_decimal_comma():
@@ -100,6 +122,15 @@ def test_gaps_are_nan_only_when_allowed():
         ("a,b\n1,2\n3,4,5\n6,7\n8,9", "line 3: 3 cells where 2"),
         ("a;b\n1;950\n2;1,234\n3;800\n", "line 3, column b: '1,234' may hold"),
         ("a;b\n1;2,5\n2;1.234\n", "line 3, column b: '1.234' has a point"),
+        ('a,b\n1,"1,000"\n2,"10,000"\n3,100', "line 2, column b: '1,000' may hold"),
+        ('a,b\n1,"1,250"\n2,"10,375"', "'1,250' may hold"),
+        ("a\tb\n1\t1,000\n2\t10,000", "'1,000' may hold"),
+        ("a;b\n1;1.000\n2;10.000\n3;100", "'1.000' may hold"),
+        ("a;b\n0,5;1.000\n2;10.000", "'1.000' has a point"),
+        ("1o.5\n10\n11\n", "line 1, column 1: '1o.5'"),
+        ("about 9\n10\n11\n", "line 1, column 1: 'about 9'"),
+        ('a,b\n1,2\n3,"two\nlines"\n', "line 3: a quoted cell must end"),
+        ("O.5\n10\n11\n", "line 1, column 1: 'O.5'"),
     ],
 )
 def test_errors_name_the_line_and_value(text, message):

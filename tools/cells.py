@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,9 @@ _MISSING = re.compile(
 _GROUPING = re.compile(r"(?<=\d)[ '\u2019\xa0\u202f](?=\d{3}(?!\d))")
 _EXPONENT = r"([eE][-+]?\d+)?"
 _WITH_POINT = re.compile(rf"[-+]?((\d+|[1-9]\d{{0,2}}(,\d{{3}})+)(\.\d*)?|\.\d+){_EXPONENT}")
-_WITH_COMMA = re.compile(rf"[-+]?(\d+|[1-9]\d{{0,2}}(\.\d{{3}})+)(,\d+)?{_EXPONENT}")
+_WITH_COMMA = re.compile(rf"[-+]?(\d+|[1-9]\d{{0,2}}(\.\d{{3}})+),\d+{_EXPONENT}")
+# About one, or about a thousand.
+_TWO_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 def name_key(name: str) -> str:
@@ -32,30 +34,67 @@ def is_number(cell: str) -> bool:
     return bool(_WITH_POINT.fullmatch(tidy) or _WITH_COMMA.fullmatch(tidy))
 
 
-def to_numbers(cells: Sequence[str]) -> tuple[NDArray[np.float64], dict[int, str]]:
-    """The numbers of one column, and what is wrong with each cell that gave NaN."""
+def is_garbled_number(cell: str) -> bool:
+    """Whether a cell such as `1o.5` or `<1` is one slip away from a number, and unlike a name."""
+    if qualified := re.match(r"about |approx\.? |[~≈<>] ?", cell):
+        return is_number(cell[qualified.end() :])
+    if len(cell) > 30 or not re.match(r"[-+]?\d.*\d|.[.,]\d", cell):
+        return False
+    return any(is_number(cell[:slip] + cell[slip + 1 :]) for slip in range(len(cell)))
+
+
+def decimal_mark(cells: Iterable[str]) -> str:
+    """The mark in the first number that can be read only one way, if there is one."""
+    for cell in cells:
+        if ("." in cell or "," in cell) and not _TWO_WAY.fullmatch(tidy := _tidy(cell)):
+            if _WITH_POINT.fullmatch(tidy):
+                return "."
+            if _WITH_COMMA.fullmatch(tidy):
+                return ","
+    return ""
+
+
+def to_numbers(
+    cells: Sequence[str], table_mark: str = "", separator: str = ""
+) -> tuple[NDArray[np.float64], dict[int, str]]:
+    """The numbers of one column, and what is wrong with each cell that gave NaN.
+
+    The column's own decimal mark settles what `1,234` means, and failing that its table's.
+    """
     values = np.array([_plain_number(cell) for cell in cells])
-    odd = {row: _tidy(cells[row]) for row in np.flatnonzero(np.isnan(values)).tolist()}
-    faults = {}
-    # Only the whole column can tell whether 1,234 is about one or about a thousand.
-    commas = [cell for cell in odd.values() if "," in cell and is_number(cell)]
-    has_comma = any(not _WITH_POINT.fullmatch(cell) for cell in commas)
-    has_point = bool(commas) and not has_comma and any("." in cell for cell in cells)
-    unclear = bool(commas) and not (has_comma or has_point) and len(odd) < len(cells) / 2
-    for row, cell in odd.items():
-        if "," in cell and unclear and is_number(cell):
-            faults[row] = "may hold a decimal comma or a thousands mark; write it without the comma"
-        elif "," in cell and not has_point and _WITH_COMMA.fullmatch(cell):
-            values[row] = float(cell.replace(".", "").replace(",", "."))
-        elif _WITH_POINT.fullmatch(cell):
-            values[row] = float(cell.replace(",", ""))
-    if has_comma:
-        for row, cell in enumerate(cells):
-            if "." in cell and "," not in cell and _WITH_COMMA.fullmatch(cell):
-                values[row] = math.nan
-                faults[row] = "has a point among decimal commas; use one decimal mark"
+    mark = decimal_mark(cells) or table_mark
+    for row in np.flatnonzero(np.isnan(values)).tolist():
+        values[row] = _marked_number(_tidy(cells[row]), mark)
+    doubts = {} if mark == "." else _doubts(cells, values, mark, separator)
+    values[list(doubts)] = math.nan
     bad = np.flatnonzero(~np.isfinite(values)).tolist()
-    return values, {row: faults.get(row, "is not a finite number") for row in bad}
+    return values, {row: doubts.get(row, "is not a finite number") for row in bad}
+
+
+def _marked_number(cell: str, mark: str) -> float:
+    if _WITH_COMMA.fullmatch(cell) and not (mark == "." and _TWO_WAY.fullmatch(cell)):
+        return float(cell.replace(".", "").replace(",", "."))
+    return float(cell.replace(",", "")) if _WITH_POINT.fullmatch(cell) else math.nan
+
+
+def _doubts(
+    cells: Sequence[str], values: NDArray[np.float64], mark: str, separator: str
+) -> dict[int, str]:
+    """The cells that were read as decimals but may hold thousands, where no point is certain."""
+    two_way = {row: cell for row, cell in enumerate(cells) if _TWO_WAY.fullmatch(cell)}
+    commas = [row for row, cell in two_way.items() if "," in cell]
+    points = [row for row, cell in two_way.items() if "." in cell]
+    if mark == ",":
+        return dict.fromkeys(points, "has a point among decimal commas; write it without the point")
+    # A program that keeps three decimals gives them to every number, except to mark a gap.
+    is_mixed = np.count_nonzero(values > 0) > len(commas or points)
+    is_round = all(cell.endswith("00") for cell in two_way.values())
+    fault = "may hold a decimal mark or a thousands mark; write it without the "
+    if commas and (is_mixed or is_round or separator == ","):
+        return dict.fromkeys(commas, fault + "comma")
+    return dict.fromkeys(
+        points if is_mixed and is_round and separator == ";" else (), fault + "point"
+    )
 
 
 def _plain_number(cell: str) -> float:

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
 
@@ -13,7 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hopcell.golden.spec.errors import InputError
-from hopcell.tools.cells import is_missing, is_number, name_key, to_numbers
+from hopcell.tools.cells import (
+    decimal_mark,
+    is_garbled_number,
+    is_missing,
+    is_number,
+    name_key,
+    to_numbers,
+)
 from hopcell.tools.files import read_text
 
 MAX_TABLE_BYTES = 1 << 28
@@ -24,9 +32,10 @@ COMMENT_MARKS = ("#", "//", "%")
 NO_SEPARATOR = "\0"
 # "12.5 ms" is one cell.
 _UNIT = re.compile(r"(?<=\d) ([mµμun]?s|msec)\s*$")
-_UNIT_CELL = re.compile(r"[(\[].*[)\]]|[mµμun]?s|sec|%|km|[kMG]?(bit/s|bps|B|bytes)")
+_UNIT_CELL = re.compile(r"[(\[].*[)\]]|[mµμun]?s|sec|[%$€£]|km|[kMG]?(bit/s|bps|B|bytes)")
 # What a program leaves in place of a number. It is data, and never a name or a comment.
 _FAULT = re.compile(r"[-+]?(?i:inf|infinity)|#N/A|#[A-Z/0]+[!?]")
+_OPEN_QUOTE = re.compile(r'(^|[,;\t])"[^"]*$')
 
 Row = tuple[str, ...]
 
@@ -39,10 +48,17 @@ class Table:
     header: Row | None
     rows: list[Row]
     lines: Sequence[int]
+    separator: str
 
     @property
     def width(self) -> int:
         return len(self.rows[0])
+
+    @cached_property
+    def _decimal_mark(self) -> str:
+        """The mark that all columns agree on, as far as they show one."""
+        marks = set(map(decimal_mark, zip(*self.rows[:SAMPLE_LINES], strict=True))) - {""}
+        return marks.pop() if len(marks) == 1 else ""
 
     def find(self, *aliases: str) -> int | None:
         """The column of the first alias in the header, whatever its case, spacing or (unit)."""
@@ -65,7 +81,7 @@ class Table:
         `cells` stands in for the column's text, for a caller that has taken units off it.
         """
         cells = self.texts(column) if cells is None else cells
-        values, faults = to_numbers(cells)
+        values, faults = to_numbers(cells, self._decimal_mark, self.separator)
         for row, fault in faults.items():
             if not (missing and is_missing(cells[row])):
                 raise self.error(row, column, fault)
@@ -100,6 +116,9 @@ def parse_table(text: str, source: str, names: Iterable[str] = ()) -> Table:
     kept = [number for number, line in enumerate(lines, 1) if _has_content(line)]
     if not kept:
         raise InputError(f"{source} has no rows")
+    for number in kept:
+        if lines[number - 1].count('"') % 2 and _OPEN_QUOTE.search(lines[number - 1]):
+            raise InputError(f"{source}, line {number}: a quoted cell must end on its own line")
     keys = {name_key(name) for name in names}
     try:
         separator = _separator([lines[number - 1] for number in kept[:SAMPLE_LINES]])
@@ -115,9 +134,11 @@ def parse_table(text: str, source: str, names: Iterable[str] = ()) -> Table:
     except csv.Error as error:
         raise InputError(f"{source} is not a table: {error}") from None
     end = len(rows) - (len(rows) > start + 1 and _is_footer(rows[-1], rows[-2]))
-    if start == end:
+    # Files that were joined repeat their header.
+    body = [index for index in range(start, end) if rows[index] != header]
+    if not body:
         raise InputError(f"{source} has a header but no rows")
-    return _rectangle(source, header, rows[start:end], kept[start:end])
+    return _rectangle(source, header, [rows[i] for i in body], [kept[i] for i in body], separator)
 
 
 def _has_content(line: str) -> bool:
@@ -230,7 +251,8 @@ def _header_at(sample: list[Row], index: int) -> tuple[Row, int]:
 
 def _is_units(row: Row) -> bool:
     units = [cell for cell in row if cell not in ("", "-")]
-    return bool(units) and all(map(_UNIT_CELL.fullmatch, units))
+    # A lone dash is a gap in the data.
+    return all(map(_UNIT_CELL.fullmatch, units)) if units else len(row) > 1 and all(row)
 
 
 def _is_data(row: Row, numeric: list[int], width: int) -> bool:
@@ -240,17 +262,21 @@ def _is_data(row: Row, numeric: list[int], width: int) -> bool:
     numbered = row[1:] in (tuple(str(n + first) for n in range(len(row) - 1)) for first in (0, 1))
     if len(row) > 1 and numbered and not is_number(row[0]) and (0 in numeric or not row[0]):
         return False
-    cells = [row[column] for column in numeric if column < len(row)]
-    known = sum(
-        is_number(cell.split(" ")[0]) or bool(_FAULT.fullmatch(cell) or (cell and is_missing(cell)))
-        for cell in cells
-    )
+    known = sum(_is_value(row[column]) for column in numeric if column < len(row))
     if known and known == _filled(row):
         return True
     return len(row) >= width and known >= math.ceil(len(numeric) / 2)
 
 
-def _rectangle(source: str, header: Row | None, rows: list[Row], lines: list[int]) -> Table:
+def _is_value(cell: str) -> bool:
+    """A number, or what stands in place of one, as opposed to a name."""
+    is_gap = bool(_FAULT.fullmatch(cell) or (cell and is_missing(cell)))
+    return is_gap or is_number(cell.split(" ")[0]) or is_garbled_number(cell)
+
+
+def _rectangle(
+    source: str, header: Row | None, rows: list[Row], lines: list[int], separator: str
+) -> Table:
     """Pad short rows, drop empty columns at either side, and refuse rows that are too long."""
     width = _filled(header) if header else max(map(_filled, rows[:SAMPLE_LINES]))
     for index, row in enumerate(rows):
@@ -264,4 +290,4 @@ def _rectangle(source: str, header: Row | None, rows: list[Row], lines: list[int
         margin += 1
     if margin:
         rows = [row[margin:] for row in rows]
-    return Table(source, header[margin:width] if header else None, rows, lines)
+    return Table(source, header[margin:width] if header else None, rows, lines, separator)
