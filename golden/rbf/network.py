@@ -133,7 +133,8 @@ class Network:
         return len(self.weights)
 
     def check_step(self, step: int) -> None:
-        if not 1 <= step <= self.steps:
+        check_range("the step", step, 1, MAX_STEPS)
+        if step > self.steps:
             raise InputError(f"the model cannot forecast step {step}; fit it with --steps {step}")
 
     def apply(self, windows: Reals, step: int) -> Reals:

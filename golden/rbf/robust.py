@@ -20,8 +20,13 @@ MIN_JITTER_FLOOR_MS = 2.0**-14
 REHEARSAL_LENGTH = 4000
 # The whole rehearsal counts as much as this many samples of the log.
 REHEARSAL_WEIGHT = 400
-SHIFTS_EACH_WAY, UPWARD_SPIKES, DOWNWARD_SPIKES = 40, 22, 8
+# How many of each event it has, and the smallest and the largest in jitters.
+SHIFTS_EACH_WAY = 40, 3, 200
+UPWARD_SPIKES, DOWNWARD_SPIKES = (22, 3, 90), (8, 3, 90)
+CONGESTIONS = 8, 10, 100
 BYPASS_RIDGE, UNIT_RIDGE = 50.0, 5.0
+# However far a sample is from the one before, it counts as at most this many jitters away.
+MAX_SURPRISE = 30
 
 
 def empty_layer(replies: Reals, window: int, spread: float) -> Layer:
@@ -54,22 +59,27 @@ def output_weights(layer: Layer, windows: Reals, targets: Reals, step: int) -> R
 
 @cache
 def rehearsal() -> Reals:
-    """A made-up series with a jitter near 1, spikes and level shifts.
+    """A made-up series with a jitter near 1, spikes, level shifts and spells of congestion.
 
-    A log that is calm while the network trains would leave it unready for the first change of
-    route. Shifts outnumber spikes, so that a jump is followed unless the log teaches otherwise.
+    A log that is calm while the network trains would leave it unready for the first of each.
+    Shifts outweigh spikes, so that a jump is followed unless the log teaches otherwise.
     """
     chance = np.random.default_rng(5)
 
-    def events(count: int) -> Reals:
+    def events(count: int, smallest: float, largest: float) -> Reals:
         # Sizes are spread evenly, so that chance does not decide which kind outweighs which.
-        sizes = 3 * 30 ** ((np.arange(count) + 0.5) / count)
+        sizes = np.geomspace(smallest, largest, count)
         return chance.permutation(np.pad(sizes, (0, REHEARSAL_LENGTH - count)))
 
     noise = 0.7 * chance.standard_t(4, REHEARSAL_LENGTH)
     wander = np.convolve(chance.normal(0, 0.2, REHEARSAL_LENGTH), 0.9 ** np.arange(50), "same")
-    shifts = np.cumsum(events(SHIFTS_EACH_WAY) - events(SHIFTS_EACH_WAY))
-    return noise + wander + shifts + events(UPWARD_SPIKES) - events(DOWNWARD_SPIKES)
+    spikes = events(*UPWARD_SPIKES) - events(*DOWNWARD_SPIKES)
+    shifts = events(*SHIFTS_EACH_WAY) - events(*SHIFTS_EACH_WAY)
+    # Routes often change again before the level has caught up.
+    shifts += np.roll(shifts, 6) * chance.uniform(-1, 1, REHEARSAL_LENGTH)
+    queue = np.convolve(events(*CONGESTIONS), np.minimum(2 * np.hanning(40), 1), "same")
+    queue *= chance.normal(1, 0.1, REHEARSAL_LENGTH)
+    return noise + wander + spikes + np.cumsum(shifts) + queue
 
 
 def _lessons(layer: Layer, windows: Reals, targets: Reals, step: int) -> tuple[View, Reals, Reals]:
@@ -80,6 +90,8 @@ def _lessons(layer: Layer, windows: Reals, targets: Reals, step: int) -> tuple[V
     # Halfway between errors in milliseconds, which a few wild stretches rule, and in jitters.
     emphasis = np.sqrt(view.scale)
     emphasis /= emphasis[: len(targets)].mean()
+    # Otherwise one huge spike would teach the network to ignore every change of route.
+    emphasis /= np.maximum(np.abs(target - view.gated[:, 0] / view.scale) / MAX_SURPRISE, 1)
     emphasis[len(targets) :] = REHEARSAL_WEIGHT / REHEARSAL_LENGTH
     scale = view.scale[:, None]
     return view._replace(bypass=view.bypass / scale, gated=view.gated / scale), target, emphasis

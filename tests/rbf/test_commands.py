@@ -88,7 +88,10 @@ def test_a_late_reply_revises_a_live_loss(model):
 def test_evaluate_names_the_winner(hopcell):
     result = hopcell("delay", "evaluate", LOG, "--json", "--plot", "e.png").json
     assert list(result["scores"]) == ["rbf", "no_units", "last", "ewma", "median3", "median20"]
-    assert (result["best"], result["train_samples"]) == ("rbf", 2100)
+    assert result["train_samples"] == 2100
+    assert result["scores"]["rbf"]["ratio"] < 0.85
+    Path("sawtooth").write_text("\n".join(str(20 + n % 7) for n in range(600)))
+    assert "The network wins" in hopcell("delay", "evaluate", "sawtooth").out
     assert Path("e.png").stat().st_size > 10_000
     Path("ramp").write_text("\n".join(map(str, range(300))))
     assert (
@@ -127,4 +130,5 @@ def test_bad_forecasts(hopcell, model):
     Path("log").write_text("1\n2\n")
     assert hopcell("delay", "predict", model, "log").refused("needs 20 replies")
     assert hopcell("delay", "predict", model, LOG, "--step", 3).refused("--steps 3")
+    assert hopcell("delay", "predict", model, LOG, "--step", 0).refused("from 1 to 100")
     assert hopcell("delay", "predict", LOG, model).refused("not a model")

@@ -42,10 +42,19 @@ RESULTS = [
         "t,host,rtt_us\n0,a,12500\n5,,\n10,a,7000\n15,a,9250\n",
         "Status,ResponseTime\nSuccess,12.5\nTimedOut,0\nSuccess,7\nSuccess,9.25\n",
         "3 May 09:15:02,12.5\n3 May 09:15:03,\n3 May 09:15:04,7\n3 May 09:15:05,9.25",
+        "Success,RTT\nTrue,12.5\nFalse,0\nTrue,7\nTrue,9.25\n",
+        "lost,rtt\n0,12.5\n1,0\n0,7\n0,9.25\n",
+        "1700000001,9.25\n1700000000.5,7\n1700000000.25,\n1700000000.125,12.5\n",
+        "t,rtt\n2024-05-03T09:15,9.25\n2024-05-03T08:15,7\n2024-05-02,\n2024-04-30,12.5\n",
+        "day;at;rtt\n1.5.2024;0:10;9,25\n30.4.2024;10:00;7\n30.4.2024;9:00;\n2.4.2024;9:00;12,5\n",
+        "day,rtt\n12/31/2024,12.5\n1/1/2025,\n1/1/2025,7\n1/1/2025,9.25\n",
+        "day,rtt\n31.01.24,12.5\n01.02.24,\n01.02.24,7\n01.02.24,9.25\n",
+        "Samples : 400\nrtt\n12.5\n-\n7\n9.25\n",
         "[12.5, null, 7, 9.25]",
         '{"samples": 4, "rtt_ms": [12.5, null, 7, 9.25]}',
         json.dumps(RESULTS, indent=1),
         "\n".join(map(json.dumps, RESULTS)),
+        json.dumps(RESULTS * 2),
     ],
 )
 def test_every_form_gives_the_same_samples(text):
@@ -54,6 +63,7 @@ def test_every_form_gives_the_same_samples(text):
 
 def test_a_leading_loss_is_not_a_header():
     assert samples("timeout\n5\n6\n") == [None, 5, 6]
+    assert samples("<1\n5\n6\n") == [1, 5, 6]
 
 
 def test_a_constant_column_beside_a_counter():
@@ -90,6 +100,7 @@ def test_an_ambiguous_log_says_how_to_choose(text, message, options):
         ("date,seq\nMay,1\nJune,2\n", "no column that looks like"),
         ("rtt\n1\ninf\n", "line 3"),
         ("Dear all,\nthe link is slow.\n", "log"),
+        ("ping: a.example: Name or service not known\n", "no replies from ping"),
         ('[{"type": "traceroute", "result": [{"hop": 1}]}]', "traceroute"),
         ('[{"prb_id": 1, "result": [{"rtt": "x"}]}]', "Expected `float"),
         ('{"nodes": []}', "neither"),

@@ -48,6 +48,15 @@ RUNS = {
     "64 字节，来自 192.0.2.1: icmp_seq=2 ttl=57 时间=12 毫秒\n"
     "64 字节，来自 192.0.2.1: icmp_seq=4 ttl=57 时间=7 毫秒\n"
     "已发送 5 个包， 已接收 2 个包, 60% packet loss, time 4005ms\n",
+    "linux japanese": "PING a.example (192.0.2.1) 56(84) バイトのデータ\n"
+    "64 バイト応答 送信元 192.0.2.1: icmp_seq=2 ttl=57 時間=12.0ミリ秒\n"
+    "64 バイト応答 送信元 192.0.2.1: icmp_seq=4 ttl=57 時間=7.00ミリ秒\n"
+    "送信パケット数 5, 受信パケット数 2, 60% packet loss, time 4005ms\n",
+    "linux czech": "PING a.example (192.0.2.1) 56 (84) datových bajtů.\n"
+    "64 bajtů od 192.0.2.1: pořadí=2 TTL=57 čas=12,0 ms\n"
+    "64 bajtů od 192.0.2.1: pořadí=4 TTL=57 čas=7,00 ms\n"
+    "Od 192.0.2.254 pořadí=5 Cíl je nedostupný\n",
+    "coloured": LINUX + reply(2, "\x1b[1;32m12\x1b[0m") + reply(4, 7) + summary(5, 2),
     "macos": BSD
     + "ping: sendto: No route to host\nRequest timeout for icmp_seq 0\n"
     + reply(1, 12)
@@ -67,6 +76,7 @@ RUNS = {
     "a.example : xmt/rcv/%loss = 5/2/60%, min/avg/max = 7.00/9.50/12.0\n",
     "fping -C": "a.example : [1], 64 bytes, 12.0 ms (12.0 avg, 50% loss)\n"
     "a.example : [3], 64 bytes, 7.00 ms (9.50 avg, 50% loss)\n\na.example : - 12.0 - 7.00 -\n",
+    "fping -n -A": "a.example (192.0.2.1) : - 12.0 - 7.00 -\n",
     "fping -q -C": "a.example : - 12.0 -\na.example : 7.00 -\n",
 }
 
@@ -172,6 +182,28 @@ def test_windows_code_pages(language, tmp_path):
 
 def test_under_a_millisecond_reads_as_one():
     assert samples("Reply from 192.0.2.1: bytes=32 time<1ms TTL=64") == [1]
+
+
+def test_fping_lists_slow_replies_without_decimals():
+    assert samples("a : 99.5 104 -\n192.0.2.1 : 1250\n", host="a") == [99.5, 104, None]
+    assert samples("192.0.2.1 : 1250\n") == [1250]
+
+
+def test_a_reply_that_was_cut_off_is_no_loss():
+    assert samples(reply(1, 5) + reply(2, 16)[:-5]) == [5]
+    with pytest.raises(InputError, match="no round-trip times"):
+        samples(LINUX + "12 bytes from 192.0.2.1: icmp_seq=1 ttl=57\n" * 3)
+
+
+@pytest.mark.parametrize("language", WINDOWS)
+def test_time_stamps_may_follow_windows_lines(language):
+    lines = RUNS[f"{language}, replies only"].splitlines()
+    assert samples("".join(f"{line} 2024-05-03 09:15:02\n" for line in lines)) == EXPECTED
+
+
+def test_a_windows_header_may_start_with_the_size():
+    header = "32 bayt veri ile 192.0.2.1 'ping' ediliyor:\n"
+    assert samples(header + "İstek zaman aşımına uğradı.\n" * 3) == [None] * 3
 
 
 def test_the_tail_of_a_log_starts_without_losses():

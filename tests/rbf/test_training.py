@@ -1,4 +1,4 @@
-from itertools import islice
+from itertools import islice, product
 
 import numpy as np
 import pytest
@@ -109,14 +109,30 @@ def test_the_network_and_its_units_earn_their_place():
     [
         (200 + np.cumsum(NOISE), 1.06),
         (30 + NOISE / 10 + 20 * (TIME > 1400) * (TIME // 15 % 2), 1.15),
+        (30 + NOISE / 20 + 40 * (TIME == 700) + 20 * (TIME > 1400) * (TIME // 99 % 2), 1.15),
         (30 + NOISE / 10 * np.where(TIME > 1400, 50, 1), 0.8),
         (20 + NOISE / 2 + 30 * (TIME % 10 == 0), 0.2),
         (np.round(20 + NOISE / 3), 0.65),
     ],
-    ids=["random walk", "shifts only after training", "new jitter", "periodic", "whole ms"],
+    ids=[
+        "random walk",
+        "shifts only after training",
+        "and a spike before",
+        "new jitter",
+        "periodic",
+        "whole ms",
+    ],
 )
 def test_hard_series(series, limit):
     assert evaluate(series).scores["rbf"].ratio < limit
+
+
+def test_a_second_change_of_route_is_not_overshot():
+    network = fit(SERIES[:2000])
+    for first, second in product((-20, -5, 5, 20), repeat=2):
+        series = np.repeat([100, 100 + first, 100 + first + second], [30, 7, 5]) + NOISE[:42] / 50
+        predicted = predict(network, series).predicted_ms[20:]
+        assert series.min() - 1 < predicted.min() < predicted.max() < series.max() + 1
 
 
 @pytest.mark.parametrize(("coverage", "steps"), [(0.5, 1), (0.9, 1), (0.95, 4)])

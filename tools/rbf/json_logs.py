@@ -49,13 +49,17 @@ def _decode(text: str) -> list[Any]:
 
 def _atlas_tracks(results: list[Result]) -> list[Track]:
     tracks: dict[tuple[str, str], Track] = {}
+    latest: dict[tuple[str, str], Result] = {}
     for result in sorted(results, key=lambda result: result.timestamp):
         address = result.dst_addr or result.addr or ""
         probe, target = str(result.prb_id), result.dst_name or result.name or address
         if (probe, target) not in tracks:
             label = "@".join(filter(None, (probe, target)))
             tracks[probe, target] = Track(label, probe, target, address)
-        tracks[probe, target].samples += map(_sample, _times(result))
+        # Downloads that overlap hold the same result twice.
+        if not result.timestamp or result != latest.get((probe, target)):
+            tracks[probe, target].samples += map(_sample, _times(result))
+        latest[probe, target] = result
     return list(tracks.values())
 
 

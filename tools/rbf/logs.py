@@ -95,5 +95,5 @@ def _is_ping(text: str) -> bool:
 def _ping_tracks(text: str, source: str) -> list[Track]:
     reader = _fed(text.split("\n"))
     if reader.has_hidden_replies and not reader.has_samples:
-        raise InputError(f"{source} has a summary but no replies; run ping without -q")
+        raise InputError(f"{source} shows no round-trip times; run ping without -q or a small -s")
     return reader.tracks

@@ -2,14 +2,12 @@
 
 from pathlib import Path
 
-import msgspec
-
 from hopcell.golden.rbf.fixed import quantise_network
 from hopcell.golden.rbf.network import Network
 from hopcell.golden.spec.errors import InputError
 from hopcell.golden.spec.rbf import RbfParameters
-from hopcell.tools.documents import MAX_DOCUMENT_BYTES, check_version, json_text, plain, structure
-from hopcell.tools.files import read_text, write_texts
+from hopcell.tools.documents import check_version, json_text, plain, read_document, structure
+from hopcell.tools.files import write_texts
 
 FORMATS = {Network: "hopcell-rbf", RbfParameters: "hopcell-rbf-fixed"}
 VERSION = 1
@@ -39,10 +37,10 @@ def load_parameters(path: Path | str, step: int | None = None) -> RbfParameters:
 
 
 def _load(path: Path) -> Network | RbfParameters:
-    try:  # A model is JSON whatever its file is called.
-        document = msgspec.json.decode(read_text(path, MAX_DOCUMENT_BYTES), type=dict)
-    except (msgspec.DecodeError, RecursionError):
-        raise InputError(f"{path} is not a model from `hopcell delay fit`") from None
+    try:
+        document = read_document(path)
+    except InputError as error:  # Most often it is the log, given first.
+        raise InputError(f"not a model from `hopcell delay fit`: {error}") from None
     is_fixed = document.get("format") == FORMATS[RbfParameters]
     check_version(document, FORMATS[RbfParameters if is_fixed else Network], VERSION, path)
     del document["format"], document["version"]

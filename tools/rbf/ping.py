@@ -17,6 +17,8 @@ _STAMP = re.compile(
     r"^(?:\[[^\]]*\]|\d{9,}(?:\.\d+)?|.{0,40}?(?<![\da-f:.])\d?\d:\d\d:\d\d(?![\da-f]|:\w)\S*"
     r"(?: [AP]M)?(?: (?!PING)[A-Z]{3,4}(?: \d{4})?\b)?(?: \d{4}(?= *[:|-]))?)[\s:|,>-]*"
 )
+_STAMP_AFTER_SENTENCE = re.compile(r"(?:(?<=\D{6}\.)|(?<=。)) \W*[\d./ T-]*\d:\d\d:\d\d.{0,16}$")
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _ADDRESS = re.compile(
     r"(?<![\d.])\d{1,3}(?:\.\d{1,3}){3}(?!\d)"
     r"|(?<![\da-f:])(?:(?:[\da-f]{1,4}:){7}[\da-f]{1,4}|[\da-f:]*::(?:[\da-f:]*[\da-f])?)",
@@ -31,9 +33,13 @@ _TIME = re.compile(
 _UNIT_MS = {"s": 1e3, "sec": 1e3, "us": 1e-3, "usec": 1e-3, "µs": 1e-3}
 _UNIX_HEADER = re.compile(r"\bPING ([^\s(:]*(?::[^\s(]+)*) ?[(:].*\d+(?:\(\d+\))? \D", re.I)
 _BSD6_HEADER = re.compile(r"\bPING6?\(\d+=.*--> (\S+)")
-_UNIX_SUMMARY = re.compile(r"\D*(\d+) [^\d,，]+[,，]\D*(\d+) .*\d ?%")  # noqa: RUF001
+_UNIX_SUMMARY = re.compile(r"\D*(\d+)(?: [^\d,，]+)?[,，]\D+(\d+)[ ,].*\d ?%")  # noqa: RUF001
 _WINDOWS_SUMMARY = re.compile(r"[^=]*= (\d+)[^\w=][^=]*= (\d+)[^\w=][^=]*= \d+ *(?:\(.*)?,?$")
-_FPING = re.compile(r"(\S+) +: (?:\[(\d{1,12})\], |xmt/rcv/%\w+ = (\d+)/(\d+)/|([-\d. ]+)$)")
+_FPING = re.compile(
+    r"(\S+)(?: \((\S+)\))? +: (?:\[(\d{1,12})\], |xmt/rcv/%\w+ = (\d+)/(\d+)/|([-\d. ]+)$)"
+)
+# From 100 ms on, fping prints no decimals.
+_FPING_LIST = re.compile(r"( *(-|\d+\.\d+|\d{3,})(?= |$))+")
 _FPING_TIME = re.compile(rf"bytes, ({_NUMBER}) ms")
 _FPING_ONCE = re.compile(rf"(\S+) is (?:alive \(({_NUMBER}) ms\)|unreachable$)")
 
@@ -43,7 +49,7 @@ class PingReader:
 
     def __init__(self) -> None:
         self.tracks: list[Track] = []
-        # Whether a summary counts replies that the log does not show, as with `ping -q`.
+        # Whether there are replies whose time the log does not show, as with `ping -q`.
         self.has_hidden_replies = False
         self._by_name: dict[str, Track] = {}
         self._current: Track | None = None
@@ -60,12 +66,13 @@ class PingReader:
 
     def feed(self, line: str) -> Track | None:
         """Read a line. Returns the track that it is about, if any."""
-        line = line.strip()
+        # Czech is the one translation seen to rename the sequence number.
+        line = _COLOUR.sub("", line).strip().replace("pořadí=", "icmp_seq=")
         if line.startswith("#") or "DUP" in line:
             return None
         if len(line) <= MAX_LINE and (sequence := _SEQUENCE.search(line)):
             return self._numbered(line, sequence)
-        line = _STAMP.sub("", line, count=1)
+        line = _STAMP.sub("", _STAMP_AFTER_SENTENCE.sub("", line), count=1)
         if track := self._fping(line):
             return track
         if not line or len(line) > MAX_LINE or self._header(line):
@@ -99,8 +106,11 @@ class PingReader:
         self._current = self._named(responder)
         return self._current
 
-    def _numbered(self, line: str, sequence: re.Match[str]) -> Track:
+    def _numbered(self, line: str, sequence: re.Match[str]) -> Track | None:
         rtt = _time(line, sequence.end())
+        if rtt is LOSS and "ttl=" in line.lower():
+            self.has_hidden_replies = True
+            return None
         responder = (
             "" if rtt is LOSS else _address(line[line.find("]", 0, 30) + 1 : sequence.start()])
         )
@@ -125,7 +135,7 @@ class PingReader:
             name = unix[1] or address
             # iputils counts from 1, and the BSDs and BusyBox from 0.
             first_number = int(bool(re.search(r"\d\(\d+\) |\) \d+ ", line)))
-        elif is_windows and address and re.search(r"[ (]\d+ ?[^\d.]", _ADDRESS.sub("", line)):
+        elif is_windows and address and re.search(r"(?:^|[ (])\d+ ?[^\d.]", _ADDRESS.sub("", line)):
             named = re.search(r"([\w.-]+) \[", line, re.ASCII)
             name = named[1] if named else address
         else:
@@ -172,10 +182,11 @@ class PingReader:
             return track
         if not (found := _FPING.match(line)):
             return None
-        host, number, sent, received, listed = found.groups()
-        if listed and not re.fullmatch(r"( *(-|\d+\.\d+)(?= |$))+", listed):
+        host, address, number, sent, received, listed = found.groups("")
+        # "Samples : 500" is a line above a table.
+        if listed and (not _FPING_LIST.fullmatch(listed) or (listed.isdigit() and host.isalpha())):
             return None
-        track = self._named(host)
+        track = self._named(host, address)
         if number:
             time = _FPING_TIME.search(line)
             # Old versions print no time-outs, so only the loss figure shows a late start.

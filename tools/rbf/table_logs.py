@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,6 +26,13 @@ _HOST_NAMES = ("host", "hostname", "target", "destination", "dst", "dst_addr", "
 _PROBE_NAMES = ("prb_id", "probe", "probe_id", "source", "src")
 _SEQUENCE_NAMES = ("seq", "icmp_seq", "sequence", "seq_no", "seq_num", "sequence_number")
 _LOSS_WORD = re.compile(r"time[d ]*out|unreachable|^(lost|loss|fail(ed|ure)?|error|x|u)$", re.I)
+# Columns that say whether a ping was answered, and how each says that it was not.
+_OUTCOMES = (
+    (("status",), _LOSS_WORD),
+    (("success", "ok", "reachable", "alive"), re.compile(r"^(false|no|0)$", re.I)),
+    (("lost", "timeout", "timed_out"), re.compile(r"^(true|yes|1)$", re.I)),
+)
+_CLOCK = re.compile(r"\d{9,}(\.\d+)?$|\d+([-/.])\d+\2\d+(?![.\d])|\d?\d:\d\d")
 _HOST = re.compile(r"\d+(\.\d+){3}|[\da-f:]*::[\da-f:]*|([a-z][\w-]*\.)+[a-z]+", re.I)
 
 
@@ -33,9 +41,12 @@ def table_tracks(text: str, source: str, column: str | None, unit: str | None) -
     names = (*_HEADER_NAMES, column) if column and not column.isdecimal() else _HEADER_NAMES
     table = parse_table(text, source, names)
     chosen = _guess_column(table) if column is None else _given_column(table, column)
+    if _is_newest_first(table, chosen):
+        table = replace(table, rows=table.rows[::-1], lines=table.lines[::-1])
     rtts = _milliseconds(table, chosen, unit)
-    if (status := table.find("status")) is not None:
-        rtts[[bool(_LOSS_WORD.search(cell)) for cell in table.texts(status)]] = LOSS
+    for aliases, failure in _OUTCOMES:
+        if (outcome := table.find(*aliases)) not in (None, chosen):
+            rtts[[bool(failure.search(cell)) for cell in table.texts(outcome)]] = LOSS
     numbers = _sequence_numbers(table, chosen)
     tracks = []
     for host, rows in _rows_by_host(table).items():
@@ -65,6 +76,8 @@ def _guess_column(table: Table) -> int:
         return 0
     keys = [name_key(name) for name in table.header or [""] * table.width]
     samples = {column: _sample(table, column) for column in range(table.width)}
+    if not table.header and all(values is None for values in samples.values()):
+        raise InputError(f"{table.source} has no replies from ping, and no column of numbers")
     # A column headed "ping" may only number them.
     named = [c for c, key in enumerate(keys) if _DELAY_NAME.search(key)]
     named = [c for c in named if keys[c] != "ping" or not _counts(samples[c])]
@@ -88,6 +101,24 @@ def _guess_column(table: Table) -> int:
     raise InputError(
         f"{table.source} has {problem} the round-trip time; choose one with --column: {known}"
     )
+
+
+def _is_newest_first(table: Table, chosen: int) -> bool:
+    """Whether the clock runs backwards, and no usual order of a date's fields makes it run on."""
+    clocks = [c for c, cell in enumerate(table.rows[0]) if c != chosen and _CLOCK.match(cell)]
+    rows = table.rows[:: len(table.rows) // SAMPLE_LINES + 1]
+    stamps = [_clock_fields(" ".join(row[column] for column in clocks)) for row in rows]
+    readings = [
+        [[stamp[i] for i in order if i < len(stamp)] + stamp[3:] for stamp in stamps]
+        for order in ((0, 1, 2), (2, 1, 0), (2, 0, 1))
+    ]
+    runs_on = any(times == sorted(times) for times in readings)
+    return not runs_on and any(times == sorted(times, reverse=True) for times in readings)
+
+
+def _clock_fields(stamp: str) -> list[float]:
+    # A point starts a fraction only after seconds. Elsewhere it parts a date.
+    return [float(field) for field in re.findall(r"(?:\d{9,}|(?<=:)\d\d)\.\d+|\d+", stamp)]
 
 
 def _sample(table: Table, column: int) -> Reals | None:
