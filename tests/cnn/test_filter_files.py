@@ -119,6 +119,7 @@ def test_ways_to_write_one_template(template, text):
 def test_json_and_names(template):
     column = template('{"A": [[1], [2], [3]], "boundary": "Zero flux"}', "json")
     assert column == Template(((0, 1, 0), (0, 2, 0), (0, 3, 0)), boundary="zero-flux")
+    assert template("A = 1\nboundary = 'Neumann'").boundary == "zero-flux"
     assert load_template("Fill_Holes") == TEMPLATES["fill-holes"]
 
 
@@ -135,7 +136,8 @@ def test_json_and_names(template):
         ("B = 1e9", "weight of B"),
         ("A = 1\na = 2", "A is given twice"),
         ("A = 1\nboundry = 0", "nearest known one is 'boundary'"),
-        ("A = 1\nboundary = 'mirror'", "boundary"),
+        ("A = 1\nboundary = 'mirror'", "boundary must be a number or one of black, white, zero"),
+        ("A = 1\nbais = 0", "nearest known one is 'bias'"),
         ("A = 1\ninitial = 2", "initial must be from -1 to 1"),
         ("A = 1\nstep = 0", "step must be"),
         ("A = 1\nversion = 2", "format version 2"),

@@ -4,8 +4,8 @@ import numpy as np
 
 from hopcell.golden.beats import Beats
 from hopcell.golden.cnn.images.network import Cells
-from hopcell.golden.cnn.link import grid_beats, job_beat, widths
-from hopcell.golden.packing import pack, unpack
+from hopcell.golden.cnn.link import beats_grid, grid_beats, job_beat, widths
+from hopcell.golden.packing import pack
 from hopcell.golden.spec.cnn.template_codes import Codes
 from hopcell.golden.spec.cnn.template_parameters import TemplateParameters
 from hopcell.golden.spec.registers import WORD_BITS, WORD_BYTES, addresses
@@ -25,8 +25,7 @@ def job_beats(parameters: TemplateParameters, state: Cells, source: Cells) -> di
 
 def read_results(parameters: TemplateParameters, beats: Beats, shape: tuple[int, ...]) -> Cells:
     """The states of frames of this `shape`, stacked on whether the last stage moved each."""
-    fields = unpack(beats, widths(parameters.result_fields) * parameters.lanes, signed=True)
-    return np.moveaxis(fields.reshape(*shape[:2], -1, 2)[:, :, : shape[2]], -1, 0)
+    return beats_grid(beats, widths(parameters.result_fields), parameters.lanes, shape)
 
 
 def register_writes(

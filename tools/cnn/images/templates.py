@@ -22,14 +22,14 @@ KEYS = {
     **{key: key for key in ("boundary", "step", "binary", "format", "version")},
     **{key: key for key in ("name", "description")},
 }
-WORDS = {
-    "black": 1,
-    "white": -1,
-    "image": "image",
-    "input": "image",
-    "inverse": "inverse",
-    "zeroflux": "zero-flux",
-    "periodic": "periodic",
+COLOURS = {"black": 1, "white": -1}
+WORDS: dict[str, dict[str, object]] = {
+    "initial": {**COLOURS, "image": "image", "input": "image", "inverse": "inverse"},
+    "boundary": {
+        **COLOURS,
+        **dict.fromkeys(("zeroflux", "neumann", "replicate"), "zero-flux"),
+        "periodic": "periodic",
+    },
 }
 
 
@@ -47,7 +47,7 @@ def load_template(source: str | Path | Template) -> Template:
 
 
 def read_template(path: Path) -> Template:
-    """The template in a JSON file, or in a TOML file under any other suffix."""
+    """The template in a TOML or JSON file."""
     document = read_document(path)
     try:
         settings = _settings(document)
@@ -66,7 +66,7 @@ def _settings(document: dict[str, Any]) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for given, value in [*items, *table.items()]:
         if _key(given) not in KEYS:
-            check_known("key", given, KEYS.values())
+            check_known("key", given, [*KEYS.values(), *KEYS])
         if (key := KEYS[_key(given)]) in settings:
             raise InputError(f"{key} is given twice")
         settings[key] = _value(key, value)
@@ -78,9 +78,11 @@ def _settings(document: dict[str, Any]) -> dict[str, Any]:
 def _value(key: str, value: object) -> object:
     if key in ("A", "B"):
         return _weights(key, value)
-    if key in ("initial", "boundary") and isinstance(value, str) and value[:1].isalpha():
-        check_known(key, _key(value), WORDS)
-        return WORDS[_key(value)]
+    if key in WORDS and isinstance(value, str) and value[:1].isalpha():
+        if _key(value) not in WORDS[key]:
+            words = ", ".join(WORDS[key])
+            raise InputError(f"{key} must be a number or one of {words}, not {value[:40]!r}")
+        return WORDS[key][_key(value)]
     is_number = key in ("z", "initial", "boundary", "step", "version")
     return _number(key, value) if is_number else value
 
