@@ -1,14 +1,17 @@
 """Reading users' files, and writing results whole or not at all."""
 
+import csv
+import logging
 import os
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from hopcell.golden.spec.errors import InputError
 
 MAX_TEXT_BYTES = 1 << 30
+FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
@@ -17,6 +20,7 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
         raise InputError(f"{path} is larger than the limit of {limit:,} bytes")
     from bs4.dammit import UnicodeDammit  # Slow to import, and most commands read no file.
 
+    logging.getLogger("bs4.dammit").disabled = True  # It warns even of an empty file.
     # It trusts a byte-order mark, then valid UTF-8, and guesses only after that.
     text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8"]).unicode_markup or ""
     if "\0" in text:
@@ -49,3 +53,25 @@ def write_texts(texts: Mapping[Path, str]) -> None:
     with ExitStack() as stack:
         for path, text in texts.items():
             stack.enter_context(replacing(path)).write_text(text, encoding="utf-8", newline="\n")
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """A table in which no text can run as a spreadsheet's formula."""
+
+    def inert(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_MARKS) else cell
+
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(header)
+        writer.writerows(map(inert, row) for row in rows)
+
+
+def check_not_input(out: Path | None, *inputs: Path | None) -> None:
+    """Refuse to write a result over one of the job's own inputs."""
+    if (
+        out
+        and out.exists()
+        and any(path and path.exists() and out.samefile(path) for path in inputs)
+    ):
+        raise InputError(f"{out} is an input, and the result would overwrite it")

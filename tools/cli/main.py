@@ -1,5 +1,6 @@
 """The `hopcell` program."""
 
+import gc
 import signal
 import sys
 
@@ -8,6 +9,8 @@ import click
 from hopcell.golden.spec.errors import InputError, WorkError
 from hopcell.golden.spec.version import VERSION
 from hopcell.tools.cli.lazy import LazyGroup
+
+GC_THRESHOLD = 100_000
 
 reproduce = LazyGroup(
     "reproduce",
@@ -68,7 +71,11 @@ def run(arguments: list[str]) -> int:
 def main() -> None:
     # Unwind on a kill as on Ctrl-C, so that scratch files and child processes go away.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.exit(run(sys.argv[1:]))
+    # Importing Numba makes many objects and little garbage, so collect seldom, and not at exit.
+    gc.set_threshold(GC_THRESHOLD)
+    code = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)
 
 
 def _fail(message: str, code: int) -> int:

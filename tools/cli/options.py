@@ -1,8 +1,13 @@
 """Options that mean the same in every command."""
 
+from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
+from typing import Any, TypeVar
 
 import click
+
+F = TypeVar("F")
 
 IN_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUT_FILE = click.Path(dir_okay=False, path_type=Path)
@@ -25,3 +30,8 @@ preset_option = click.option("--preset", help="A named set of core parameters.")
 config_option = click.option(
     "--config", type=IN_FILE, help="Core parameters as TOML or JSON, or a generated manifest."
 )
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Several of click's decorators as one."""
+    return lambda command: reduce(lambda inner, add: add(inner), reversed(options), command)

@@ -19,6 +19,7 @@ from hopcell.tools.cli.options import (
 from hopcell.tools.cnn.images.files import is_deep, output_format, read_image, write_image
 from hopcell.tools.cnn.template_core import CORE
 from hopcell.tools.console import note, print_json, progress, say
+from hopcell.tools.files import check_not_input
 from hopcell.tools.flow.cores import choose
 
 
@@ -44,8 +45,7 @@ def filter_image(
     from hopcell.tools.cnn.images.filtering import apply_template
 
     core = _choose(**choice)
-    if out.exists() and out.samefile(image):
-        raise InputError(f"--out would overwrite the image {image}")
+    check_not_input(out, image)
     picture = read_image(image)
     output_format(out, picture)
     with progress("Settling") as report:

@@ -1,9 +1,8 @@
 """`hopcell delay`: read, fit, predict and evaluate."""
 
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 import click
 
@@ -11,9 +10,9 @@ from hopcell.golden.rbf import evaluation, training
 from hopcell.golden.rbf.network import Method
 from hopcell.golden.rbf.series import Reals
 from hopcell.golden.spec.errors import InputError
-from hopcell.tools.cli.options import IN_FILE, OUT_FILE, backend_option, json_option
+from hopcell.tools.cli.options import IN_FILE, OUT_FILE, backend_option, json_option, together
 from hopcell.tools.console import print_json, say
-from hopcell.tools.files import write_texts
+from hopcell.tools.files import check_not_input, write_texts
 from hopcell.tools.plots import check_plot_path
 from hopcell.tools.rbf import reports
 from hopcell.tools.rbf.forecasts import follow, forecast
@@ -21,35 +20,24 @@ from hopcell.tools.rbf.logs import follow_log, parse_log, read_log
 from hopcell.tools.rbf.models import load_model, save_model
 from hopcell.tools.rbf.table_logs import UNITS
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 LOG = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 STANDARD_INPUT = Path("-")
 LOG_OPTIONS = ("host", "column", "unit")
 
 
-def _options(*options: Callable[[Any], Any]) -> Callable[[F], F]:
-    def decorate(function: F) -> F:
-        for option in reversed(options):
-            function = option(function)
-        return function
-
-    return decorate
-
-
-log_options = _options(
+log_options = together(
     click.option("--host", help="The host or probe to read, in a log that has several."),
     click.option("--column", help="A table's round-trip times: a name, or a number from 1."),
     click.option(
         "--unit", type=click.Choice(list(UNITS)), help="That column's unit.  [default: ms]"
     ),
 )
-newrb_options = _options(
+newrb_options = together(
     click.option("--units", type=int, help="Most Gaussian units.  [default: 16; paper 25]"),
     click.option("--spread", type=float, help="Where a unit is at half.  [default: 0.6; paper 1]"),
     click.option("--goal", default=0.0, help="Paper method: stop at this scaled squared error."),
 )
-recipe_options = _options(
+recipe_options = together(
     click.option(
         "--method",
         type=click.Choice(get_args(Method), case_sensitive=False),
@@ -86,7 +74,7 @@ def delay() -> None:
 @json_option
 def read(log: Path, out: Path | None, as_json: bool, **options: Any) -> None:
     """Show the round-trip times and losses in a log."""
-    _refuse_overwrite(out, log)
+    check_not_input(out, log)
     series = _series(log, options)
     if out:
         write_texts({out: reports.csv_text({"rtt_ms": series})})
@@ -104,7 +92,7 @@ def read(log: Path, out: Path | None, as_json: bool, **options: Any) -> None:
 @json_option
 def fit(log: Path, out: Path, as_json: bool, **options: Any) -> None:
     """Train a network on a whole log."""
-    _refuse_overwrite(out, log)
+    check_not_input(out, log)
     recipe, series = _recipe(options), _series(log, options)
     network = training.fit(series, recipe)
     save_model(network, out)
@@ -141,7 +129,7 @@ def predict(
 
     Without LOG, follow a live ping: `ping HOST | hopcell delay predict MODEL`.
     """
-    _refuse_overwrite(out, log, model)
+    check_not_input(out, log, model)
     network = load_model(model)
     needs_whole_log = as_json or out or fixed_point or backend != "golden" or step != 1
     if log == STANDARD_INPUT and not needs_whole_log:
@@ -200,8 +188,3 @@ def _standard_input() -> Any:
     if sys.stdin.isatty():
         raise InputError("give a log, or pipe one in: ping HOST | hopcell delay predict MODEL")
     return click.open_file("-", encoding="utf-8-sig", errors="replace")
-
-
-def _refuse_overwrite(out: Path | None, *inputs: Path) -> None:
-    if out and out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
-        raise InputError(f"--out would overwrite the input {out}")

@@ -3,7 +3,7 @@
 import csv
 import math
 from collections.abc import Callable
-from functools import partial, reduce, wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any
 
@@ -11,22 +11,19 @@ import click
 
 from hopcell.golden.router.topology import METRICS, Topology
 from hopcell.golden.spec.errors import InputError
-from hopcell.tools.cli.options import OUT_FILE, backend_option, json_option, seed_option
+from hopcell.tools.cli.options import OUT_FILE, backend_option, json_option, seed_option, together
 from hopcell.tools.console import note, print_json
+from hopcell.tools.files import check_not_input
 from hopcell.tools.plots import check_plot_path
 from hopcell.tools.router.topologies import read_topology
 
 Command = Callable[..., None]
 
 
-def _options(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    return lambda command: reduce(lambda inner, add: add(inner), reversed(decorators), command)
-
-
 def _on_topology(command: Command) -> Command:
     """Give a command the shared options, and the topology that they describe."""
 
-    @_options(
+    @together(
         click.argument("topology"),
         click.option(
             "--metric",
@@ -47,8 +44,7 @@ def _on_topology(command: Command) -> Command:
     ) -> None:
         if rest["plot"]:
             check_plot_path(rest["plot"])
-        if (out := rest.get("out")) and out.exists() and out.resolve() == Path(topology).resolve():
-            raise InputError(f"--out would overwrite the input {out}")
+        check_not_input(rest.get("out"), Path(topology))
         command(read_topology(topology).assuming(assume_delay, assume_bandwidth), **rest)
 
     return opened
@@ -57,7 +53,7 @@ def _on_topology(command: Command) -> Command:
 bandwidth_option = click.option(
     "--min-bandwidth", type=float, metavar="MBPS", help="Use only links this wide."
 )
-request_options = _options(
+request_options = together(
     click.option("--max-delay", type=float, metavar="MS", help="The delay bound from the source."),
     bandwidth_option,
     click.option(

@@ -1,6 +1,5 @@
 """The results of the `route` commands, as JSON objects and as text."""
 
-import csv
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,7 +11,7 @@ from hopcell.golden.router.routes import Request, Route
 from hopcell.golden.router.table import NextHops
 from hopcell.golden.router.topology import NodeId, Topology
 from hopcell.tools.console import print_table, say
-from hopcell.tools.files import replacing
+from hopcell.tools.files import write_csv
 
 MAX_PRINTED_NODES = 12
 
@@ -65,10 +64,7 @@ def print_next_hops(topology: Topology, table: NextHops) -> None:
 
 
 def write_next_hops(path: Path, topology: Topology, table: NextHops) -> None:
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(["node", "destination", "next_hop", "cost"])
-        writer.writerows(map(_inert, entry) for entry in _entries(topology, table))
+    write_csv(path, ["node", "destination", "next_hop", "cost"], _entries(topology, table))
 
 
 def recovery_record(recovery: Recovery) -> dict[str, Any]:
@@ -95,8 +91,3 @@ def _entries(topology: Topology, table: NextHops) -> Iterator[tuple[NodeId, Node
         for destination, hop, cost in zip(topology.ids, hops.tolist(), costs.tolist(), strict=True):
             if hop != NONE:
                 yield node, destination, topology.ids[hop], cost
-
-
-def _inert(cell: object) -> object:
-    """A cell that a spreadsheet will not run as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell

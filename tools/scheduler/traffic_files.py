@@ -9,7 +9,7 @@ from hopcell.golden.scheduler.matching import Integers
 from hopcell.golden.scheduler.traffic import MAX_SLOTS, Flows
 from hopcell.golden.spec.errors import InputError
 from hopcell.golden.spec.scheduler.voq import MAX_MODEL_PORTS
-from hopcell.tools.files import write_texts
+from hopcell.tools.files import write_csv
 from hopcell.tools.tables import Table, read_table
 
 TRACE_COLUMNS = (
@@ -56,12 +56,11 @@ def read_trace(path: Path | str, ports: int | None = None) -> Trace:
 
 def write_flows(flows: Flows, path: Path) -> None:
     """A CSV row for each flow that was offered a cell."""
-    lines = ["input,output,offered,delivered,dropped,mean_delay,longest_wait"]
-    for flow in map(tuple, np.argwhere(flows.offered)):
-        delay = f"{flows.mean_delay[flow]:.3f}" if flows.delivered[flow] else ""
-        counts = flows.offered[flow], flows.delivered[flow], flows.dropped[flow]
-        lines.append(",".join(map(str, [*flow, *counts, delay, flows.longest_wait[flow]])))
-    write_texts({path: "\n".join(lines) + "\n"})
+    header = "input", "output", "offered", "delivered", "dropped", "mean_delay", "longest_wait"
+    delays = np.where(flows.delivered > 0, np.char.mod("%.3f", flows.mean_delay), "")
+    columns = flows.offered, flows.delivered, flows.dropped, delays, flows.longest_wait
+    rows = ([i, o, *(column[i, o] for column in columns)] for i, o in np.argwhere(flows.offered))
+    write_csv(path, header, rows)
 
 
 def _whole_numbers(table: Table, column: int, limit: int) -> Integers:

@@ -1,13 +1,12 @@
 """A sweep's table and plot."""
 
-import csv
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from hopcell.golden.spec.errors import check_known
-from hopcell.tools.files import replacing
+from hopcell.tools.files import write_csv
 from hopcell.tools.plots import literal, plot
 from hopcell.tools.sweep.plan import Plan, Point
 from hopcell.tools.sweep.workers import Outcome
@@ -19,7 +18,6 @@ USUAL_AXES: dict[str, tuple[str, tuple[str, ...]]] = {
     "traffic": ("load", ("throughput", "mean_delay")),
     "access simulate": ("arrival-rate", ("blocking", "throughput_mbps")),
 }
-FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def table_row(point: Point, outcome: Outcome) -> Row:
@@ -36,10 +34,7 @@ def table_row(point: Point, outcome: Outcome) -> Row:
 
 def write_table(rows: Sequence[Row], path: Path) -> None:
     names = sorted(dict.fromkeys(name for row in rows for name in row), key="error".__eq__)
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, names)
-        writer.writeheader()
-        writer.writerows({name: _inert(value) for name, value in row.items()} for row in rows)
+    write_csv(path, names, ([row.get(name) for name in names] for row in rows))
 
 
 def plot_rows(plan: Plan, rows: Sequence[Row], path: Path) -> None:
@@ -114,8 +109,3 @@ def _flattened(result: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
             yield from _flattened(value, f"{prefix}{name}.")
         elif not isinstance(value, list):
             yield prefix + name, value
-
-
-def _inert(value: object) -> object:
-    """Text that a spreadsheet will not run as a formula."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_MARKS) else value
