@@ -108,7 +108,7 @@ def _exceeds(a: Value, b: Value) -> Value:
     """`a > b`, in gates for the same reason."""
     greater = Const(0)
     for x, y in _paired(a, b):
-        greater = Mux(x ^ y, x, greater)
+        greater = x & ~y | greater & (x | ~y)
     return greater
 
 

@@ -8,8 +8,10 @@ from amaranth.lib.wiring import In, Out
 from hopcell.gateware.switch.packer import Packer
 from hopcell.gateware.switch.parts import (
     OFFSET_BITS,
+    Loader,
     clocks_from,
     delayed,
+    incremented,
     lane_layout,
     link_layout,
     pick,
@@ -18,9 +20,9 @@ from hopcell.gateware.switch.parts import (
 from hopcell.gateware.switch.storage import BeatMemory, FreePages
 from hopcell.golden.spec.switch import PAGE_BEATS, SwitchParameters
 
-# Clocks after `tick` in which these are at hand: the queue, its first page, that page's link, and
-# the link of the page after.
-QUEUE, PAGE, LINK, NEXT_LINK = 1, 2, 4, 6
+# Clocks after `tick` in which these are at hand: the page to send, its link, and the link of the
+# page after. A link is next to its block RAM one clock sooner.
+PAGE, LINK, NEXT_LINK = 1, 4, 6
 # The clock in which `lane` shows the first beat.
 FIRST_BEAT = PAGE + BeatMemory.LATENCY
 
@@ -53,6 +55,7 @@ class Buffer(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m, p = Module(), self.parameters
+        self._load = Loader(m)
         m.submodules.beats = beats = BeatMemory(len(self.packer.beat), p.pages * PAGE_BEATS)
         m.submodules.links = links = ram(link_layout(p), p.pages)
         m.submodules.free = free = FreePages(p)
@@ -63,14 +66,16 @@ class Buffer(wiring.Component):
 
     def _list_ends(self, name: str) -> list[Signal]:
         p = self.parameters
-        return [Signal(range(p.pages), init=q, name=f"{name}{q}") for q in range(p.outputs)]
+        return [
+            Signal(range(p.pages), init=q, reset_less=True, name=f"{name}{q}")
+            for q in range(p.outputs)
+        ]
 
     def _write(self, m: Module, beats: BeatMemory, links: WritePort, free: FreePages) -> None:
         packer, tails = self.packer, self._list_ends("tail")
         closing = delayed(m, packer.closed.any(), reset=True)
-        for tail, closed in zip(tails, delayed(m, packer.closed, reset=True), strict=True):
-            with m.If(closed):
-                m.d.sync += tail.eq(free.spare)
+        for tail, closed in zip(tails, delayed(m, packer.closed), strict=True):
+            self._load(tail, free.spare, closed)
         page = delayed(m, pick(delayed(m, packer.queue), tails))
         top = (packer.offset - ~packer.stores)[:OFFSET_BITS]
         m.d.comb += [
@@ -90,18 +95,17 @@ class Buffer(wiring.Component):
         clock = clocks_from(m, self.served.any(), NEXT_LINK)
         queue, more = (Signal.like(self.served, reset_less=True, name=n) for n in ("queue", "more"))
         page, offset = Signal.like(heads[0], reset_less=True), Signal(OFFSET_BITS, reset_less=True)
-        link = delayed(m, links.data)
+        fetched = delayed(m, links.data)
+        link = delayed(m, fetched)
         with m.If(self.tick):
             m.d.sync += [queue.eq(self.served), more.eq(self.served & self.waiting)]
-        m.d.sync += offset.eq(offset + 1)
-        with m.If(clock[QUEUE]):
-            m.d.sync += [page.eq(pick(queue, heads)), offset.eq(0)]
+            m.d.sync += page.eq(pick(self.served, heads))
+        self._load(offset, incremented(offset), clear=self.tick)
         for head, chosen in zip(heads, queue, strict=True):
-            with m.If(clock[LINK] & chosen):
-                m.d.sync += head.eq(link.next)
+            self._load(head, link.next, clock[LINK] & chosen)
         m.d.comb += [
             beats.read_address.eq(Cat(offset, page)),
-            links.addr.eq(Mux(clock[LINK], link.next, page)),
+            links.addr.eq(Mux(clock[LINK - 1], fetched.next, page)),
             self.renewed.eq(Mux(clock[NEXT_LINK], more, 0)),
             self.next_final.eq(link.final),
             # The page is read before any write can catch up with it.
@@ -109,11 +113,11 @@ class Buffer(wiring.Component):
             free.given.eq(page),
         ]
 
-        left = Signal(PAGE_BEATS)
-        held = Cat(link.top >= beat for beat in range(PAGE_BEATS))
-        m.d.sync += left.eq(Mux(clock[LINK], held, left >> 1))
+        live, left = Signal(), Signal(OFFSET_BITS, reset_less=True)
+        m.d.sync += live.eq(clock[LINK] | live & left.any())
+        m.d.sync += left.eq(Mux(clock[LINK], link.top, left - 1))
         m.d.comb += [
             self.lane.beat.eq(beats.read_data),
-            self.lane.live.eq(delayed(m, left[0], FIRST_BEAT - LINK - 1, reset=True)),
-            self.lane.closes.eq(delayed(m, ~left[1], FIRST_BEAT - LINK - 1)),
+            self.lane.live.eq(delayed(m, live, FIRST_BEAT - LINK - 1)),
+            self.lane.closes.eq(delayed(m, ~left.any(), FIRST_BEAT - LINK - 1)),
         ]

@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 from hopcell.gateware.scheduler.matching import column, matrix
 from hopcell.gateware.scheduler.network import lengths_layout
 from hopcell.gateware.scheduler.voq import Arbiter, add_network
-from hopcell.gateware.switch.parts import delayed
+from hopcell.gateware.switch.parts import Loader, delayed
 from hopcell.golden.spec.switch import OUTPUT_PAGES, SwitchParameters
 
 
@@ -52,10 +52,12 @@ class Dispatcher(wiring.Component):
             arbiter.i.payload.eq(Cat(self.waiting, busy_inputs, busy_outputs)),
             arbiter.o.ready.eq(1),
         ]
-        m.d.sync += [self.tick.eq(decided), self.served.eq(self.serving)]
+        m.d.sync += self.tick.eq(decided)
+        m.d.comb += self.served.eq(delayed(m, self.serving))
 
         held, resumes, moving, stays = (
-            Signal.like(self.served, name=name) for name in ("held", "resumes", "moving", "stays")
+            Signal.like(self.served, reset_less=True, name=name)
+            for name in ("held", "resumes", "moving", "stays")
         )
         has_credit = Cat(credits[0] for credits in self.credits)
         for i in range(p.inputs):
@@ -65,8 +67,9 @@ class Dispatcher(wiring.Component):
                 stays[i].eq(moving[i] & ~self.final[i] | ~moving[i] & held[i]),
                 self.serving[i].eq(Mux(decided, moving[i], 0)),
             ]
+        Loader(m)(held.as_value(), stays.as_value(), decided)
         with m.If(decided):
-            m.d.sync += [held.eq(stays), busy_inputs.eq(Cat(row.any() for row in stays))]
+            m.d.sync += busy_inputs.eq(Cat(row.any() for row in stays))
             for j, credits in enumerate(self.credits):
                 has_room = Mux(column(moving, j).any(), credits[1], credits[0])
                 m.d.sync += busy_outputs[j].eq(column(stays, j).any() | ~has_room)

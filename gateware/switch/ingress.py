@@ -7,7 +7,7 @@ from amaranth.lib.wiring import In, Out
 
 from hopcell.gateware.switch.buffer import Buffer
 from hopcell.gateware.switch.packer import Packer, input_port
-from hopcell.gateware.switch.parts import delayed, lane_layout, step
+from hopcell.gateware.switch.parts import Loader, delayed, lane_layout, step
 from hopcell.golden.spec.switch import SHORT_PAGES, SwitchParameters
 
 
@@ -16,7 +16,8 @@ class Ingress(wiring.Component):
 
     Members:
         serving: The queue that loses a page, in the clock before `tick` and `served`.
-        waiting, lengths: Each queue's closed pages: whether it has any, and how many.
+        waiting, lengths: Each queue's closed pages: whether it has any, and how many. The
+            count follows `served`, so it falls a clock later.
         final: Whether each queue's first page ends a burst.
         active: The input holds something to send, or soon will.
     """
@@ -57,14 +58,17 @@ class Ingress(wiring.Component):
         ]
         m.d.sync += self.active.eq(packer.active | self.waiting.any())
 
+        load = Loader(m)
         for q, length in enumerate(self.lengths):
-            closed, serving, waiting = packer.closed[q], self.serving[q], self.waiting[q]
-            m.d.sync += length.eq(length + step(closed, serving))
-            m.d.sync += waiting.eq(closed | Mux(serving, _at_least(length, 2), waiting))
+            waiting, final = (Signal(reset_less=True, name=name) for name in ("waiting", "final"))
+            m.d.comb += [self.waiting[q].eq(waiting), self.final[q].eq(final)]
+            m.d.sync += length.eq(length + step(packer.closed[q], self.served[q]))
+            remains = Mux(self.serving[q], _at_least(length, 2), waiting)
+            load(waiting, packer.closed[q] | remains)
             with m.If(~waiting):
-                m.d.sync += self.final[q].eq(packer.final)
+                m.d.sync += final.eq(packer.final)
             with m.Elif(buffer.renewed[q]):
-                m.d.sync += self.final[q].eq(buffer.next_final)
+                m.d.sync += final.eq(buffer.next_final)
         return m
 
     def _capped(self, m: Module) -> Signal:

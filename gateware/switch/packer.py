@@ -5,7 +5,14 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from hopcell.gateware.streams import axis
-from hopcell.gateware.switch.parts import OFFSET_BITS, beat_fields, delayed, pick
+from hopcell.gateware.switch.parts import (
+    OFFSET_BITS,
+    Loader,
+    beat_fields,
+    delayed,
+    incremented,
+    pick,
+)
 from hopcell.golden.spec.switch import BURST_BEATS, SwitchParameters
 
 BURST_BITS = (BURST_BEATS - 1).bit_length()
@@ -54,17 +61,17 @@ class Packer(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m, p = Module(), self.parameters
-        parked = Signal(p.outputs)
-        scan, flush_due = self._scan(m, parked)
+        self._load = Loader(m)
+        parked = [Signal(reset_less=True, name=f"parked{q}") for q in range(p.outputs)]
+        scan, flush_due = self._scan(m, Cat(parked))
         taken, dest = self._admit(m, flush_due)
         offered = self.s_axis.payload
         m.d.comb += self.beat.eq(delayed(m, Cat(offered[name] for name in beat_fields(p)), 3))
 
         last = delayed(m, offered.last)
         known = dest.any()
-        queue, stores, boundary = Signal(p.outputs), Signal(), Signal(reset_less=True)
-        m.d.sync += [queue.eq(Mux(taken, dest, scan)), stores.eq(taken & known)]
-        m.d.sync += boundary.eq(~taken | last)
+        queue, boundary = delayed(m, Mux(taken, dest, scan)), delayed(m, ~taken | last)
+        stores = delayed(m, taken & known, reset=True)
         m.d.sync += [self.ended.eq(taken & last), self.discarded.eq(taken & last & ~known)]
         m.d.comb += self.active.eq(taken | stores | self.stores)
 
@@ -96,25 +103,22 @@ class Packer(wiring.Component):
 
     def _scan(self, m: Module, parked: Value) -> tuple[Value, Value]:
         """Go round the queues, and wait at one whose parked page is due to close."""
-        scan = Signal(len(parked), init=1)
+        scan = Signal(len(parked), init=1, reset_less=True)
         due = (scan & parked & self.short).any()
-        with m.If(~due):
-            m.d.sync += scan.eq(scan.rotate_left(1))
+        self._load(scan, scan.rotate_left(1), ~due)
         return scan, due
 
     def _fill(
-        self, m: Module, queue: int, chosen: Value, stores: Value, boundary: Value, parked: Value
+        self, m: Module, queue: int, chosen: Value, stores: Value, boundary: Value, parked: Signal
     ) -> Value:
         """Track one queue's burst, and give the offset of its next beat."""
         # Starts so that it carries out after `BURST_BEATS`.
-        beats = Signal(BURST_BITS, init=(1 << BURST_BITS) - BURST_BEATS)
-        is_long = Signal()
+        beats = Signal(BURST_BITS, init=(1 << BURST_BITS) - BURST_BEATS, reset_less=True)
+        is_long = Signal(reset_less=True)
         fills = stores & beats[:OFFSET_BITS].all()
         ends = boundary & (stores | parked) & (fills | is_long | self.short[queue])
-        m.d.sync += self.closed[queue].eq(chosen & (fills | ends))
-        with m.If(chosen & ends):
-            m.d.sync += [beats.eq(beats.init), is_long.eq(0), parked.eq(0)]
-        with m.Elif(chosen & stores):
-            m.d.sync += [beats.eq(beats + 1), is_long.eq(is_long | beats.all())]
-            m.d.sync += parked.eq(boundary)
+        m.d.comb += self.closed[queue].eq(delayed(m, chosen & (fills | ends)))
+        changes = (beats, incremented(beats)), (is_long, is_long | beats.all()), (parked, boundary)
+        for register, value in changes:
+            self._load(register, value, chosen & stores, chosen & ends)
         return beats[:OFFSET_BITS]

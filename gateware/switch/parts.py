@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import reduce
 from operator import or_
 
-from amaranth import Cat, Module, Mux, ShapeLike, Signal, Value
+from amaranth import Cat, Const, Module, Mux, ResetSignal, ShapeLike, Signal, Value
 from amaranth.lib.data import StructLayout
 from amaranth.lib.memory import Memory
 
@@ -15,7 +15,8 @@ OFFSET_BITS = (PAGE_BEATS - 1).bit_length()
 
 def beat_fields(p: SwitchParameters) -> dict[str, int]:
     """What is stored and passed on unchanged."""
-    return {"data": p.data_width, "keep": p.beat_bytes, "last": 1, "user": p.user_width}
+    widths = {"data": p.data_width, "keep": p.beat_bytes, "last": 1, "user": p.user_width}
+    return {name: width for name, width in widths.items() if width}
 
 
 def lane_layout(p: SwitchParameters) -> StructLayout:
@@ -30,11 +31,31 @@ def link_layout(p: SwitchParameters) -> StructLayout:
 
 def delayed(m: Module, value: Value, clocks: int = 1, *, reset: bool = False) -> Value:
     """`value` after a chain of registers. Only what starts an action needs a `reset`."""
-    for _ in range(clocks):
+    for _ in range(clocks if len(Value.cast(value)) else 0):
         later = Signal(value.shape(), reset_less=not reset, name="delayed")
         m.d.sync += later.eq(value)
         value = later
     return value
+
+
+class Loader:
+    """Drives reset-less registers, and returns them to their initial values in a reset.
+
+    It does so in gates, to keep off the flip-flops' reset pins. A tile's flip-flops share that pin,
+    so each use narrows where a placer can put the others.
+    """
+
+    def __init__(self, m: Module) -> None:
+        self._m = m
+        # The reset, two clocks longer. Feedback stops synthesis from merging each block's own copy.
+        self._resetting = resetting = Signal(init=1)
+        m.d.sync += resetting.eq(resetting & delayed(m, ResetSignal()))
+
+    def __call__(self, register: Signal, value: Value, enable: Value = 1, clear: Value = 0) -> None:
+        """Load `value` on `enable`, or the initial value on `clear`."""
+        m, clears = self._m, (clear | self._resetting).replicate(len(register))
+        with m.If(enable | clears[0]):
+            m.d.sync += register.eq(value & ~clears | Const(register.init, len(register)) & clears)
 
 
 def clocks_from(m: Module, pulse: Value, count: int) -> Value:
@@ -65,3 +86,8 @@ def select(index: Value, values: list[Value]) -> Value:
         pairs = [values[at : at + 2] for at in range(0, len(values), 2)]
         values = [Mux(bit, pair[-1], pair[0]) for pair in pairs]
     return values[0]
+
+
+def incremented(value: Value) -> Value:
+    """`value + 1` in gates, which can share their LUTs with those of `load`."""
+    return Cat(bit ^ value[:place].all() for place, bit in enumerate(value))

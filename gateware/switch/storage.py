@@ -1,11 +1,11 @@
 """An input's memory of beats, and its list of free pages."""
 
-from amaranth import Module, Mux, Signal
+from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from hopcell.gateware.switch.parts import delayed, ram, select, step
-from hopcell.golden.spec.switch import SwitchParameters
+from hopcell.golden.spec.switch import PREFETCHED_PAGES, SwitchParameters
 
 # Synthesis would join deeper block RAMs with a multiplexer in the slow clock of their read.
 BANK_BITS = 11
@@ -15,7 +15,7 @@ MAX_BANK_SELECT_BITS = 2
 class BeatMemory(wiring.Component):
     """A simple dual-port memory with registers on all sides. A read takes `LATENCY` clocks."""
 
-    LATENCY = 4
+    LATENCY = 5
 
     def __init__(self, width: int, depth: int) -> None:
         self.depth = depth
@@ -46,8 +46,9 @@ class BeatMemory(wiring.Component):
                 writer.data.eq(write_data),
                 reader.addr.eq(read_address[:low]),
             ]
-            words.append(delayed(m, reader.data))
-        bank = delayed(m, read_address[low:], 2)
+            # Two registers, so that nothing draws the first away from its block RAM.
+            words.append(delayed(m, reader.data, 2))
+        bank = delayed(m, read_address[low:], 3)
         m.d.comb += self.read_data.eq(delayed(m, select(bank, words)))
         return m
 
@@ -57,9 +58,6 @@ class FreePages(wiring.Component):
 
     The queues start with the lowest pages. `room` falls while `parameters.spare_pages` are left.
     """
-
-    # Pages between the ring and `spare`, that one included.
-    AHEAD = 3
 
     def __init__(self, parameters: SwitchParameters) -> None:
         self.parameters = p = parameters
@@ -75,23 +73,40 @@ class FreePages(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m, p = Module(), self.parameters
-        bits = len(self.spare)
-        m.submodules.ring = ring = ram(bits, 1 << bits)
-        writer, reader = ring.write_port(), ring.read_port()
-        # The ring's first entry reaches `spare` just as the unused pages run out.
-        oldest = Signal(bits, init=(self.AHEAD + p.outputs - p.pages) % (1 << bits))
-        newest, fetched, unused = Signal(bits), Signal(bits, reset_less=True), Signal(init=1)
-        m.d.comb += [writer.en.eq(self.give), writer.addr.eq(newest), writer.data.eq(self.given)]
-        m.d.comb += [reader.en.eq(self.take), reader.addr.eq(oldest)]
-        with m.If(self.give):
-            m.d.sync += newest.eq(newest + 1)
+        give, unused = delayed(m, self.give, reset=True), Signal(init=1)
+        used = self._used(m, give)
         with m.If(self.take):
-            m.d.sync += [oldest.eq(oldest + 1), fetched.eq(reader.data)]
-            m.d.sync += self.spare.eq(Mux(unused, self.spare + 1, fetched))
+            m.d.sync += self.spare.eq(Mux(unused, self.spare + 1, used))
             m.d.sync += unused.eq(unused & (self.spare != p.pages - 2))
 
         # Pages in use, less the limit, so that its sign is the answer.
         excess = Signal(range(-p.pages, p.pages), init=p.spare_pages - p.pages)
-        m.d.sync += excess.eq(excess + step(self.take, self.give))
+        m.d.sync += excess.eq(excess + step(self.take, give))
         m.d.comb += self.room.eq(excess[-1])
         return m
+
+    def _used(self, m: Module, give: Value) -> Value:
+        """The oldest page that came back, read ahead from a ring into a small window on it."""
+        p, bits = self.parameters, len(self.spare)
+        m.submodules.ring = ring = ram(bits, 1 << bits)
+        m.submodules.window = window = ram(bits, 2 * PREFETCHED_PAGES)
+        # The ring's first entry reaches `spare` just as the unused pages run out.
+        ahead = Signal(bits, init=(PREFETCHED_PAGES + 1 + p.outputs - p.pages) % (1 << bits))
+        newest = Signal(bits)
+        with m.If(give):
+            m.d.sync += newest.eq(newest + 1)
+        with m.If(self.take):
+            m.d.sync += ahead.eq(ahead + 1)
+        returned, fetched = ring.write_port(), ring.read_port()
+        copied, oldest = window.write_port(), window.read_port(domain="comb")
+        m.d.comb += [
+            returned.en.eq(give),
+            returned.addr.eq(newest),
+            returned.data.eq(delayed(m, self.given)),
+            fetched.addr.eq(ahead),
+            copied.en.eq(1),
+            copied.addr.eq(delayed(m, ahead[: len(copied.addr)], 3)),
+            copied.data.eq(delayed(m, fetched.data, 2)),
+            oldest.addr.eq(ahead ^ PREFETCHED_PAGES),
+        ]
+        return oldest.data

@@ -1,6 +1,6 @@
 """The whole switch: inputs, scheduler, crossbar and outputs."""
 
-from amaranth import Cat, Module
+from amaranth import Cat, ClockDomain, ClockSignal, DomainRenamer, Module, ResetSignal, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -13,6 +13,8 @@ from hopcell.gateware.switch.packer import input_port
 from hopcell.gateware.switch.parts import delayed
 from hopcell.golden.spec.switch import SwitchParameters, input_name, output_name
 
+FLUSH_CLOCKS = 2
+
 
 class Switch(wiring.Component):
     """Moves one page from each matched input to its output in every slot of eight clocks."""
@@ -24,7 +26,21 @@ class Switch(wiring.Component):
         super().__init__(members | ({"s_axil": In(axi_lite())} if p.counters else {}))
 
     def elaborate(self, platform: object) -> Module:
-        m, p = Module(), self.parameters
+        m = Module()
+        m.domains.inner = inner = ClockDomain()
+        # Clears the registers that only follow others, however short the reset is.
+        lingering = Signal(FLUSH_CLOCKS, init=(1 << FLUSH_CLOCKS) - 1)
+        m.d.sync += lingering.eq(lingering >> 1)
+        m.d.comb += [inner.clk.eq(ClockSignal()), inner.rst.eq(ResetSignal() | lingering[0])]
+        blocks = Module()
+        inputs, outputs = self._connect(blocks)
+        m.submodules.blocks = DomainRenamer("inner")(blocks)
+        if self.parameters.counters:
+            self._count(m, inputs, outputs)
+        return m
+
+    def _connect(self, m: Module) -> tuple[list[Ingress], list[Egress]]:
+        p = self.parameters
         inputs = [Ingress(p) for _ in range(p.inputs)]
         outputs = [Egress(p) for _ in range(p.outputs)]
         m.submodules.dispatcher = dispatcher = Dispatcher(p)
@@ -42,9 +58,7 @@ class Switch(wiring.Component):
             m.d.comb += [egress.tick.eq(tick), egress.served.eq(column(served, j))]
             m.d.comb += egress.lanes.eq(Cat(ingress.lane for ingress in inputs))
             m.d.comb += dispatcher.credits[j].eq(egress.credits)
-        if p.counters:
-            self._count(m, inputs, outputs)
-        return m
+        return inputs, outputs
 
     def _count(self, m: Module, inputs: list[Ingress], outputs: list[Egress]) -> None:
         registers = self.parameters.registers

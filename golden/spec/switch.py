@@ -14,6 +14,8 @@ SHORT_PAGES = 4
 BURST_BEATS = 56
 # Pages that an output can hold or have on the way.
 OUTPUT_PAGES = 4
+# Free pages that an input reads ahead of its need. A power of two.
+PREFETCHED_PAGES = 8
 # Clocks from a frame's first beat in to its first beat out, when the switch is idle.
 LATENCY = 28
 MAX_BUFFER_BEATS = 1 << 16
@@ -77,9 +79,9 @@ class SwitchParameters:
         """Pages that an input still has when it stops taking new frames.
 
         Each queue keeps a page open, and may need another to close it. Six are for beats on their
-        way in, four for reading the free list ahead, and the rest let a short queue's frame end.
+        way in, some are read ahead, and the rest let a short queue's frame end.
         """
-        return 2 * self.outputs + 6 + 4 + SHORT_PAGES + 2
+        return 2 * self.outputs + 6 + (PREFETCHED_PAGES + 2) + (SHORT_PAGES + 2)
 
     @property
     def pages(self) -> int:

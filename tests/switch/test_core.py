@@ -130,7 +130,7 @@ def test_a_lone_frame_is_not_starved_by_long_queues():
 
 
 @pytest.mark.parametrize(
-    ("parameters", "fits", "too_much"), [(CRAMPED, 112, 176), (ROOMY, 2208, 2400)]
+    ("parameters", "fits", "too_much"), [(CRAMPED, 112, 176), (ROOMY, 2160, 2300)]
 )
 def test_an_input_pauses_when_its_buffer_or_its_queue_is_full(parameters, fits, too_much):
     with open_device(parameters, "verilator", patience=200) as device:
