@@ -1,5 +1,6 @@
 """The generated array against its model: bits, flags, latency and rate."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,7 @@ from hopcell.golden.spec.cnn.array import PRESETS, ArrayParameters
 from hopcell.golden.spec.errors import InputError
 from hopcell.tools.cnn.problem_core import CORE
 from hopcell.tools.flow.devices import open_device
+from hopcell.tools.flow.pin import pin
 
 BUILDS = {
     "fast": replace(PRESETS["fast"], stages=3, columns=16),
@@ -116,3 +118,18 @@ def test_tiles_give_the_bits_of_one_frame(name, seed, limit, periodic):
 def test_impossible_parameters(change):
     with pytest.raises(InputError):
         ArrayParameters(**change)
+
+
+def test_the_floorplan_gives_each_cell_a_site_of_its_own(tmp_path):
+    sites = CORE.floorplan(PRESETS["fast"]).sites
+    kinds = ["DP16KD"] * 3 + ["MULT18X18D"] * 2 + ["LUT4"]
+    cells = {
+        f"core.stage{stage}.cell{number}": {"type": kind, "attributes": {}}
+        for stage in range(PRESETS["fast"].stages)
+        for number, kind in enumerate(kinds)
+    }
+    (tmp_path / "in.json").write_text(json.dumps({"modules": {"top": {"cells": cells}}}))
+    pin(sites, tmp_path / "in.json", tmp_path / "out.json")
+    pinned = json.loads((tmp_path / "out.json").read_text())["modules"]["top"]["cells"]
+    assert len({cell["attributes"].get("BEL") for cell in pinned.values()} - {None}) == 64 * 5
+    assert pinned["core.stage1.cell0"]["attributes"] == {"BEL": "X49/Y22/EBR0"}

@@ -1,48 +1,41 @@
-"""Where a deep array's block RAMs and multipliers go on an ECP5-85F.
+"""Where the `fast` array's block RAMs and multipliers go on an ECP5-85F.
 
 Left alone, nextpnr draws a long chain of stages into a knot, far from the RAMs that it needs. These
 sites lead the chain down the die's left half and up its right, so that both ends meet at the top.
 """
 
-import re
-from collections.abc import Mapping
+from collections.abc import Sequence
 
-import numpy as np
-from scipy.optimize import linear_sum_assignment
+from hopcell.tools.flow.core import Floorplan
 
 RAM_ROWS, MULTIPLIER_ROWS = (22, 46, 70, 82), (10, 34, 58)
 # Each row has 13 groups of four, which start at these columns.
 GROUPS = (*range(4, 59, 9), *range(69, 115, 9))
 RAMS = [(x + 2 * k, f"EBR{k}") for x in GROUPS for k in range(4)]
 MULTIPLIERS = [(x + k, f"MULT18_{k}") for x in GROUPS for k in (0, 1, 4, 5)]
-STAGES_PER_RUN, RAMS_PER_STAGE, MULTIPLIERS_PER_STAGE = 8, 3, 2
+STAGES_PER_RUN, RAMS_PER_STAGE = 8, 3
+FLAGS = ("--placer-heap-timingweight", "30")
 
 
-def ring_sites(cells: Mapping[str, str]) -> dict[str, str]:
-    """Sites by cell name, given each cell's type. Empty unless the array is shaped like `fast`."""
-    rams, multipliers = (_by_stage(cells, kind) for kind in ("DP16KD", "MULT18X18D"))
+def ring_floorplan() -> Floorplan:
+    """For 64 stages, each with three RAMs and two multipliers."""
+    from scipy.optimize import linear_sum_assignment
+
     ring = _ring()
-    if (
-        len(rams) != len(ring)
-        or len(multipliers) * RAMS_PER_STAGE != len(ring) * MULTIPLIERS_PER_STAGE
-    ):
-        return {}
-    sites = dict(zip(rams, ring, strict=True))
-    # There are fewer rows of multipliers than of RAMs, so some stages have to reach further.
+    rams = [ring[start : start + RAMS_PER_STAGE] for start in range(0, len(ring), RAMS_PER_STAGE)]
     free = [(x, y, name) for y in MULTIPLIER_ROWS for x, name in MULTIPLIERS]
-    wanted = np.repeat(
-        [site[:2] for site in ring[1::RAMS_PER_STAGE]], MULTIPLIERS_PER_STAGE, axis=0
-    )
-    pairs = np.array([site[:2] for site in free[::2]])
-    distances = np.abs(wanted[::2, np.newaxis] - pairs).sum(axis=2)
-    for stage, pair in zip(*linear_sum_assignment(distances**2), strict=True):
-        sites |= {multipliers[2 * stage + k]: free[2 * pair + k] for k in range(2)}
-    return {cell: f"X{x}/Y{y}/{name}" for cell, (x, y, name) in sites.items()}
+    pairs = list(zip(free[::2], free[1::2], strict=True))
+    # There are fewer rows of multipliers than of RAMs, so some stages have to reach further.
+    costs = [[(abs(x - u) + abs(y - v)) ** 2 for (u, v, _), _ in pairs] for _, (x, y, _), _ in rams]
+    sites = {
+        f"stage{stage}": {"DP16KD": _names(rams[stage]), "MULT18X18D": _names(pairs[pair])}
+        for stage, pair in zip(*linear_sum_assignment(costs), strict=True)
+    }
+    return Floorplan("ecp5-85f", sites, FLAGS)
 
 
-def _by_stage(cells: Mapping[str, str], kind: str) -> list[str]:
-    found = {name: re.search(r"\.stage(\d+)\.", name) for name in cells if cells[name] == kind}
-    return [name for _, name in sorted((int(at[1]), name) for name, at in found.items() if at)]
+def _names(sites: Sequence[tuple[int, int, str]]) -> list[str]:
+    return [f"X{x}/Y{y}/{name}" for x, y, name in sites]
 
 
 def _ring() -> list[tuple[int, int, str]]:

@@ -15,7 +15,8 @@ from hopcell.golden.spec.cnn.job import JOB_FIELDS
 from hopcell.golden.spec.errors import InputError
 from hopcell.golden.spec.fixed import Format
 from hopcell.tools.cli.options import IN_FILE
-from hopcell.tools.flow.core import Core, Facts
+from hopcell.tools.cnn.floorplan import ring_floorplan
+from hopcell.tools.flow.core import Core, Facts, Floorplan
 
 SIZE_OPTIONS = (
     click.Option(["--lanes"], type=int, help="Cells in each clock."),
@@ -91,6 +92,9 @@ class ProblemCore(Core[ArrayParameters]):
         if parameters.resident:
             return resident_vectors(parameters, parameters.resident, count, seed)
         return array_vectors(parameters, count, seed)
+
+    def floorplan(self, parameters: ArrayParameters) -> Floorplan | None:
+        return ring_floorplan() if parameters == PRESETS["fast"] else None
 
     def companions(self, parameters: ArrayParameters, name: str) -> Mapping[str, str]:
         if not parameters.resident:

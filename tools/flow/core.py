@@ -30,6 +30,16 @@ class Facts:
     details: Mapping[str, Any] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Floorplan:
+    """Where cells go on one `device`: nextpnr's sites by submodule, then by type of cell."""
+
+    device: str
+    sites: Mapping[str, Mapping[str, Sequence[str]]]
+    # For nextpnr.
+    flags: Sequence[str] = ()
+
+
 class Core(ABC, Generic[P]):
     """One kind of hardware, built from a frozen dataclass of parameters `P`.
 
@@ -45,6 +55,8 @@ class Core(ABC, Generic[P]):
     # The `count` of the vectors that `sim` runs, and of those kept in `golden/vectors`.
     sim_count: ClassVar[int] = 200
     kept_count: ClassVar[int] = 32
+    # nextpnr's placer on ECP5.
+    placer: ClassVar[str] = "heap"
 
     @abstractmethod
     def preset(self, name: str) -> P:
@@ -75,6 +87,10 @@ class Core(ABC, Generic[P]):
 
     def feedback(self, parameters: P) -> Feedback | None:
         """For a cellular array, how a pass feeds the next. Its board then gets a serial link."""
+        return None
+
+    def floorplan(self, parameters: P) -> Floorplan | None:
+        """What `synth` pins before it places, and `generate` hands to the receiver."""
         return None
 
     def proofs(self, parameters: P) -> Mapping[str, Any]:

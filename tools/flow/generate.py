@@ -10,6 +10,8 @@ from hopcell.tools.flow.checks import check_design, check_name
 from hopcell.tools.flow.cores import entry_of
 from hopcell.tools.flow.design import WAIVED, Design, design_of
 
+FLOORPLAN_FORMAT = {"format": "hopcell-floorplan", "version": 1}
+
 
 def generate(parameters: object, name: str, out: Path | str) -> list[Path]:
     """Write `out/NAME.v`, whose top module is `name`, and its companions. Returns the paths."""
@@ -31,7 +33,11 @@ def generated_texts(parameters: object, name: str) -> dict[str, str]:
     }
     if design.manifest["registers"]:
         texts[f"{name}.h"] = _c_header(design)
-    return texts | dict(entry_of(parameters).core.companions(parameters, name))
+    core = entry_of(parameters).core
+    if plan := core.floorplan(parameters):
+        texts[f"{name}_floorplan.json"] = json_text(FLOORPLAN_FORMAT | vars(plan))
+        texts[f"{name}_pin.py"] = Path(__file__).with_name("pin.py").read_text(encoding="utf-8")
+    return texts | dict(core.companions(parameters, name))
 
 
 def _waivers(name: str) -> str:

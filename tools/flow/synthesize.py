@@ -11,9 +11,11 @@ from typing import Any
 from hopcell.golden.spec.errors import WorkError, check_known
 from hopcell.tools.console import note
 from hopcell.tools.flow.cache import cached
+from hopcell.tools.flow.core import Floorplan
 from hopcell.tools.flow.cores import entry_of
 from hopcell.tools.flow.design import TIMESCALE, Design, design_of
 from hopcell.tools.flow.fpgas import FPGAS, Fpga
+from hopcell.tools.flow.pin import pin
 from hopcell.tools.flow.programs import require, yowasp
 
 # Above what any core reaches, so that the placer always works on the worst path.
@@ -46,6 +48,9 @@ class Report:
     rate: Mapping[str, float]
     critical_path: CriticalPath | None
     logs: Path
+    placer: str | None = None
+    # Whether the core's floorplan pinned cells.
+    floorplanned: bool = False
 
 
 def synthesize(parameters: object, device: str = "ecp5-85f", seed: int = 1) -> Report:
@@ -58,8 +63,12 @@ def synthesize(parameters: object, device: str = "ecp5-85f", seed: int = 1) -> R
     netlist = _netlist(design, fpga)
     counts = json.loads((netlist / "cells.json").read_bytes())["design"]["num_cells_by_type"]
     logs, fmax, path = netlist, None, None
+    core = entry_of(parameters).core
+    plan = core.floorplan(parameters)
+    plan = plan if plan and plan.device == device else None
+    placer = core.placer if fpga.architecture == "ecp5" else fpga.architecture and "heap"
     if fpga.architecture:
-        logs = _route(netlist, fpga, seed)
+        logs = _route(netlist, fpga, seed, placer, plan)
         routed = json.loads((logs / "report.json").read_bytes())
         counts |= {cell: use["used"] for cell, use in routed["utilization"].items()}
         fmax = round(min(clock["achieved"] for clock in routed["fmax"].values()), 2)
@@ -75,9 +84,12 @@ def synthesize(parameters: object, device: str = "ecp5-85f", seed: int = 1) -> R
     area["luts"] -= (
         port_bits if fpga.architecture == "ice40" else 0
     )  # Its registers fill LUT sites.
-    rate = entry_of(parameters).core.facts(parameters).rate
+    rate = core.facts(parameters).rate
     method = "routed" if fpga.architecture else "synthesized"
-    return Report(device, method, fmax, **area, rate=rate, critical_path=path, logs=logs)
+    luts, ffs, dsps, brams = (area[kind] for kind in ("luts", "ffs", "dsps", "brams"))
+    return Report(
+        device, method, fmax, luts, ffs, dsps, brams, rate, path, logs, placer, bool(plan)
+    )
 
 
 def _netlist(design: Design, fpga: Fpga) -> Path:
@@ -119,17 +131,25 @@ def _harness(design: Design) -> str:
     return "\n".join([*lines, f"  {design.name} top (.aclk(aclk){connections});", "endmodule\n"])
 
 
-def _route(netlist: Path, fpga: Fpga, seed: int) -> Path:
+def _route(
+    netlist: Path, fpga: Fpga, seed: int, placer: str | None, plan: Floorplan | None
+) -> Path:
     nextpnr = yowasp(f"yowasp_nextpnr_{fpga.architecture}", f"nextpnr-{fpga.architecture}")
     flags = [*fpga.placement, "--freq", TARGET_MHZ, "--timing-allow-fail", "--seed", seed]
+    flags += [] if placer == "heap" else ["--placer", placer]
+    flags += plan.flags if plan else []
 
     def build(folder: Path) -> None:
-        (folder / "netlist.json").hardlink_to(netlist / "netlist.json")
+        if plan:
+            pin(plan.sites, netlist / "netlist.json", folder / "netlist.json")
+        else:
+            (folder / "netlist.json").hardlink_to(netlist / "netlist.json")
         files = ["--json", "netlist.json", "--report", "report.json"]
         with explain_overflow(folder / "nextpnr.log"):
             nextpnr.run([*flags, *files], folder, "nextpnr.log")
 
-    return cached("routed", (netlist.name, flags, nextpnr.version), build)
+    pinned = [plan.sites] if plan else []
+    return cached("routed", (netlist.name, flags, nextpnr.version, *pinned), build)
 
 
 @contextmanager
