@@ -1046,7 +1046,6 @@ module hopcell_cnn__core_U_6 (i__payload, i__valid, rst, o__ready, i__ready, o__
     if (start_of_time_) begin end
     n_8 = o__payload;
     if (n_2) begin
-      (* full_case = 1 *)
       if (i__ready) begin
         n_8 = i__payload;
       end else begin
@@ -1134,7 +1133,6 @@ module hopcell_cnn__core_U_7 (i__payload, i__valid, rst, o__ready, i__ready, o__
     if (start_of_time__) begin end
     n_8 = o__payload;
     if (n_2) begin
-      (* full_case = 1 *)
       if (i__ready) begin
         n_8 = i__payload;
       end else begin
@@ -1222,7 +1220,6 @@ module hopcell_cnn__core_U_8 (i__payload, i__valid, rst, o__ready, i__ready, o__
     if (start_of_time___) begin end
     n_8 = o__payload;
     if (n_2) begin
-      (* full_case = 1 *)
       if (i__ready) begin
         n_8 = i__payload;
       end else begin
@@ -2105,7 +2102,6 @@ module hopcell_cnn__core_queue_exit (o__ready, rst, i__valid, i__payload, i__rea
     if (start_of_time______) begin end
     n_8 = o__payload;
     if (n_2) begin
-      (* full_case = 1 *)
       if (i__ready) begin
         n_8 = i__payload;
       end else begin

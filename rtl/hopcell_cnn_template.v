@@ -12,8 +12,8 @@
 //   weight_fraction = null
 //   weight_width = 18
 // Number formats:
-//   state: 18-bit signed integer, round towards zero, too wide to overflow
-//   source: 17-bit signed integer, round towards zero, too wide to overflow
+//   state: Q18.0, round towards-zero, wrap
+//   source: Q17.0, round towards-zero, wrap
 // Latency: 2619 clocks
 //
 // To regenerate, in the folder of the manifest:
@@ -932,7 +932,6 @@ module hopcell_cnn_template__core_U_7 (i__payload, i__valid, rst, o__ready, i__r
     if (start_of_time) begin end
     n_8 = o__payload;
     if (n_2) begin
-      (* full_case = 1 *)
       if (i__ready) begin
         n_8 = i__payload;
       end else begin
@@ -1020,7 +1019,6 @@ module hopcell_cnn_template__core_U_8 (i__payload, i__valid, rst, o__ready, i__r
     if (start_of_time_) begin end
     n_8 = o__payload;
     if (n_2) begin
-      (* full_case = 1 *)
       if (i__ready) begin
         n_8 = i__payload;
       end else begin
@@ -1799,7 +1797,6 @@ module hopcell_cnn_template__core_queue_exit (o__ready, rst, i__valid, i__payloa
     if (start_of_time____) begin end
     n_8 = o__payload;
     if (n_2) begin
-      (* full_case = 1 *)
       if (i__ready) begin
         n_8 = i__payload;
       end else begin

@@ -709,7 +709,6 @@ module hopcell_router__core_hops (o__ready, rst, i__payload, i__valid, i__ready,
     if (start_of_time_) begin end
     n_8 = o__payload;
     if (n_2) begin
-      (* full_case = 1 *)
       if (i__ready) begin
         n_8 = i__payload;
       end else begin
@@ -1575,7 +1574,6 @@ module hopcell_router__core_learning (rst, rewards__ready, write, address, summa
   always @* begin
     if (start_of_time__) begin end
     write__data = 168'h000000000000000000000000000000000000000000;
-    (* full_case = 1 *)
     if (clearing) begin
     end else begin
       write__data[161:0] = row_5[161:0];
@@ -2299,7 +2297,6 @@ module hopcell_router__core_lookups (i__valid, rst, o__ready, i__payload, i__rea
     if (start_of_time___) begin end
     n_8 = o__payload;
     if (n_2) begin
-      (* full_case = 1 *)
       if (i__ready) begin
         n_8 = i__payload;
       end else begin
@@ -2407,7 +2404,6 @@ module hopcell_router__core_rewards (i__valid, rst, o__ready, i__payload, i__rea
     if (start_of_time____) begin end
     n_8 = o__payload;
     if (n_2) begin
-      (* full_case = 1 *)
       if (i__ready) begin
         n_8 = i__payload;
       end else begin
@@ -2511,7 +2507,6 @@ module hopcell_router__core_verdicts (o__ready, rst, i__valid, i__payload, i__re
     if (start_of_time_____) begin end
     n_8 = o__payload;
     if (n_2) begin
-      (* full_case = 1 *)
       if (i__ready) begin
         n_8 = i__payload;
       end else begin

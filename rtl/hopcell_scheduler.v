@@ -977,10 +977,10 @@ module hopcell_scheduler__core_network (i__payload, i__valid, rst, o__valid, i__
     .by_output(by_output),
     .clk(clk),
     .eligible(eligible),
-    .port_1995_0 (output_sum0_4_0),
-    .port_1996_0 (output_sum1_4_0),
-    .port_1997_0 (output_sum2_4_0),
-    .port_1998_0 (output_sum3_4_0),
+    .port_2003_0 (output_sum0_4_0),
+    .port_2004_0 (output_sum1_4_0),
+    .port_2005_0 (output_sum2_4_0),
+    .port_2006_0 (output_sum3_4_0),
     .queue(request[18:0]),
     .rst(rst),
     .start(elapsed[2]),
@@ -991,10 +991,10 @@ module hopcell_scheduler__core_network (i__payload, i__valid, rst, o__valid, i__
     .by_output(by_output_14),
     .clk(clk),
     .eligible(eligible_33),
-    .port_1995_0 (output_sum0_4_0),
-    .port_1996_0 (output_sum1_4_0),
-    .port_1997_0 (output_sum2_4_0),
-    .port_1998_0 (output_sum3_4_0),
+    .port_2003_0 (output_sum0_4_0),
+    .port_2004_0 (output_sum1_4_0),
+    .port_2005_0 (output_sum2_4_0),
+    .port_2006_0 (output_sum3_4_0),
     .queue(request[37:19]),
     .rst(rst),
     .start(elapsed[2]),
@@ -1005,10 +1005,10 @@ module hopcell_scheduler__core_network (i__payload, i__valid, rst, o__valid, i__
     .by_output(by_output_15),
     .clk(clk),
     .eligible(eligible_39),
-    .port_1995_0 (output_sum0_4_0),
-    .port_1996_0 (output_sum1_4_0),
-    .port_1997_0 (output_sum2_4_0),
-    .port_1998_0 (output_sum3_4_0),
+    .port_2003_0 (output_sum0_4_0),
+    .port_2004_0 (output_sum1_4_0),
+    .port_2005_0 (output_sum2_4_0),
+    .port_2006_0 (output_sum3_4_0),
     .queue(request[56:38]),
     .rst(rst),
     .start(elapsed[2]),
@@ -1019,10 +1019,10 @@ module hopcell_scheduler__core_network (i__payload, i__valid, rst, o__valid, i__
     .by_output(by_output_16),
     .clk(clk),
     .eligible(eligible_45),
-    .port_1995_0 (output_sum0_4_0),
-    .port_1996_0 (output_sum1_4_0),
-    .port_1997_0 (output_sum2_4_0),
-    .port_1998_0 (output_sum3_4_0),
+    .port_2003_0 (output_sum0_4_0),
+    .port_2004_0 (output_sum1_4_0),
+    .port_2005_0 (output_sum2_4_0),
+    .port_2006_0 (output_sum3_4_0),
     .queue(request[75:57]),
     .rst(rst),
     .start(elapsed[2]),
@@ -1303,7 +1303,7 @@ module hopcell_scheduler__core_network (i__payload, i__valid, rst, o__valid, i__
   assign n_64 = n_63;
 endmodule
 
-module hopcell_scheduler__core_network_input0 (rst, queue, start, update, total_length, port_1995_0, port_1996_0, port_1997_0, port_1998_0, by_output, eligible, clk);
+module hopcell_scheduler__core_network_input0 (rst, queue, start, update, total_length, port_2003_0, port_2004_0, port_2005_0, port_2006_0, by_output, eligible, clk);
   reg start_of_time_ = 0;
   input rst;
   wire rst;
@@ -1315,14 +1315,14 @@ module hopcell_scheduler__core_network_input0 (rst, queue, start, update, total_
   wire update;
   input [12:0] total_length;
   wire [12:0] total_length;
-  input [3:0] port_1995_0;
-  wire [3:0] port_1995_0;
-  input [3:0] port_1996_0;
-  wire [3:0] port_1996_0;
-  input [3:0] port_1997_0;
-  wire [3:0] port_1997_0;
-  input [3:0] port_1998_0;
-  wire [3:0] port_1998_0;
+  input [3:0] port_2003_0;
+  wire [3:0] port_2003_0;
+  input [3:0] port_2004_0;
+  wire [3:0] port_2004_0;
+  input [3:0] port_2005_0;
+  wire [3:0] port_2005_0;
+  input [3:0] port_2006_0;
+  wire [3:0] port_2006_0;
   output [7:0] by_output;
   wire [7:0] by_output;
   output [3:0] eligible;
@@ -1728,7 +1728,7 @@ module hopcell_scheduler__core_network_input0 (rst, queue, start, update, total_
   assign n_80 = $signed(potential0) + $signed({ 1'h0, n_79 });
   assign n_81 = $signed(own0) + $signed(shared_drive);
   assign n_350 = queue[12:11] * 3'h4;
-  assign n_82 = { port_1998_0, port_1997_0, port_1996_0, port_1995_0 } >> n_350;
+  assign n_82 = { port_2006_0, port_2005_0, port_2004_0, port_2003_0 } >> n_350;
   assign n_83 = $signed(excited0) - $signed({ 1'h0, rivals0, 2'h0 });
   assign n_84 = | n_83 [9:6];
   assign n_85 = $signed(excited0) - $signed({ 1'h0, rivals0, 2'h0 });
@@ -1774,7 +1774,7 @@ module hopcell_scheduler__core_network_input0 (rst, queue, start, update, total_
   assign n_129 = $signed(potential1) + $signed({ 1'h0, n_128 });
   assign n_130 = $signed(own1) + $signed(shared_drive);
   assign n_401 = queue[14:13] * 3'h4;
-  assign n_131 = { port_1998_0, port_1997_0, port_1996_0, port_1995_0 } >> n_401;
+  assign n_131 = { port_2006_0, port_2005_0, port_2004_0, port_2003_0 } >> n_401;
   assign n_132 = $signed(excited1) - $signed({ 1'h0, rivals1, 2'h0 });
   assign n_133 = | n_132 [9:6];
   assign n_134 = $signed(excited1) - $signed({ 1'h0, rivals1, 2'h0 });
@@ -1819,7 +1819,7 @@ module hopcell_scheduler__core_network_input0 (rst, queue, start, update, total_
   assign n_177 = $signed(potential2) + $signed(n_176);
   assign n_178 = $signed(own2) + $signed(shared_drive);
   assign n_451 = queue[16:15] * 3'h4;
-  assign n_179 = { port_1998_0, port_1997_0, port_1996_0, port_1995_0 } >> n_451;
+  assign n_179 = { port_2006_0, port_2005_0, port_2004_0, port_2003_0 } >> n_451;
   assign n_180 = $signed(excited2) - $signed({ 1'h0, rivals2, 2'h0 });
   assign n_181 = | n_180 [9:6];
   assign n_182 = $signed(excited2) - $signed({ 1'h0, rivals2, 2'h0 });
@@ -1863,7 +1863,7 @@ module hopcell_scheduler__core_network_input0 (rst, queue, start, update, total_
   assign n_224 = $signed(potential3) + $signed(n_223);
   assign n_225 = $signed(own3) + $signed(shared_drive);
   assign n_500 = queue[18:17] * 3'h4;
-  assign n_226 = { port_1998_0, port_1997_0, port_1996_0, port_1995_0 } >> n_500;
+  assign n_226 = { port_2006_0, port_2005_0, port_2004_0, port_2003_0 } >> n_500;
   assign n_227 = $signed(excited3) - $signed({ 1'h0, rivals3, 2'h0 });
   assign n_228 = | n_227 [9:6];
   assign n_229 = $signed(excited3) - $signed({ 1'h0, rivals3, 2'h0 });
@@ -1980,7 +1980,6 @@ module hopcell_scheduler__core_network_input0 (rst, queue, start, update, total_
     activity3 <= n_268;
   always @* begin
     if (start_of_time_) begin end
-    (* full_case = 1 *)
     casez ({ backlog0, activity0 })
       3'h0:
           n_79 = 5'h01;
@@ -2002,7 +2001,6 @@ module hopcell_scheduler__core_network_input0 (rst, queue, start, update, total_
   end
   always @* begin
     if (start_of_time_) begin end
-    (* full_case = 1 *)
     casez ({ backlog1, activity1 })
       3'h0:
           n_128 = 5'h00;
@@ -2024,7 +2022,6 @@ module hopcell_scheduler__core_network_input0 (rst, queue, start, update, total_
   end
   always @* begin
     if (start_of_time_) begin end
-    (* full_case = 1 *)
     casez ({ backlog2, activity2 })
       3'h0:
           n_176 = 6'h3f;
@@ -2046,7 +2043,6 @@ module hopcell_scheduler__core_network_input0 (rst, queue, start, update, total_
   end
   always @* begin
     if (start_of_time_) begin end
-    (* full_case = 1 *)
     casez ({ backlog3, activity3 })
       3'h0:
           n_223 = 6'h3e;
@@ -2138,17 +2134,17 @@ module hopcell_scheduler__core_network_input0 (rst, queue, start, update, total_
       n_268 = n_260;
     end
   end
-  assign output_sums = { port_1998_0, port_1997_0, port_1996_0, port_1995_0 };
+  assign output_sums = { port_2006_0, port_2005_0, port_2004_0, port_2003_0 };
   assign queue_length = queue[10:0];
   assign queue_outputs = queue[18:11];
   assign queue_outputs_0 = queue[12:11];
   assign queue_outputs_1 = queue[14:13];
   assign queue_outputs_2 = queue[16:15];
   assign queue_outputs_3 = queue[18:17];
-  assign output_sums_0 = port_1995_0;
-  assign output_sums_1 = port_1996_0;
-  assign output_sums_2 = port_1997_0;
-  assign output_sums_3 = port_1998_0;
+  assign output_sums_0 = port_2003_0;
+  assign output_sums_1 = port_2004_0;
+  assign output_sums_2 = port_2005_0;
+  assign output_sums_3 = port_2006_0;
   assign by_output_0 = by_output[1:0];
   assign by_output_1 = by_output[3:2];
   assign by_output_2 = by_output[5:4];
@@ -2184,7 +2180,7 @@ module hopcell_scheduler__core_network_input0 (rst, queue, start, update, total_
   assign n_258 = n_257 [9:3];
 endmodule
 
-module hopcell_scheduler__core_network_input1 (rst, queue, start, update, total_length, port_1995_0, port_1996_0, port_1997_0, port_1998_0, by_output, eligible, clk);
+module hopcell_scheduler__core_network_input1 (rst, queue, start, update, total_length, port_2003_0, port_2004_0, port_2005_0, port_2006_0, by_output, eligible, clk);
   reg start_of_time__ = 0;
   input rst;
   wire rst;
@@ -2196,14 +2192,14 @@ module hopcell_scheduler__core_network_input1 (rst, queue, start, update, total_
   wire update;
   input [12:0] total_length;
   wire [12:0] total_length;
-  input [3:0] port_1995_0;
-  wire [3:0] port_1995_0;
-  input [3:0] port_1996_0;
-  wire [3:0] port_1996_0;
-  input [3:0] port_1997_0;
-  wire [3:0] port_1997_0;
-  input [3:0] port_1998_0;
-  wire [3:0] port_1998_0;
+  input [3:0] port_2003_0;
+  wire [3:0] port_2003_0;
+  input [3:0] port_2004_0;
+  wire [3:0] port_2004_0;
+  input [3:0] port_2005_0;
+  wire [3:0] port_2005_0;
+  input [3:0] port_2006_0;
+  wire [3:0] port_2006_0;
   output [7:0] by_output;
   wire [7:0] by_output;
   output [3:0] eligible;
@@ -2609,7 +2605,7 @@ module hopcell_scheduler__core_network_input1 (rst, queue, start, update, total_
   assign n_80 = $signed(potential0) + $signed({ 1'h0, n_79 });
   assign n_81 = $signed(own0) + $signed(shared_drive);
   assign n_350 = queue[12:11] * 3'h4;
-  assign n_82 = { port_1998_0, port_1997_0, port_1996_0, port_1995_0 } >> n_350;
+  assign n_82 = { port_2006_0, port_2005_0, port_2004_0, port_2003_0 } >> n_350;
   assign n_83 = $signed(excited0) - $signed({ 1'h0, rivals0, 2'h0 });
   assign n_84 = | n_83 [9:6];
   assign n_85 = $signed(excited0) - $signed({ 1'h0, rivals0, 2'h0 });
@@ -2655,7 +2651,7 @@ module hopcell_scheduler__core_network_input1 (rst, queue, start, update, total_
   assign n_129 = $signed(potential1) + $signed({ 1'h0, n_128 });
   assign n_130 = $signed(own1) + $signed(shared_drive);
   assign n_401 = queue[14:13] * 3'h4;
-  assign n_131 = { port_1998_0, port_1997_0, port_1996_0, port_1995_0 } >> n_401;
+  assign n_131 = { port_2006_0, port_2005_0, port_2004_0, port_2003_0 } >> n_401;
   assign n_132 = $signed(excited1) - $signed({ 1'h0, rivals1, 2'h0 });
   assign n_133 = | n_132 [9:6];
   assign n_134 = $signed(excited1) - $signed({ 1'h0, rivals1, 2'h0 });
@@ -2700,7 +2696,7 @@ module hopcell_scheduler__core_network_input1 (rst, queue, start, update, total_
   assign n_177 = $signed(potential2) + $signed(n_176);
   assign n_178 = $signed(own2) + $signed(shared_drive);
   assign n_451 = queue[16:15] * 3'h4;
-  assign n_179 = { port_1998_0, port_1997_0, port_1996_0, port_1995_0 } >> n_451;
+  assign n_179 = { port_2006_0, port_2005_0, port_2004_0, port_2003_0 } >> n_451;
   assign n_180 = $signed(excited2) - $signed({ 1'h0, rivals2, 2'h0 });
   assign n_181 = | n_180 [9:6];
   assign n_182 = $signed(excited2) - $signed({ 1'h0, rivals2, 2'h0 });
@@ -2744,7 +2740,7 @@ module hopcell_scheduler__core_network_input1 (rst, queue, start, update, total_
   assign n_224 = $signed(potential3) + $signed(n_223);
   assign n_225 = $signed(own3) + $signed(shared_drive);
   assign n_500 = queue[18:17] * 3'h4;
-  assign n_226 = { port_1998_0, port_1997_0, port_1996_0, port_1995_0 } >> n_500;
+  assign n_226 = { port_2006_0, port_2005_0, port_2004_0, port_2003_0 } >> n_500;
   assign n_227 = $signed(excited3) - $signed({ 1'h0, rivals3, 2'h0 });
   assign n_228 = | n_227 [9:6];
   assign n_229 = $signed(excited3) - $signed({ 1'h0, rivals3, 2'h0 });
@@ -2861,7 +2857,6 @@ module hopcell_scheduler__core_network_input1 (rst, queue, start, update, total_
     activity3 <= n_268;
   always @* begin
     if (start_of_time__) begin end
-    (* full_case = 1 *)
     casez ({ backlog0, activity0 })
       3'h0:
           n_79 = 5'h01;
@@ -2883,7 +2878,6 @@ module hopcell_scheduler__core_network_input1 (rst, queue, start, update, total_
   end
   always @* begin
     if (start_of_time__) begin end
-    (* full_case = 1 *)
     casez ({ backlog1, activity1 })
       3'h0:
           n_128 = 5'h00;
@@ -2905,7 +2899,6 @@ module hopcell_scheduler__core_network_input1 (rst, queue, start, update, total_
   end
   always @* begin
     if (start_of_time__) begin end
-    (* full_case = 1 *)
     casez ({ backlog2, activity2 })
       3'h0:
           n_176 = 6'h3f;
@@ -2927,7 +2920,6 @@ module hopcell_scheduler__core_network_input1 (rst, queue, start, update, total_
   end
   always @* begin
     if (start_of_time__) begin end
-    (* full_case = 1 *)
     casez ({ backlog3, activity3 })
       3'h0:
           n_223 = 6'h3e;
@@ -3019,17 +3011,17 @@ module hopcell_scheduler__core_network_input1 (rst, queue, start, update, total_
       n_268 = n_260;
     end
   end
-  assign output_sums = { port_1998_0, port_1997_0, port_1996_0, port_1995_0 };
+  assign output_sums = { port_2006_0, port_2005_0, port_2004_0, port_2003_0 };
   assign queue_length = queue[10:0];
   assign queue_outputs = queue[18:11];
   assign queue_outputs_0 = queue[12:11];
   assign queue_outputs_1 = queue[14:13];
   assign queue_outputs_2 = queue[16:15];
   assign queue_outputs_3 = queue[18:17];
-  assign output_sums_0 = port_1995_0;
-  assign output_sums_1 = port_1996_0;
-  assign output_sums_2 = port_1997_0;
-  assign output_sums_3 = port_1998_0;
+  assign output_sums_0 = port_2003_0;
+  assign output_sums_1 = port_2004_0;
+  assign output_sums_2 = port_2005_0;
+  assign output_sums_3 = port_2006_0;
   assign by_output_0 = by_output[1:0];
   assign by_output_1 = by_output[3:2];
   assign by_output_2 = by_output[5:4];
@@ -3065,7 +3057,7 @@ module hopcell_scheduler__core_network_input1 (rst, queue, start, update, total_
   assign n_258 = n_257 [9:3];
 endmodule
 
-module hopcell_scheduler__core_network_input2 (rst, queue, start, update, total_length, port_1995_0, port_1996_0, port_1997_0, port_1998_0, by_output, eligible, clk);
+module hopcell_scheduler__core_network_input2 (rst, queue, start, update, total_length, port_2003_0, port_2004_0, port_2005_0, port_2006_0, by_output, eligible, clk);
   reg start_of_time___ = 0;
   input rst;
   wire rst;
@@ -3077,14 +3069,14 @@ module hopcell_scheduler__core_network_input2 (rst, queue, start, update, total_
   wire update;
   input [12:0] total_length;
   wire [12:0] total_length;
-  input [3:0] port_1995_0;
-  wire [3:0] port_1995_0;
-  input [3:0] port_1996_0;
-  wire [3:0] port_1996_0;
-  input [3:0] port_1997_0;
-  wire [3:0] port_1997_0;
-  input [3:0] port_1998_0;
-  wire [3:0] port_1998_0;
+  input [3:0] port_2003_0;
+  wire [3:0] port_2003_0;
+  input [3:0] port_2004_0;
+  wire [3:0] port_2004_0;
+  input [3:0] port_2005_0;
+  wire [3:0] port_2005_0;
+  input [3:0] port_2006_0;
+  wire [3:0] port_2006_0;
   output [7:0] by_output;
   wire [7:0] by_output;
   output [3:0] eligible;
@@ -3490,7 +3482,7 @@ module hopcell_scheduler__core_network_input2 (rst, queue, start, update, total_
   assign n_80 = $signed(potential0) + $signed({ 1'h0, n_79 });
   assign n_81 = $signed(own0) + $signed(shared_drive);
   assign n_350 = queue[12:11] * 3'h4;
-  assign n_82 = { port_1998_0, port_1997_0, port_1996_0, port_1995_0 } >> n_350;
+  assign n_82 = { port_2006_0, port_2005_0, port_2004_0, port_2003_0 } >> n_350;
   assign n_83 = $signed(excited0) - $signed({ 1'h0, rivals0, 2'h0 });
   assign n_84 = | n_83 [9:6];
   assign n_85 = $signed(excited0) - $signed({ 1'h0, rivals0, 2'h0 });
@@ -3536,7 +3528,7 @@ module hopcell_scheduler__core_network_input2 (rst, queue, start, update, total_
   assign n_129 = $signed(potential1) + $signed({ 1'h0, n_128 });
   assign n_130 = $signed(own1) + $signed(shared_drive);
   assign n_401 = queue[14:13] * 3'h4;
-  assign n_131 = { port_1998_0, port_1997_0, port_1996_0, port_1995_0 } >> n_401;
+  assign n_131 = { port_2006_0, port_2005_0, port_2004_0, port_2003_0 } >> n_401;
   assign n_132 = $signed(excited1) - $signed({ 1'h0, rivals1, 2'h0 });
   assign n_133 = | n_132 [9:6];
   assign n_134 = $signed(excited1) - $signed({ 1'h0, rivals1, 2'h0 });
@@ -3581,7 +3573,7 @@ module hopcell_scheduler__core_network_input2 (rst, queue, start, update, total_
   assign n_177 = $signed(potential2) + $signed(n_176);
   assign n_178 = $signed(own2) + $signed(shared_drive);
   assign n_451 = queue[16:15] * 3'h4;
-  assign n_179 = { port_1998_0, port_1997_0, port_1996_0, port_1995_0 } >> n_451;
+  assign n_179 = { port_2006_0, port_2005_0, port_2004_0, port_2003_0 } >> n_451;
   assign n_180 = $signed(excited2) - $signed({ 1'h0, rivals2, 2'h0 });
   assign n_181 = | n_180 [9:6];
   assign n_182 = $signed(excited2) - $signed({ 1'h0, rivals2, 2'h0 });
@@ -3625,7 +3617,7 @@ module hopcell_scheduler__core_network_input2 (rst, queue, start, update, total_
   assign n_224 = $signed(potential3) + $signed(n_223);
   assign n_225 = $signed(own3) + $signed(shared_drive);
   assign n_500 = queue[18:17] * 3'h4;
-  assign n_226 = { port_1998_0, port_1997_0, port_1996_0, port_1995_0 } >> n_500;
+  assign n_226 = { port_2006_0, port_2005_0, port_2004_0, port_2003_0 } >> n_500;
   assign n_227 = $signed(excited3) - $signed({ 1'h0, rivals3, 2'h0 });
   assign n_228 = | n_227 [9:6];
   assign n_229 = $signed(excited3) - $signed({ 1'h0, rivals3, 2'h0 });
@@ -3742,7 +3734,6 @@ module hopcell_scheduler__core_network_input2 (rst, queue, start, update, total_
     activity3 <= n_268;
   always @* begin
     if (start_of_time___) begin end
-    (* full_case = 1 *)
     casez ({ backlog0, activity0 })
       3'h0:
           n_79 = 5'h01;
@@ -3764,7 +3755,6 @@ module hopcell_scheduler__core_network_input2 (rst, queue, start, update, total_
   end
   always @* begin
     if (start_of_time___) begin end
-    (* full_case = 1 *)
     casez ({ backlog1, activity1 })
       3'h0:
           n_128 = 5'h00;
@@ -3786,7 +3776,6 @@ module hopcell_scheduler__core_network_input2 (rst, queue, start, update, total_
   end
   always @* begin
     if (start_of_time___) begin end
-    (* full_case = 1 *)
     casez ({ backlog2, activity2 })
       3'h0:
           n_176 = 6'h3f;
@@ -3808,7 +3797,6 @@ module hopcell_scheduler__core_network_input2 (rst, queue, start, update, total_
   end
   always @* begin
     if (start_of_time___) begin end
-    (* full_case = 1 *)
     casez ({ backlog3, activity3 })
       3'h0:
           n_223 = 6'h3e;
@@ -3900,17 +3888,17 @@ module hopcell_scheduler__core_network_input2 (rst, queue, start, update, total_
       n_268 = n_260;
     end
   end
-  assign output_sums = { port_1998_0, port_1997_0, port_1996_0, port_1995_0 };
+  assign output_sums = { port_2006_0, port_2005_0, port_2004_0, port_2003_0 };
   assign queue_length = queue[10:0];
   assign queue_outputs = queue[18:11];
   assign queue_outputs_0 = queue[12:11];
   assign queue_outputs_1 = queue[14:13];
   assign queue_outputs_2 = queue[16:15];
   assign queue_outputs_3 = queue[18:17];
-  assign output_sums_0 = port_1995_0;
-  assign output_sums_1 = port_1996_0;
-  assign output_sums_2 = port_1997_0;
-  assign output_sums_3 = port_1998_0;
+  assign output_sums_0 = port_2003_0;
+  assign output_sums_1 = port_2004_0;
+  assign output_sums_2 = port_2005_0;
+  assign output_sums_3 = port_2006_0;
   assign by_output_0 = by_output[1:0];
   assign by_output_1 = by_output[3:2];
   assign by_output_2 = by_output[5:4];
@@ -3946,7 +3934,7 @@ module hopcell_scheduler__core_network_input2 (rst, queue, start, update, total_
   assign n_258 = n_257 [9:3];
 endmodule
 
-module hopcell_scheduler__core_network_input3 (rst, queue, start, update, total_length, port_1995_0, port_1996_0, port_1997_0, port_1998_0, by_output, eligible, clk);
+module hopcell_scheduler__core_network_input3 (rst, queue, start, update, total_length, port_2003_0, port_2004_0, port_2005_0, port_2006_0, by_output, eligible, clk);
   reg start_of_time____ = 0;
   input rst;
   wire rst;
@@ -3958,14 +3946,14 @@ module hopcell_scheduler__core_network_input3 (rst, queue, start, update, total_
   wire update;
   input [12:0] total_length;
   wire [12:0] total_length;
-  input [3:0] port_1995_0;
-  wire [3:0] port_1995_0;
-  input [3:0] port_1996_0;
-  wire [3:0] port_1996_0;
-  input [3:0] port_1997_0;
-  wire [3:0] port_1997_0;
-  input [3:0] port_1998_0;
-  wire [3:0] port_1998_0;
+  input [3:0] port_2003_0;
+  wire [3:0] port_2003_0;
+  input [3:0] port_2004_0;
+  wire [3:0] port_2004_0;
+  input [3:0] port_2005_0;
+  wire [3:0] port_2005_0;
+  input [3:0] port_2006_0;
+  wire [3:0] port_2006_0;
   output [7:0] by_output;
   wire [7:0] by_output;
   output [3:0] eligible;
@@ -4371,7 +4359,7 @@ module hopcell_scheduler__core_network_input3 (rst, queue, start, update, total_
   assign n_80 = $signed(potential0) + $signed({ 1'h0, n_79 });
   assign n_81 = $signed(own0) + $signed(shared_drive);
   assign n_350 = queue[12:11] * 3'h4;
-  assign n_82 = { port_1998_0, port_1997_0, port_1996_0, port_1995_0 } >> n_350;
+  assign n_82 = { port_2006_0, port_2005_0, port_2004_0, port_2003_0 } >> n_350;
   assign n_83 = $signed(excited0) - $signed({ 1'h0, rivals0, 2'h0 });
   assign n_84 = | n_83 [9:6];
   assign n_85 = $signed(excited0) - $signed({ 1'h0, rivals0, 2'h0 });
@@ -4417,7 +4405,7 @@ module hopcell_scheduler__core_network_input3 (rst, queue, start, update, total_
   assign n_129 = $signed(potential1) + $signed({ 1'h0, n_128 });
   assign n_130 = $signed(own1) + $signed(shared_drive);
   assign n_401 = queue[14:13] * 3'h4;
-  assign n_131 = { port_1998_0, port_1997_0, port_1996_0, port_1995_0 } >> n_401;
+  assign n_131 = { port_2006_0, port_2005_0, port_2004_0, port_2003_0 } >> n_401;
   assign n_132 = $signed(excited1) - $signed({ 1'h0, rivals1, 2'h0 });
   assign n_133 = | n_132 [9:6];
   assign n_134 = $signed(excited1) - $signed({ 1'h0, rivals1, 2'h0 });
@@ -4462,7 +4450,7 @@ module hopcell_scheduler__core_network_input3 (rst, queue, start, update, total_
   assign n_177 = $signed(potential2) + $signed(n_176);
   assign n_178 = $signed(own2) + $signed(shared_drive);
   assign n_451 = queue[16:15] * 3'h4;
-  assign n_179 = { port_1998_0, port_1997_0, port_1996_0, port_1995_0 } >> n_451;
+  assign n_179 = { port_2006_0, port_2005_0, port_2004_0, port_2003_0 } >> n_451;
   assign n_180 = $signed(excited2) - $signed({ 1'h0, rivals2, 2'h0 });
   assign n_181 = | n_180 [9:6];
   assign n_182 = $signed(excited2) - $signed({ 1'h0, rivals2, 2'h0 });
@@ -4506,7 +4494,7 @@ module hopcell_scheduler__core_network_input3 (rst, queue, start, update, total_
   assign n_224 = $signed(potential3) + $signed(n_223);
   assign n_225 = $signed(own3) + $signed(shared_drive);
   assign n_500 = queue[18:17] * 3'h4;
-  assign n_226 = { port_1998_0, port_1997_0, port_1996_0, port_1995_0 } >> n_500;
+  assign n_226 = { port_2006_0, port_2005_0, port_2004_0, port_2003_0 } >> n_500;
   assign n_227 = $signed(excited3) - $signed({ 1'h0, rivals3, 2'h0 });
   assign n_228 = | n_227 [9:6];
   assign n_229 = $signed(excited3) - $signed({ 1'h0, rivals3, 2'h0 });
@@ -4623,7 +4611,6 @@ module hopcell_scheduler__core_network_input3 (rst, queue, start, update, total_
     activity3 <= n_268;
   always @* begin
     if (start_of_time____) begin end
-    (* full_case = 1 *)
     casez ({ backlog0, activity0 })
       3'h0:
           n_79 = 5'h01;
@@ -4645,7 +4632,6 @@ module hopcell_scheduler__core_network_input3 (rst, queue, start, update, total_
   end
   always @* begin
     if (start_of_time____) begin end
-    (* full_case = 1 *)
     casez ({ backlog1, activity1 })
       3'h0:
           n_128 = 5'h00;
@@ -4667,7 +4653,6 @@ module hopcell_scheduler__core_network_input3 (rst, queue, start, update, total_
   end
   always @* begin
     if (start_of_time____) begin end
-    (* full_case = 1 *)
     casez ({ backlog2, activity2 })
       3'h0:
           n_176 = 6'h3f;
@@ -4689,7 +4674,6 @@ module hopcell_scheduler__core_network_input3 (rst, queue, start, update, total_
   end
   always @* begin
     if (start_of_time____) begin end
-    (* full_case = 1 *)
     casez ({ backlog3, activity3 })
       3'h0:
           n_223 = 6'h3e;
@@ -4781,17 +4765,17 @@ module hopcell_scheduler__core_network_input3 (rst, queue, start, update, total_
       n_268 = n_260;
     end
   end
-  assign output_sums = { port_1998_0, port_1997_0, port_1996_0, port_1995_0 };
+  assign output_sums = { port_2006_0, port_2005_0, port_2004_0, port_2003_0 };
   assign queue_length = queue[10:0];
   assign queue_outputs = queue[18:11];
   assign queue_outputs_0 = queue[12:11];
   assign queue_outputs_1 = queue[14:13];
   assign queue_outputs_2 = queue[16:15];
   assign queue_outputs_3 = queue[18:17];
-  assign output_sums_0 = port_1995_0;
-  assign output_sums_1 = port_1996_0;
-  assign output_sums_2 = port_1997_0;
-  assign output_sums_3 = port_1998_0;
+  assign output_sums_0 = port_2003_0;
+  assign output_sums_1 = port_2004_0;
+  assign output_sums_2 = port_2005_0;
+  assign output_sums_3 = port_2006_0;
   assign by_output_0 = by_output[1:0];
   assign by_output_1 = by_output[3:2];
   assign by_output_2 = by_output[5:4];
@@ -5787,11 +5771,11 @@ module hopcell_scheduler__core_rounds (o__ready, rst, i__valid, i__payload, o__v
     .clk(clk),
     .done(done),
     .match(match),
-    .port_2244_1 (n_377),
-    .port_2244_3 (n_378),
-    .port_2244_5 (n_379),
-    .port_2244_7 (n_380),
-    .port_2244_9 (n_381),
+    .port_2252_1 (n_377),
+    .port_2252_3 (n_378),
+    .port_2252_5 (n_379),
+    .port_2252_7 (n_380),
+    .port_2252_9 (n_381),
     .requests(requests),
     .rst(rst),
     .start(n_signal_7)
@@ -6066,7 +6050,7 @@ module hopcell_scheduler__core_rounds (o__ready, rst, i__valid, i__payload, o__v
   assign requests[3:0] = n_304;
 endmodule
 
-module hopcell_scheduler__core_rounds_matcher (rst, start, requests, port_2244_1, port_2244_3, port_2244_5, port_2244_7, port_2244_9, done, match, clk);
+module hopcell_scheduler__core_rounds_matcher (rst, start, requests, port_2252_1, port_2252_3, port_2252_5, port_2252_7, port_2252_9, done, match, clk);
   reg start_of_time______ = 0;
   input rst;
   wire rst;
@@ -6074,16 +6058,16 @@ module hopcell_scheduler__core_rounds_matcher (rst, start, requests, port_2244_1
   wire start;
   input [15:0] requests;
   wire [15:0] requests;
-  output port_2244_1;
-  wire port_2244_1;
-  output port_2244_3;
-  wire port_2244_3;
-  output port_2244_5;
-  wire port_2244_5;
-  output port_2244_7;
-  wire port_2244_7;
-  output port_2244_9;
-  wire port_2244_9;
+  output port_2252_1;
+  wire port_2252_1;
+  output port_2252_3;
+  wire port_2252_3;
+  output port_2252_5;
+  wire port_2252_5;
+  output port_2252_7;
+  wire port_2252_7;
+  output port_2252_9;
+  wire port_2252_9;
   output done;
   wire done;
   output [15:0] match;
@@ -6095,114 +6079,114 @@ module hopcell_scheduler__core_rounds_matcher (rst, start, requests, port_2244_1
   wire n_100;
   wire n_101;
   wire n_102;
-  wire [3:0] n_103;
+  wire n_103;
   wire n_104;
   wire n_105;
-  wire n_106;
+  wire [3:0] n_106;
   wire n_107;
-  wire [3:0] n_108;
+  wire n_108;
   wire n_109;
   wire n_11;
-  wire [3:0] n_110;
+  wire n_110;
   wire [3:0] n_111;
-  wire [3:0] n_112;
-  wire n_113;
+  wire n_112;
+  wire [3:0] n_113;
   wire [3:0] n_114;
   wire [3:0] n_115;
   wire n_116;
   wire [3:0] n_117;
-  wire n_118;
-  wire [3:0] n_119;
+  wire [3:0] n_118;
+  wire n_119;
   wire n_12;
   wire [3:0] n_120;
   wire n_121;
   wire [3:0] n_122;
-  wire n_123;
-  wire [3:0] n_124;
+  wire [3:0] n_123;
+  wire n_124;
   wire [3:0] n_125;
   wire n_126;
   wire [3:0] n_127;
-  wire n_128;
-  wire [3:0] n_129;
-  wire [3:0] n_13;
+  wire [3:0] n_128;
+  wire n_129;
+  wire n_13;
   wire [3:0] n_130;
   wire n_131;
   wire [3:0] n_132;
   wire [3:0] n_133;
-  wire [3:0] n_134;
+  wire n_134;
   wire [3:0] n_135;
-  wire n_136;
-  wire n_137;
-  wire n_138;
+  wire [3:0] n_136;
+  wire [3:0] n_137;
+  wire [3:0] n_138;
   wire n_139;
-  wire n_14;
+  wire [3:0] n_14;
   wire n_140;
   wire n_141;
   wire n_142;
   wire n_143;
   wire n_144;
-  wire n_145;
+  wire [3:0] n_145;
   wire n_146;
   wire n_147;
-  wire [3:0] n_148;
+  wire n_148;
   wire n_149;
   wire n_15;
   wire n_150;
   wire n_151;
-  wire n_152;
-  wire [3:0] n_153;
+  wire [3:0] n_152;
+  wire n_153;
   wire n_154;
-  wire [3:0] n_155;
-  wire [3:0] n_156;
+  wire n_155;
+  wire n_156;
   wire [3:0] n_157;
   wire n_158;
   wire [3:0] n_159;
   wire n_16;
   wire [3:0] n_160;
-  wire n_161;
-  wire [3:0] n_162;
-  wire n_163;
+  wire [3:0] n_161;
+  wire n_162;
+  wire [3:0] n_163;
   wire [3:0] n_164;
-  wire [3:0] n_165;
-  wire n_166;
-  wire [3:0] n_167;
-  wire n_168;
+  wire n_165;
+  wire [3:0] n_166;
+  wire n_167;
+  wire [3:0] n_168;
   wire [3:0] n_169;
   wire n_17;
-  wire [3:0] n_170;
-  wire n_171;
-  wire [3:0] n_172;
-  wire n_173;
+  wire n_170;
+  wire [3:0] n_171;
+  wire n_172;
+  wire [3:0] n_173;
   wire [3:0] n_174;
-  wire [3:0] n_175;
-  wire n_176;
-  wire [3:0] n_177;
+  wire n_175;
+  wire [3:0] n_176;
+  wire n_177;
   wire [3:0] n_178;
   wire [3:0] n_179;
-  wire [3:0] n_18;
-  wire [3:0] n_180;
-  wire n_181;
-  wire n_182;
-  wire n_183;
-  wire n_184;
+  wire n_18;
+  wire n_180;
+  wire [3:0] n_181;
+  wire [3:0] n_182;
+  wire [3:0] n_183;
+  wire [3:0] n_184;
   wire n_185;
   wire n_186;
   wire n_187;
-  wire [3:0] n_188;
+  wire n_188;
   wire n_189;
-  wire n_19;
-  wire [3:0] n_190;
+  wire [3:0] n_19;
+  wire n_190;
   wire [3:0] n_191;
-  wire [3:0] n_192;
-  wire n_193;
-  wire [3:0] n_194;
+  wire n_192;
+  wire [3:0] n_193;
+  wire n_194;
   wire [3:0] n_195;
-  wire n_196;
+  wire [3:0] n_196;
   wire [3:0] n_197;
   wire n_198;
   wire [3:0] n_199;
   wire n_2;
-  wire [3:0] n_20;
+  wire n_20;
   wire [3:0] n_200;
   wire n_201;
   wire [3:0] n_202;
@@ -6217,150 +6201,158 @@ module hopcell_scheduler__core_rounds_matcher (rst, start, requests, port_2244_1
   wire [3:0] n_210;
   wire n_211;
   wire [3:0] n_212;
-  wire [3:0] n_213;
+  wire n_213;
   wire [3:0] n_214;
-  wire n_215;
+  wire [3:0] n_215;
   wire n_216;
-  wire n_217;
-  wire n_218;
-  wire n_219;
+  wire [3:0] n_217;
+  wire [3:0] n_218;
+  wire [3:0] n_219;
   wire [3:0] n_22;
   wire n_220;
   wire n_221;
-  wire [3:0] n_222;
+  wire n_222;
   wire n_223;
-  wire [3:0] n_224;
-  wire [3:0] n_225;
+  wire n_224;
+  wire n_225;
   wire [3:0] n_226;
   wire n_227;
   wire [3:0] n_228;
-  wire [3:0] n_229;
-  wire n_23;
-  wire n_230;
+  wire n_229;
+  wire [3:0] n_23;
+  wire [3:0] n_230;
   wire [3:0] n_231;
-  wire n_232;
-  wire [3:0] n_233;
+  wire [3:0] n_232;
+  wire n_233;
   wire [3:0] n_234;
-  wire n_235;
-  wire [3:0] n_236;
-  wire n_237;
-  wire [3:0] n_238;
+  wire [3:0] n_235;
+  wire n_236;
+  wire [3:0] n_237;
+  wire n_238;
   wire [3:0] n_239;
-  wire [3:0] n_24;
-  wire n_240;
-  wire [3:0] n_241;
-  wire n_242;
-  wire [3:0] n_243;
+  wire n_24;
+  wire [3:0] n_240;
+  wire n_241;
+  wire [3:0] n_242;
+  wire n_243;
   wire [3:0] n_244;
-  wire n_245;
-  wire [3:0] n_246;
+  wire [3:0] n_245;
+  wire n_246;
   wire [3:0] n_247;
-  wire [3:0] n_248;
-  wire n_249;
+  wire n_248;
+  wire [3:0] n_249;
   wire [3:0] n_25;
-  wire n_250;
+  wire [3:0] n_250;
   wire n_251;
-  wire n_252;
-  wire n_253;
-  wire n_254;
+  wire [3:0] n_252;
+  wire [3:0] n_253;
+  wire [3:0] n_254;
   wire n_255;
-  wire [3:0] n_256;
+  wire n_256;
   wire n_257;
-  wire [3:0] n_258;
-  wire [3:0] n_259;
-  wire n_26;
-  wire [3:0] n_260;
-  wire n_261;
-  wire [3:0] n_262;
+  wire n_258;
+  wire n_259;
+  wire [3:0] n_26;
+  wire n_260;
+  wire [3:0] n_261;
+  wire n_262;
   wire [3:0] n_263;
   wire n_264;
   wire [3:0] n_265;
-  wire n_266;
+  wire [3:0] n_266;
   wire [3:0] n_267;
-  wire [3:0] n_268;
-  wire n_269;
-  wire [3:0] n_27;
+  wire n_268;
+  wire [3:0] n_269;
+  wire n_27;
   wire [3:0] n_270;
   wire n_271;
   wire [3:0] n_272;
-  wire [3:0] n_273;
-  wire n_274;
+  wire n_273;
+  wire [3:0] n_274;
   wire [3:0] n_275;
   wire n_276;
   wire [3:0] n_277;
-  wire [3:0] n_278;
-  wire n_279;
-  wire n_28;
+  wire n_278;
+  wire [3:0] n_279;
+  wire [3:0] n_28;
   wire [3:0] n_280;
-  wire [3:0] n_281;
+  wire n_281;
   wire [3:0] n_282;
   wire n_283;
-  wire n_284;
-  wire n_285;
+  wire [3:0] n_284;
+  wire [3:0] n_285;
   wire n_286;
-  wire n_287;
-  wire n_288;
-  wire n_289;
-  wire [3:0] n_29;
-  wire [3:0] n_290;
+  wire [3:0] n_287;
+  wire [3:0] n_288;
+  wire [3:0] n_289;
+  wire n_29;
+  wire n_290;
   wire n_291;
-  wire [3:0] n_292;
-  wire [3:0] n_293;
-  wire [3:0] n_294;
+  wire n_292;
+  wire n_293;
+  wire n_294;
   wire n_295;
   wire [3:0] n_296;
-  wire [3:0] n_297;
-  wire n_298;
-  wire [3:0] n_299;
+  wire n_297;
+  wire [3:0] n_298;
+  wire n_299;
   wire n_3;
   wire [3:0] n_30;
-  wire n_300;
+  wire [3:0] n_300;
   wire [3:0] n_301;
   wire [3:0] n_302;
   wire n_303;
   wire [3:0] n_304;
-  wire n_305;
-  wire [3:0] n_306;
+  wire [3:0] n_305;
+  wire n_306;
   wire [3:0] n_307;
   wire n_308;
   wire [3:0] n_309;
-  wire n_31;
-  wire n_310;
-  wire [3:0] n_311;
+  wire [3:0] n_31;
+  wire [3:0] n_310;
+  wire n_311;
   wire [3:0] n_312;
   wire n_313;
   wire [3:0] n_314;
   wire [3:0] n_315;
-  wire [3:0] n_316;
-  reg [12:0] n_317;
-  reg [3:0] n_318;
-  reg [15:0] n_319;
-  wire [3:0] n_32;
-  reg [3:0] n_320;
-  reg [15:0] n_321;
-  reg [3:0] n_322;
-  reg [3:0] n_323;
-  reg [3:0] n_324;
-  reg [3:0] n_325;
-  reg [15:0] n_326;
-  reg [3:0] n_327;
+  wire n_316;
+  wire [3:0] n_317;
+  wire n_318;
+  wire [3:0] n_319;
+  wire n_32;
+  wire [3:0] n_320;
+  wire n_321;
+  wire [3:0] n_322;
+  wire [3:0] n_323;
+  wire [3:0] n_324;
+  reg [12:0] n_325;
+  reg [3:0] n_326;
+  reg [15:0] n_327;
   reg [3:0] n_328;
-  reg [3:0] n_329;
-  wire n_33;
-  wire [3:0] n_34;
+  reg [15:0] n_329;
+  wire [3:0] n_33;
+  reg [3:0] n_330;
+  reg [3:0] n_331;
+  reg [3:0] n_332;
+  reg [3:0] n_333;
+  reg [15:0] n_334;
+  reg [3:0] n_335;
+  reg [3:0] n_336;
+  reg [3:0] n_337;
+  wire n_34;
   wire [3:0] n_35;
-  wire n_36;
-  wire [3:0] n_37;
-  wire n_38;
-  wire [3:0] n_39;
+  wire [3:0] n_36;
+  wire n_37;
+  wire [3:0] n_38;
+  wire n_39;
   wire n_4;
   wire [3:0] n_40;
-  wire n_41;
-  wire [3:0] n_42;
+  wire [3:0] n_41;
+  wire n_42;
   wire [3:0] n_43;
   wire [3:0] n_44;
   wire [3:0] n_45;
-  wire n_46;
+  wire [3:0] n_46;
   wire n_47;
   wire n_48;
   wire n_49;
@@ -6368,57 +6360,57 @@ module hopcell_scheduler__core_rounds_matcher (rst, start, requests, port_2244_1
   wire n_50;
   wire n_51;
   wire n_52;
-  wire n_53;
+  wire [3:0] n_53;
   wire n_54;
   wire n_55;
   wire n_56;
   wire n_57;
-  wire [3:0] n_58;
+  wire n_58;
   wire n_59;
   wire n_6;
-  wire n_60;
+  wire [3:0] n_60;
   wire n_61;
   wire n_62;
-  wire [3:0] n_63;
+  wire n_63;
   wire n_64;
   wire [3:0] n_65;
-  wire [3:0] n_66;
+  wire n_66;
   wire [3:0] n_67;
-  wire n_68;
+  wire [3:0] n_68;
   wire [3:0] n_69;
-  wire n_7;
-  wire [3:0] n_70;
-  wire n_71;
+  wire [3:0] n_7;
+  wire n_70;
+  wire [3:0] n_71;
   wire [3:0] n_72;
   wire n_73;
   wire [3:0] n_74;
-  wire [3:0] n_75;
-  wire n_76;
+  wire n_75;
+  wire [3:0] n_76;
   wire [3:0] n_77;
   wire n_78;
   wire [3:0] n_79;
   wire n_8;
-  wire [3:0] n_80;
-  wire n_81;
+  wire n_80;
+  wire [3:0] n_81;
   wire [3:0] n_82;
   wire n_83;
   wire [3:0] n_84;
-  wire [3:0] n_85;
-  wire n_86;
+  wire n_85;
+  wire [3:0] n_86;
   wire [3:0] n_87;
-  wire [3:0] n_88;
+  wire n_88;
   wire [3:0] n_89;
   wire n_9;
   wire [3:0] n_90;
-  wire n_91;
-  wire n_92;
+  wire [3:0] n_91;
+  wire [3:0] n_92;
   wire n_93;
   wire n_94;
   wire n_95;
   wire n_96;
   wire n_97;
   wire n_98;
-  wire n_99;
+  wire [3:0] n_99;
   reg [3:0] ahead = 4'h0;
   reg [3:0] ahead_11 = 4'h0;
   reg [3:0] ahead_12 = 4'h0;
@@ -6453,179 +6445,175 @@ module hopcell_scheduler__core_rounds_matcher (rst, start, requests, port_2244_1
   assign n_2 = elapsed[2] & n_1;
   assign n_5 = | match[1:0];
   assign n_6 = | match[2:0];
-  assign n_7 = | { elapsed[9], elapsed[7], elapsed[5], elapsed[3], elapsed[1] };
-  assign n_8 = | grants[3:0];
-  assign n_9 = taken[0] | n_8;
-  assign n_10 = ~ n_9;
-  assign n_11 = n_7 & n_10;
-  assign n_12 = start | n_11;
-  assign n_13 = n_12 ? requests[3:0] : 4'h0;
-  assign n_14 = | grants[3:0];
-  assign n_15 = taken[0] | n_14;
-  assign n_16 = ~ start;
-  assign n_17 = n_15 & n_16;
-  assign n_18 = grants[3:0] & ahead;
-  assign n_19 = | n_18;
-  assign n_20 = grants[3:0] & ahead;
-  assign n_21 = n_19 ? n_20 : grants[3:0];
-  assign n_22 = grants[3:0] & ahead;
-  assign n_23 = | n_22;
-  assign n_24 = grants[3:0] & ahead;
-  assign n_25 = n_23 ? n_24 : grants[3:0];
-  assign n_27 = grants[3:0] & ahead;
-  assign n_28 = | n_27;
-  assign n_29 = grants[3:0] & ahead;
-  assign n_30 = n_28 ? n_29 : grants[3:0];
-  assign n_32 = grants[3:0] & ahead;
-  assign n_33 = | n_32;
-  assign n_34 = grants[3:0] & ahead;
-  assign n_35 = n_33 ? n_34 : grants[3:0];
-  assign n_36 = | n_35 [1:0];
-  assign n_37 = grants[3:0] & ahead;
-  assign n_38 = | n_37;
-  assign n_39 = grants[3:0] & ahead;
-  assign n_40 = n_38 ? n_39 : grants[3:0];
-  assign n_41 = | n_40 [2:0];
-  assign n_42 = ~ { n_41, n_36, n_31, n_26 };
-  assign n_43 = n_21 & n_42;
-  assign n_44 = match[3:0] | n_43;
-  assign n_45 = start ? 4'h0 : n_44;
-  assign n_46 = | match[7:4];
-  assign n_47 = elapsed[2] & n_46;
-  assign n_50 = | match[5:4];
-  assign n_51 = | match[6:4];
-  assign n_52 = | { elapsed[9], elapsed[7], elapsed[5], elapsed[3], elapsed[1] };
-  assign n_53 = | grants[7:4];
-  assign n_54 = taken[1] | n_53;
-  assign n_55 = ~ n_54;
-  assign n_56 = n_52 & n_55;
-  assign n_57 = start | n_56;
-  assign n_58 = n_57 ? requests[7:4] : 4'h0;
-  assign n_59 = | grants[7:4];
-  assign n_60 = taken[1] | n_59;
-  assign n_61 = ~ start;
-  assign n_62 = n_60 & n_61;
-  assign n_63 = grants[7:4] & ahead_11;
-  assign n_64 = | n_63;
+  assign n_8 = | { elapsed[9], elapsed[7], elapsed[5], elapsed[3], elapsed[1] };
+  assign n_9 = | grants[3:0];
+  assign n_10 = taken[0] | n_9;
+  assign n_11 = ~ n_10;
+  assign n_12 = n_8 & n_11;
+  assign n_13 = start | n_12;
+  assign n_14 = n_13 ? requests[3:0] : 4'h0;
+  assign n_15 = | grants[3:0];
+  assign n_16 = taken[0] | n_15;
+  assign n_17 = ~ start;
+  assign n_18 = n_16 & n_17;
+  assign n_19 = grants[3:0] & ahead;
+  assign n_20 = | n_19;
+  assign n_21 = grants[3:0] & ahead;
+  assign n_22 = n_20 ? n_21 : grants[3:0];
+  assign n_23 = grants[3:0] & ahead;
+  assign n_24 = | n_23;
+  assign n_25 = grants[3:0] & ahead;
+  assign n_26 = n_24 ? n_25 : grants[3:0];
+  assign n_28 = grants[3:0] & ahead;
+  assign n_29 = | n_28;
+  assign n_30 = grants[3:0] & ahead;
+  assign n_31 = n_29 ? n_30 : grants[3:0];
+  assign n_33 = grants[3:0] & ahead;
+  assign n_34 = | n_33;
+  assign n_35 = grants[3:0] & ahead;
+  assign n_36 = n_34 ? n_35 : grants[3:0];
+  assign n_37 = | n_36 [1:0];
+  assign n_38 = grants[3:0] & ahead;
+  assign n_39 = | n_38;
+  assign n_40 = grants[3:0] & ahead;
+  assign n_41 = n_39 ? n_40 : grants[3:0];
+  assign n_42 = | n_41 [2:0];
+  assign n_43 = ~ { n_42, n_37, n_32, n_27 };
+  assign n_44 = n_22 & n_43;
+  assign n_45 = match[3:0] | n_44;
+  assign n_46 = start ? 4'h0 : n_45;
+  assign n_47 = | match[7:4];
+  assign n_48 = elapsed[2] & n_47;
+  assign n_51 = | match[5:4];
+  assign n_52 = | match[6:4];
+  assign n_54 = | { elapsed[9], elapsed[7], elapsed[5], elapsed[3], elapsed[1] };
+  assign n_55 = | grants[7:4];
+  assign n_56 = taken[1] | n_55;
+  assign n_57 = ~ n_56;
+  assign n_58 = n_54 & n_57;
+  assign n_59 = start | n_58;
+  assign n_60 = n_59 ? requests[7:4] : 4'h0;
+  assign n_61 = | grants[7:4];
+  assign n_62 = taken[1] | n_61;
+  assign n_63 = ~ start;
+  assign n_64 = n_62 & n_63;
   assign n_65 = grants[7:4] & ahead_11;
-  assign n_66 = n_64 ? n_65 : grants[7:4];
+  assign n_66 = | n_65;
   assign n_67 = grants[7:4] & ahead_11;
-  assign n_68 = | n_67;
+  assign n_68 = n_66 ? n_67 : grants[7:4];
   assign n_69 = grants[7:4] & ahead_11;
-  assign n_70 = n_68 ? n_69 : grants[7:4];
-  assign n_72 = grants[7:4] & ahead_11;
-  assign n_73 = | n_72;
+  assign n_70 = | n_69;
+  assign n_71 = grants[7:4] & ahead_11;
+  assign n_72 = n_70 ? n_71 : grants[7:4];
   assign n_74 = grants[7:4] & ahead_11;
-  assign n_75 = n_73 ? n_74 : grants[7:4];
-  assign n_77 = grants[7:4] & ahead_11;
-  assign n_78 = | n_77;
+  assign n_75 = | n_74;
+  assign n_76 = grants[7:4] & ahead_11;
+  assign n_77 = n_75 ? n_76 : grants[7:4];
   assign n_79 = grants[7:4] & ahead_11;
-  assign n_80 = n_78 ? n_79 : grants[7:4];
-  assign n_81 = | n_80 [1:0];
-  assign n_82 = grants[7:4] & ahead_11;
-  assign n_83 = | n_82;
+  assign n_80 = | n_79;
+  assign n_81 = grants[7:4] & ahead_11;
+  assign n_82 = n_80 ? n_81 : grants[7:4];
+  assign n_83 = | n_82 [1:0];
   assign n_84 = grants[7:4] & ahead_11;
-  assign n_85 = n_83 ? n_84 : grants[7:4];
-  assign n_86 = | n_85 [2:0];
-  assign n_87 = ~ { n_86, n_81, n_76, n_71 };
-  assign n_88 = n_66 & n_87;
-  assign n_89 = match[7:4] | n_88;
-  assign n_90 = start ? 4'h0 : n_89;
-  assign n_91 = | match[11:8];
-  assign n_92 = elapsed[2] & n_91;
-  assign n_95 = | match[9:8];
-  assign n_96 = | match[10:8];
-  assign n_97 = | { elapsed[9], elapsed[7], elapsed[5], elapsed[3], elapsed[1] };
-  assign n_98 = | grants[11:8];
-  assign n_99 = taken[2] | n_98;
-  assign n_100 = ~ n_99;
-  assign n_101 = n_97 & n_100;
-  assign n_102 = start | n_101;
-  assign n_103 = n_102 ? requests[11:8] : 4'h0;
-  assign n_104 = | grants[11:8];
-  assign n_105 = taken[2] | n_104;
-  assign n_106 = ~ start;
-  assign n_107 = n_105 & n_106;
-  assign n_108 = grants[11:8] & ahead_12;
-  assign n_109 = | n_108;
-  assign n_110 = grants[11:8] & ahead_12;
-  assign n_111 = n_109 ? n_110 : grants[11:8];
-  assign n_112 = grants[11:8] & ahead_12;
-  assign n_113 = | n_112;
-  assign n_114 = grants[11:8] & ahead_12;
-  assign n_115 = n_113 ? n_114 : grants[11:8];
+  assign n_85 = | n_84;
+  assign n_86 = grants[7:4] & ahead_11;
+  assign n_87 = n_85 ? n_86 : grants[7:4];
+  assign n_88 = | n_87 [2:0];
+  assign n_89 = ~ { n_88, n_83, n_78, n_73 };
+  assign n_90 = n_68 & n_89;
+  assign n_91 = match[7:4] | n_90;
+  assign n_92 = start ? 4'h0 : n_91;
+  assign n_93 = | match[11:8];
+  assign n_94 = elapsed[2] & n_93;
+  assign n_97 = | match[9:8];
+  assign n_98 = | match[10:8];
+  assign n_100 = | { elapsed[9], elapsed[7], elapsed[5], elapsed[3], elapsed[1] };
+  assign n_101 = | grants[11:8];
+  assign n_102 = taken[2] | n_101;
+  assign n_103 = ~ n_102;
+  assign n_104 = n_100 & n_103;
+  assign n_105 = start | n_104;
+  assign n_106 = n_105 ? requests[11:8] : 4'h0;
+  assign n_107 = | grants[11:8];
+  assign n_108 = taken[2] | n_107;
+  assign n_109 = ~ start;
+  assign n_110 = n_108 & n_109;
+  assign n_111 = grants[11:8] & ahead_12;
+  assign n_112 = | n_111;
+  assign n_113 = grants[11:8] & ahead_12;
+  assign n_114 = n_112 ? n_113 : grants[11:8];
+  assign n_115 = grants[11:8] & ahead_12;
+  assign n_116 = | n_115;
   assign n_117 = grants[11:8] & ahead_12;
-  assign n_118 = | n_117;
-  assign n_119 = grants[11:8] & ahead_12;
-  assign n_120 = n_118 ? n_119 : grants[11:8];
+  assign n_118 = n_116 ? n_117 : grants[11:8];
+  assign n_120 = grants[11:8] & ahead_12;
+  assign n_121 = | n_120;
   assign n_122 = grants[11:8] & ahead_12;
-  assign n_123 = | n_122;
-  assign n_124 = grants[11:8] & ahead_12;
-  assign n_125 = n_123 ? n_124 : grants[11:8];
-  assign n_126 = | n_125 [1:0];
+  assign n_123 = n_121 ? n_122 : grants[11:8];
+  assign n_125 = grants[11:8] & ahead_12;
+  assign n_126 = | n_125;
   assign n_127 = grants[11:8] & ahead_12;
-  assign n_128 = | n_127;
-  assign n_129 = grants[11:8] & ahead_12;
-  assign n_130 = n_128 ? n_129 : grants[11:8];
-  assign n_131 = | n_130 [2:0];
-  assign n_132 = ~ { n_131, n_126, n_121, n_116 };
-  assign n_133 = n_111 & n_132;
-  assign n_134 = match[11:8] | n_133;
-  assign n_135 = start ? 4'h0 : n_134;
-  assign n_136 = | match[15:12];
-  assign n_137 = elapsed[2] & n_136;
-  assign n_140 = | match[13:12];
-  assign n_141 = | match[14:12];
-  assign n_142 = | { elapsed[9], elapsed[7], elapsed[5], elapsed[3], elapsed[1] };
-  assign n_143 = | grants[15:12];
-  assign n_144 = taken[3] | n_143;
-  assign n_145 = ~ n_144;
-  assign n_146 = n_142 & n_145;
-  assign n_147 = start | n_146;
-  assign n_148 = n_147 ? requests[15:12] : 4'h0;
-  assign n_149 = | grants[15:12];
-  assign n_150 = taken[3] | n_149;
-  assign n_151 = ~ start;
-  assign n_152 = n_150 & n_151;
-  assign n_153 = grants[15:12] & ahead_13;
-  assign n_154 = | n_153;
-  assign n_155 = grants[15:12] & ahead_13;
-  assign n_156 = n_154 ? n_155 : grants[15:12];
+  assign n_128 = n_126 ? n_127 : grants[11:8];
+  assign n_129 = | n_128 [1:0];
+  assign n_130 = grants[11:8] & ahead_12;
+  assign n_131 = | n_130;
+  assign n_132 = grants[11:8] & ahead_12;
+  assign n_133 = n_131 ? n_132 : grants[11:8];
+  assign n_134 = | n_133 [2:0];
+  assign n_135 = ~ { n_134, n_129, n_124, n_119 };
+  assign n_136 = n_114 & n_135;
+  assign n_137 = match[11:8] | n_136;
+  assign n_138 = start ? 4'h0 : n_137;
+  assign n_139 = | match[15:12];
+  assign n_140 = elapsed[2] & n_139;
+  assign n_143 = | match[13:12];
+  assign n_144 = | match[14:12];
+  assign n_146 = | { elapsed[9], elapsed[7], elapsed[5], elapsed[3], elapsed[1] };
+  assign n_147 = | grants[15:12];
+  assign n_148 = taken[3] | n_147;
+  assign n_149 = ~ n_148;
+  assign n_150 = n_146 & n_149;
+  assign n_151 = start | n_150;
+  assign n_152 = n_151 ? requests[15:12] : 4'h0;
+  assign n_153 = | grants[15:12];
+  assign n_154 = taken[3] | n_153;
+  assign n_155 = ~ start;
+  assign n_156 = n_154 & n_155;
   assign n_157 = grants[15:12] & ahead_13;
   assign n_158 = | n_157;
   assign n_159 = grants[15:12] & ahead_13;
   assign n_160 = n_158 ? n_159 : grants[15:12];
-  assign n_162 = grants[15:12] & ahead_13;
-  assign n_163 = | n_162;
-  assign n_164 = grants[15:12] & ahead_13;
-  assign n_165 = n_163 ? n_164 : grants[15:12];
-  assign n_167 = grants[15:12] & ahead_13;
-  assign n_168 = | n_167;
-  assign n_169 = grants[15:12] & ahead_13;
-  assign n_170 = n_168 ? n_169 : grants[15:12];
-  assign n_171 = | n_170 [1:0];
-  assign n_172 = grants[15:12] & ahead_13;
-  assign n_173 = | n_172;
-  assign n_174 = grants[15:12] & ahead_13;
-  assign n_175 = n_173 ? n_174 : grants[15:12];
-  assign n_176 = | n_175 [2:0];
-  assign n_177 = ~ { n_176, n_171, n_166, n_161 };
-  assign n_178 = n_156 & n_177;
-  assign n_179 = match[15:12] | n_178;
-  assign n_180 = start ? 4'h0 : n_179;
-  assign n_181 = | { match[12], match[8], match[4], match[0] };
-  assign n_182 = elapsed[2] & n_181;
-  assign n_185 = | { match[4], match[0] };
-  assign n_186 = | { match[8], match[4], match[0] };
-  assign n_187 = | { match[12], match[8], match[4], match[0] };
-  assign n_188 = { asking[12], asking[8], asking[4], asking[0] } & ahead_14;
-  assign n_189 = | n_188;
-  assign n_190 = { asking[12], asking[8], asking[4], asking[0] } & ahead_14;
-  assign n_191 = n_189 ? n_190 : { asking[12], asking[8], asking[4], asking[0] };
-  assign n_192 = { asking[12], asking[8], asking[4], asking[0] } & ahead_14;
-  assign n_193 = | n_192;
-  assign n_194 = { asking[12], asking[8], asking[4], asking[0] } & ahead_14;
-  assign n_195 = n_193 ? n_194 : { asking[12], asking[8], asking[4], asking[0] };
+  assign n_161 = grants[15:12] & ahead_13;
+  assign n_162 = | n_161;
+  assign n_163 = grants[15:12] & ahead_13;
+  assign n_164 = n_162 ? n_163 : grants[15:12];
+  assign n_166 = grants[15:12] & ahead_13;
+  assign n_167 = | n_166;
+  assign n_168 = grants[15:12] & ahead_13;
+  assign n_169 = n_167 ? n_168 : grants[15:12];
+  assign n_171 = grants[15:12] & ahead_13;
+  assign n_172 = | n_171;
+  assign n_173 = grants[15:12] & ahead_13;
+  assign n_174 = n_172 ? n_173 : grants[15:12];
+  assign n_175 = | n_174 [1:0];
+  assign n_176 = grants[15:12] & ahead_13;
+  assign n_177 = | n_176;
+  assign n_178 = grants[15:12] & ahead_13;
+  assign n_179 = n_177 ? n_178 : grants[15:12];
+  assign n_180 = | n_179 [2:0];
+  assign n_181 = ~ { n_180, n_175, n_170, n_165 };
+  assign n_182 = n_160 & n_181;
+  assign n_183 = match[15:12] | n_182;
+  assign n_184 = start ? 4'h0 : n_183;
+  assign n_185 = | { match[12], match[8], match[4], match[0] };
+  assign n_186 = elapsed[2] & n_185;
+  assign n_189 = | { match[4], match[0] };
+  assign n_190 = | { match[8], match[4], match[0] };
+  assign n_192 = | { match[12], match[8], match[4], match[0] };
+  assign n_193 = { asking[12], asking[8], asking[4], asking[0] } & ahead_14;
+  assign n_194 = | n_193;
+  assign n_195 = { asking[12], asking[8], asking[4], asking[0] } & ahead_14;
+  assign n_196 = n_194 ? n_195 : { asking[12], asking[8], asking[4], asking[0] };
   assign n_197 = { asking[12], asking[8], asking[4], asking[0] } & ahead_14;
   assign n_198 = | n_197;
   assign n_199 = { asking[12], asking[8], asking[4], asking[0] } & ahead_14;
@@ -6634,277 +6622,281 @@ module hopcell_scheduler__core_rounds_matcher (rst, start, requests, port_2244_1
   assign n_203 = | n_202;
   assign n_204 = { asking[12], asking[8], asking[4], asking[0] } & ahead_14;
   assign n_205 = n_203 ? n_204 : { asking[12], asking[8], asking[4], asking[0] };
-  assign n_206 = | n_205 [1:0];
   assign n_207 = { asking[12], asking[8], asking[4], asking[0] } & ahead_14;
   assign n_208 = | n_207;
   assign n_209 = { asking[12], asking[8], asking[4], asking[0] } & ahead_14;
   assign n_210 = n_208 ? n_209 : { asking[12], asking[8], asking[4], asking[0] };
-  assign n_211 = | n_210 [2:0];
-  assign n_212 = ~ { n_211, n_206, n_201, n_196 };
-  assign n_213 = n_191 & n_212;
-  assign n_214 = n_187 ? 4'h0 : n_213;
-  assign n_215 = | { match[13], match[9], match[5], match[1] };
-  assign n_216 = elapsed[2] & n_215;
-  assign n_219 = | { match[5], match[1] };
-  assign n_220 = | { match[9], match[5], match[1] };
-  assign n_221 = | { match[13], match[9], match[5], match[1] };
-  assign n_222 = { asking[13], asking[9], asking[5], asking[1] } & ahead_15;
-  assign n_223 = | n_222;
-  assign n_224 = { asking[13], asking[9], asking[5], asking[1] } & ahead_15;
-  assign n_225 = n_223 ? n_224 : { asking[13], asking[9], asking[5], asking[1] };
-  assign n_226 = { asking[13], asking[9], asking[5], asking[1] } & ahead_15;
-  assign n_227 = | n_226;
+  assign n_211 = | n_210 [1:0];
+  assign n_212 = { asking[12], asking[8], asking[4], asking[0] } & ahead_14;
+  assign n_213 = | n_212;
+  assign n_214 = { asking[12], asking[8], asking[4], asking[0] } & ahead_14;
+  assign n_215 = n_213 ? n_214 : { asking[12], asking[8], asking[4], asking[0] };
+  assign n_216 = | n_215 [2:0];
+  assign n_217 = ~ { n_216, n_211, n_206, n_201 };
+  assign n_218 = n_196 & n_217;
+  assign n_219 = n_192 ? 4'h0 : n_218;
+  assign n_220 = | { match[13], match[9], match[5], match[1] };
+  assign n_221 = elapsed[2] & n_220;
+  assign n_224 = | { match[5], match[1] };
+  assign n_225 = | { match[9], match[5], match[1] };
+  assign n_227 = | { match[13], match[9], match[5], match[1] };
   assign n_228 = { asking[13], asking[9], asking[5], asking[1] } & ahead_15;
-  assign n_229 = n_227 ? n_228 : { asking[13], asking[9], asking[5], asking[1] };
-  assign n_231 = { asking[13], asking[9], asking[5], asking[1] } & ahead_15;
-  assign n_232 = | n_231;
-  assign n_233 = { asking[13], asking[9], asking[5], asking[1] } & ahead_15;
-  assign n_234 = n_232 ? n_233 : { asking[13], asking[9], asking[5], asking[1] };
-  assign n_236 = { asking[13], asking[9], asking[5], asking[1] } & ahead_15;
-  assign n_237 = | n_236;
-  assign n_238 = { asking[13], asking[9], asking[5], asking[1] } & ahead_15;
-  assign n_239 = n_237 ? n_238 : { asking[13], asking[9], asking[5], asking[1] };
-  assign n_240 = | n_239 [1:0];
-  assign n_241 = { asking[13], asking[9], asking[5], asking[1] } & ahead_15;
-  assign n_242 = | n_241;
-  assign n_243 = { asking[13], asking[9], asking[5], asking[1] } & ahead_15;
-  assign n_244 = n_242 ? n_243 : { asking[13], asking[9], asking[5], asking[1] };
-  assign n_245 = | n_244 [2:0];
-  assign n_246 = ~ { n_245, n_240, n_235, n_230 };
-  assign n_247 = n_225 & n_246;
-  assign n_248 = n_221 ? 4'h0 : n_247;
-  assign n_249 = | { match[14], match[10], match[6], match[2] };
-  assign n_250 = elapsed[2] & n_249;
-  assign n_253 = | { match[6], match[2] };
-  assign n_254 = | { match[10], match[6], match[2] };
+  assign n_229 = | n_228;
+  assign n_230 = { asking[13], asking[9], asking[5], asking[1] } & ahead_15;
+  assign n_231 = n_229 ? n_230 : { asking[13], asking[9], asking[5], asking[1] };
+  assign n_232 = { asking[13], asking[9], asking[5], asking[1] } & ahead_15;
+  assign n_233 = | n_232;
+  assign n_234 = { asking[13], asking[9], asking[5], asking[1] } & ahead_15;
+  assign n_235 = n_233 ? n_234 : { asking[13], asking[9], asking[5], asking[1] };
+  assign n_237 = { asking[13], asking[9], asking[5], asking[1] } & ahead_15;
+  assign n_238 = | n_237;
+  assign n_239 = { asking[13], asking[9], asking[5], asking[1] } & ahead_15;
+  assign n_240 = n_238 ? n_239 : { asking[13], asking[9], asking[5], asking[1] };
+  assign n_242 = { asking[13], asking[9], asking[5], asking[1] } & ahead_15;
+  assign n_243 = | n_242;
+  assign n_244 = { asking[13], asking[9], asking[5], asking[1] } & ahead_15;
+  assign n_245 = n_243 ? n_244 : { asking[13], asking[9], asking[5], asking[1] };
+  assign n_246 = | n_245 [1:0];
+  assign n_247 = { asking[13], asking[9], asking[5], asking[1] } & ahead_15;
+  assign n_248 = | n_247;
+  assign n_249 = { asking[13], asking[9], asking[5], asking[1] } & ahead_15;
+  assign n_250 = n_248 ? n_249 : { asking[13], asking[9], asking[5], asking[1] };
+  assign n_251 = | n_250 [2:0];
+  assign n_252 = ~ { n_251, n_246, n_241, n_236 };
+  assign n_253 = n_231 & n_252;
+  assign n_254 = n_227 ? 4'h0 : n_253;
   assign n_255 = | { match[14], match[10], match[6], match[2] };
-  assign n_256 = { asking[14], asking[10], asking[6], asking[2] } & ahead_16;
-  assign n_257 = | n_256;
-  assign n_258 = { asking[14], asking[10], asking[6], asking[2] } & ahead_16;
-  assign n_259 = n_257 ? n_258 : { asking[14], asking[10], asking[6], asking[2] };
-  assign n_260 = { asking[14], asking[10], asking[6], asking[2] } & ahead_16;
-  assign n_261 = | n_260;
-  assign n_262 = { asking[14], asking[10], asking[6], asking[2] } & ahead_16;
-  assign n_263 = n_261 ? n_262 : { asking[14], asking[10], asking[6], asking[2] };
+  assign n_256 = elapsed[2] & n_255;
+  assign n_259 = | { match[6], match[2] };
+  assign n_260 = | { match[10], match[6], match[2] };
+  assign n_262 = | { match[14], match[10], match[6], match[2] };
+  assign n_263 = { asking[14], asking[10], asking[6], asking[2] } & ahead_16;
+  assign n_264 = | n_263;
   assign n_265 = { asking[14], asking[10], asking[6], asking[2] } & ahead_16;
-  assign n_266 = | n_265;
+  assign n_266 = n_264 ? n_265 : { asking[14], asking[10], asking[6], asking[2] };
   assign n_267 = { asking[14], asking[10], asking[6], asking[2] } & ahead_16;
-  assign n_268 = n_266 ? n_267 : { asking[14], asking[10], asking[6], asking[2] };
-  assign n_270 = { asking[14], asking[10], asking[6], asking[2] } & ahead_16;
-  assign n_271 = | n_270;
+  assign n_268 = | n_267;
+  assign n_269 = { asking[14], asking[10], asking[6], asking[2] } & ahead_16;
+  assign n_270 = n_268 ? n_269 : { asking[14], asking[10], asking[6], asking[2] };
   assign n_272 = { asking[14], asking[10], asking[6], asking[2] } & ahead_16;
-  assign n_273 = n_271 ? n_272 : { asking[14], asking[10], asking[6], asking[2] };
-  assign n_274 = | n_273 [1:0];
-  assign n_275 = { asking[14], asking[10], asking[6], asking[2] } & ahead_16;
-  assign n_276 = | n_275;
+  assign n_273 = | n_272;
+  assign n_274 = { asking[14], asking[10], asking[6], asking[2] } & ahead_16;
+  assign n_275 = n_273 ? n_274 : { asking[14], asking[10], asking[6], asking[2] };
   assign n_277 = { asking[14], asking[10], asking[6], asking[2] } & ahead_16;
-  assign n_278 = n_276 ? n_277 : { asking[14], asking[10], asking[6], asking[2] };
-  assign n_279 = | n_278 [2:0];
-  assign n_280 = ~ { n_279, n_274, n_269, n_264 };
-  assign n_281 = n_259 & n_280;
-  assign n_282 = n_255 ? 4'h0 : n_281;
-  assign n_283 = | { match[15], match[11], match[7], match[3] };
-  assign n_284 = elapsed[2] & n_283;
-  assign n_287 = | { match[7], match[3] };
-  assign n_288 = | { match[11], match[7], match[3] };
-  assign n_289 = | { match[15], match[11], match[7], match[3] };
-  assign n_290 = { asking[15], asking[11], asking[7], asking[3] } & ahead_17;
-  assign n_291 = | n_290;
-  assign n_292 = { asking[15], asking[11], asking[7], asking[3] } & ahead_17;
-  assign n_293 = n_291 ? n_292 : { asking[15], asking[11], asking[7], asking[3] };
-  assign n_294 = { asking[15], asking[11], asking[7], asking[3] } & ahead_17;
-  assign n_295 = | n_294;
-  assign n_296 = { asking[15], asking[11], asking[7], asking[3] } & ahead_17;
-  assign n_297 = n_295 ? n_296 : { asking[15], asking[11], asking[7], asking[3] };
-  assign n_299 = { asking[15], asking[11], asking[7], asking[3] } & ahead_17;
-  assign n_300 = | n_299;
-  assign n_301 = { asking[15], asking[11], asking[7], asking[3] } & ahead_17;
-  assign n_302 = n_300 ? n_301 : { asking[15], asking[11], asking[7], asking[3] };
+  assign n_278 = | n_277;
+  assign n_279 = { asking[14], asking[10], asking[6], asking[2] } & ahead_16;
+  assign n_280 = n_278 ? n_279 : { asking[14], asking[10], asking[6], asking[2] };
+  assign n_281 = | n_280 [1:0];
+  assign n_282 = { asking[14], asking[10], asking[6], asking[2] } & ahead_16;
+  assign n_283 = | n_282;
+  assign n_284 = { asking[14], asking[10], asking[6], asking[2] } & ahead_16;
+  assign n_285 = n_283 ? n_284 : { asking[14], asking[10], asking[6], asking[2] };
+  assign n_286 = | n_285 [2:0];
+  assign n_287 = ~ { n_286, n_281, n_276, n_271 };
+  assign n_288 = n_266 & n_287;
+  assign n_289 = n_262 ? 4'h0 : n_288;
+  assign n_290 = | { match[15], match[11], match[7], match[3] };
+  assign n_291 = elapsed[2] & n_290;
+  assign n_294 = | { match[7], match[3] };
+  assign n_295 = | { match[11], match[7], match[3] };
+  assign n_297 = | { match[15], match[11], match[7], match[3] };
+  assign n_298 = { asking[15], asking[11], asking[7], asking[3] } & ahead_17;
+  assign n_299 = | n_298;
+  assign n_300 = { asking[15], asking[11], asking[7], asking[3] } & ahead_17;
+  assign n_301 = n_299 ? n_300 : { asking[15], asking[11], asking[7], asking[3] };
+  assign n_302 = { asking[15], asking[11], asking[7], asking[3] } & ahead_17;
+  assign n_303 = | n_302;
   assign n_304 = { asking[15], asking[11], asking[7], asking[3] } & ahead_17;
-  assign n_305 = | n_304;
-  assign n_306 = { asking[15], asking[11], asking[7], asking[3] } & ahead_17;
-  assign n_307 = n_305 ? n_306 : { asking[15], asking[11], asking[7], asking[3] };
-  assign n_308 = | n_307 [1:0];
+  assign n_305 = n_303 ? n_304 : { asking[15], asking[11], asking[7], asking[3] };
+  assign n_307 = { asking[15], asking[11], asking[7], asking[3] } & ahead_17;
+  assign n_308 = | n_307;
   assign n_309 = { asking[15], asking[11], asking[7], asking[3] } & ahead_17;
-  assign n_310 = | n_309;
-  assign n_311 = { asking[15], asking[11], asking[7], asking[3] } & ahead_17;
-  assign n_312 = n_310 ? n_311 : { asking[15], asking[11], asking[7], asking[3] };
-  assign n_313 = | n_312 [2:0];
-  assign n_314 = ~ { n_313, n_308, n_303, n_298 };
-  assign n_315 = n_293 & n_314;
-  assign n_316 = n_289 ? 4'h0 : n_315;
+  assign n_310 = n_308 ? n_309 : { asking[15], asking[11], asking[7], asking[3] };
+  assign n_312 = { asking[15], asking[11], asking[7], asking[3] } & ahead_17;
+  assign n_313 = | n_312;
+  assign n_314 = { asking[15], asking[11], asking[7], asking[3] } & ahead_17;
+  assign n_315 = n_313 ? n_314 : { asking[15], asking[11], asking[7], asking[3] };
+  assign n_316 = | n_315 [1:0];
+  assign n_317 = { asking[15], asking[11], asking[7], asking[3] } & ahead_17;
+  assign n_318 = | n_317;
+  assign n_319 = { asking[15], asking[11], asking[7], asking[3] } & ahead_17;
+  assign n_320 = n_318 ? n_319 : { asking[15], asking[11], asking[7], asking[3] };
+  assign n_321 = | n_320 [2:0];
+  assign n_322 = ~ { n_321, n_316, n_311, n_306 };
+  assign n_323 = n_301 & n_322;
+  assign n_324 = n_297 ? 4'h0 : n_323;
   always @(posedge clk)
-    elapsed <= n_317;
+    elapsed <= n_325;
   always @(posedge clk)
-    ahead <= n_318;
+    ahead <= n_326;
   always @(posedge clk)
-    asking <= n_319;
+    asking <= n_327;
   always @(posedge clk)
-    taken <= n_320;
+    taken <= n_328;
   always @(posedge clk)
-    match <= n_321;
+    match <= n_329;
   always @(posedge clk)
-    ahead_11 <= n_322;
+    ahead_11 <= n_330;
   always @(posedge clk)
-    ahead_12 <= n_323;
+    ahead_12 <= n_331;
   always @(posedge clk)
-    ahead_13 <= n_324;
+    ahead_13 <= n_332;
   always @(posedge clk)
-    ahead_14 <= n_325;
+    ahead_14 <= n_333;
   always @(posedge clk)
-    grants <= n_326;
+    grants <= n_334;
   always @(posedge clk)
-    ahead_15 <= n_327;
+    ahead_15 <= n_335;
   always @(posedge clk)
-    ahead_16 <= n_328;
+    ahead_16 <= n_336;
   always @(posedge clk)
-    ahead_17 <= n_329;
+    ahead_17 <= n_337;
   always @* begin
     if (start_of_time______) begin end
-    n_317 = { elapsed[11:0], start };
+    n_325 = { elapsed[11:0], start };
     if (rst) begin
-      n_317 = 13'h0000;
+      n_325 = 13'h0000;
     end
   end
   always @* begin
     if (start_of_time______) begin end
-    n_318 = ahead;
+    n_326 = ahead;
     if (n_2) begin
-      n_318 = { n_6, n_5, n_4, n_3 };
+      n_326 = n_7;
     end
     if (rst) begin
-      n_318 = 4'h0;
+      n_326 = 4'h0;
     end
   end
   always @* begin
     if (start_of_time______) begin end
-    n_319 [3:0] = n_13;
-    n_319 [7:4] = n_58;
-    n_319 [11:8] = n_103;
-    n_319 [15:12] = n_148;
+    n_327 [3:0] = n_14;
+    n_327 [7:4] = n_60;
+    n_327 [11:8] = n_106;
+    n_327 [15:12] = n_152;
     if (rst) begin
-      n_319 = 16'h0000;
+      n_327 = 16'h0000;
     end
   end
   always @* begin
     if (start_of_time______) begin end
-    n_320 [0] = n_17;
-    n_320 [1] = n_62;
-    n_320 [2] = n_107;
-    n_320 [3] = n_152;
-    if (rst) begin
-      n_320 = 4'h0;
-    end
-  end
-  always @* begin
-    if (start_of_time______) begin end
-    n_321 [3:0] = n_45;
-    n_321 [7:4] = n_90;
-    n_321 [11:8] = n_135;
-    n_321 [15:12] = n_180;
-    if (rst) begin
-      n_321 = 16'h0000;
-    end
-  end
-  always @* begin
-    if (start_of_time______) begin end
-    n_322 = ahead_11;
-    if (n_47) begin
-      n_322 = { n_51, n_50, n_49, n_48 };
-    end
-    if (rst) begin
-      n_322 = 4'h0;
-    end
-  end
-  always @* begin
-    if (start_of_time______) begin end
-    n_323 = ahead_12;
-    if (n_92) begin
-      n_323 = { n_96, n_95, n_94, n_93 };
-    end
-    if (rst) begin
-      n_323 = 4'h0;
-    end
-  end
-  always @* begin
-    if (start_of_time______) begin end
-    n_324 = ahead_13;
-    if (n_137) begin
-      n_324 = { n_141, n_140, n_139, n_138 };
-    end
-    if (rst) begin
-      n_324 = 4'h0;
-    end
-  end
-  always @* begin
-    if (start_of_time______) begin end
-    n_325 = ahead_14;
-    if (n_182) begin
-      n_325 = { n_186, n_185, n_184, n_183 };
-    end
-    if (rst) begin
-      n_325 = 4'h0;
-    end
-  end
-  always @* begin
-    if (start_of_time______) begin end
-    n_326 [0] = n_214 [0];
-    n_326 [4] = n_214 [1];
-    n_326 [8] = n_214 [2];
-    n_326 [12] = n_214 [3];
-    n_326 [1] = n_248 [0];
-    n_326 [5] = n_248 [1];
-    n_326 [9] = n_248 [2];
-    n_326 [13] = n_248 [3];
-    n_326 [2] = n_282 [0];
-    n_326 [6] = n_282 [1];
-    n_326 [10] = n_282 [2];
-    n_326 [14] = n_282 [3];
-    n_326 [3] = n_316 [0];
-    n_326 [7] = n_316 [1];
-    n_326 [11] = n_316 [2];
-    n_326 [15] = n_316 [3];
-    if (rst) begin
-      n_326 = 16'h0000;
-    end
-  end
-  always @* begin
-    if (start_of_time______) begin end
-    n_327 = ahead_15;
-    if (n_216) begin
-      n_327 = { n_220, n_219, n_218, n_217 };
-    end
-    if (rst) begin
-      n_327 = 4'h0;
-    end
-  end
-  always @* begin
-    if (start_of_time______) begin end
-    n_328 = ahead_16;
-    if (n_250) begin
-      n_328 = { n_254, n_253, n_252, n_251 };
-    end
+    n_328 [0] = n_18;
+    n_328 [1] = n_64;
+    n_328 [2] = n_110;
+    n_328 [3] = n_156;
     if (rst) begin
       n_328 = 4'h0;
     end
   end
   always @* begin
     if (start_of_time______) begin end
-    n_329 = ahead_17;
-    if (n_284) begin
-      n_329 = { n_288, n_287, n_286, n_285 };
+    n_329 [3:0] = n_46;
+    n_329 [7:4] = n_92;
+    n_329 [11:8] = n_138;
+    n_329 [15:12] = n_184;
+    if (rst) begin
+      n_329 = 16'h0000;
+    end
+  end
+  always @* begin
+    if (start_of_time______) begin end
+    n_330 = ahead_11;
+    if (n_48) begin
+      n_330 = n_53;
     end
     if (rst) begin
-      n_329 = 4'h0;
+      n_330 = 4'h0;
+    end
+  end
+  always @* begin
+    if (start_of_time______) begin end
+    n_331 = ahead_12;
+    if (n_94) begin
+      n_331 = n_99;
+    end
+    if (rst) begin
+      n_331 = 4'h0;
+    end
+  end
+  always @* begin
+    if (start_of_time______) begin end
+    n_332 = ahead_13;
+    if (n_140) begin
+      n_332 = n_145;
+    end
+    if (rst) begin
+      n_332 = 4'h0;
+    end
+  end
+  always @* begin
+    if (start_of_time______) begin end
+    n_333 = ahead_14;
+    if (n_186) begin
+      n_333 = n_191;
+    end
+    if (rst) begin
+      n_333 = 4'h0;
+    end
+  end
+  always @* begin
+    if (start_of_time______) begin end
+    n_334 [0] = n_219 [0];
+    n_334 [4] = n_219 [1];
+    n_334 [8] = n_219 [2];
+    n_334 [12] = n_219 [3];
+    n_334 [1] = n_254 [0];
+    n_334 [5] = n_254 [1];
+    n_334 [9] = n_254 [2];
+    n_334 [13] = n_254 [3];
+    n_334 [2] = n_289 [0];
+    n_334 [6] = n_289 [1];
+    n_334 [10] = n_289 [2];
+    n_334 [14] = n_289 [3];
+    n_334 [3] = n_324 [0];
+    n_334 [7] = n_324 [1];
+    n_334 [11] = n_324 [2];
+    n_334 [15] = n_324 [3];
+    if (rst) begin
+      n_334 = 16'h0000;
+    end
+  end
+  always @* begin
+    if (start_of_time______) begin end
+    n_335 = ahead_15;
+    if (n_221) begin
+      n_335 = n_226;
+    end
+    if (rst) begin
+      n_335 = 4'h0;
+    end
+  end
+  always @* begin
+    if (start_of_time______) begin end
+    n_336 = ahead_16;
+    if (n_256) begin
+      n_336 = n_261;
+    end
+    if (rst) begin
+      n_336 = 4'h0;
+    end
+  end
+  always @* begin
+    if (start_of_time______) begin end
+    n_337 = ahead_17;
+    if (n_291) begin
+      n_337 = n_296;
+    end
+    if (rst) begin
+      n_337 = 4'h0;
     end
   end
   assign sampling = { elapsed[9], elapsed[7], elapsed[5], elapsed[3], elapsed[1], start };
   assign finishing = elapsed[11];
-  assign port_2244_1 = elapsed[1];
-  assign port_2244_3 = elapsed[3];
-  assign port_2244_5 = elapsed[5];
-  assign port_2244_7 = elapsed[7];
-  assign port_2244_9 = elapsed[9];
+  assign port_2252_1 = elapsed[1];
+  assign port_2252_3 = elapsed[3];
+  assign port_2252_5 = elapsed[5];
+  assign port_2252_7 = elapsed[7];
+  assign port_2252_9 = elapsed[9];
   assign done = elapsed[12];
   assign match_0 = match[3:0];
   assign match_1 = match[7:4];
@@ -6924,35 +6916,43 @@ module hopcell_scheduler__core_rounds_matcher (rst, start, requests, port_2244_1
   assign requests_3 = requests[15:12];
   assign n_3 = 1'h0;
   assign n_4 = match[0];
-  assign n_26 = 1'h0;
-  assign n_31 = n_30 [0];
-  assign n_48 = 1'h0;
-  assign n_49 = match[4];
-  assign n_71 = 1'h0;
-  assign n_76 = n_75 [0];
-  assign n_93 = 1'h0;
-  assign n_94 = match[8];
-  assign n_116 = 1'h0;
-  assign n_121 = n_120 [0];
-  assign n_138 = 1'h0;
-  assign n_139 = match[12];
-  assign n_161 = 1'h0;
-  assign n_166 = n_165 [0];
-  assign n_183 = 1'h0;
-  assign n_184 = match[0];
-  assign n_196 = 1'h0;
-  assign n_201 = n_200 [0];
-  assign n_217 = 1'h0;
-  assign n_218 = match[1];
-  assign n_230 = 1'h0;
-  assign n_235 = n_234 [0];
-  assign n_251 = 1'h0;
-  assign n_252 = match[2];
-  assign n_264 = 1'h0;
-  assign n_269 = n_268 [0];
-  assign n_285 = 1'h0;
-  assign n_286 = match[3];
-  assign n_298 = 1'h0;
-  assign n_303 = n_302 [0];
+  assign n_7 = { n_6, n_5, match[0], 1'h0 };
+  assign n_27 = 1'h0;
+  assign n_32 = n_31 [0];
+  assign n_49 = 1'h0;
+  assign n_50 = match[4];
+  assign n_53 = { n_52, n_51, match[4], 1'h0 };
+  assign n_73 = 1'h0;
+  assign n_78 = n_77 [0];
+  assign n_95 = 1'h0;
+  assign n_96 = match[8];
+  assign n_99 = { n_98, n_97, match[8], 1'h0 };
+  assign n_119 = 1'h0;
+  assign n_124 = n_123 [0];
+  assign n_141 = 1'h0;
+  assign n_142 = match[12];
+  assign n_145 = { n_144, n_143, match[12], 1'h0 };
+  assign n_165 = 1'h0;
+  assign n_170 = n_169 [0];
+  assign n_187 = 1'h0;
+  assign n_188 = match[0];
+  assign n_191 = { n_190, n_189, match[0], 1'h0 };
+  assign n_201 = 1'h0;
+  assign n_206 = n_205 [0];
+  assign n_222 = 1'h0;
+  assign n_223 = match[1];
+  assign n_226 = { n_225, n_224, match[1], 1'h0 };
+  assign n_236 = 1'h0;
+  assign n_241 = n_240 [0];
+  assign n_257 = 1'h0;
+  assign n_258 = match[2];
+  assign n_261 = { n_260, n_259, match[2], 1'h0 };
+  assign n_271 = 1'h0;
+  assign n_276 = n_275 [0];
+  assign n_292 = 1'h0;
+  assign n_293 = match[3];
+  assign n_296 = { n_295, n_294, match[3], 1'h0 };
+  assign n_306 = 1'h0;
+  assign n_311 = n_310 [0];
 endmodule
 /* verilator lint_restore */
