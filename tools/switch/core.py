@@ -30,6 +30,8 @@ class SwitchCore(Core[SwitchParameters]):
         click.Option(["--counters"], is_flag=True, default=None, help="Count frames on AXI4-Lite."),
         METHOD_OPTION,
     )
+    # The default placer leaves registers too far from the block RAMs, which cover the whole die.
+    placer = "static"
     sim_count = 96
     kept_count = 24
 
