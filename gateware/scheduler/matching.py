@@ -5,6 +5,9 @@ from amaranth.lib import wiring
 from amaranth.lib.data import ArrayLayout
 from amaranth.lib.wiring import In, Out
 
+# The inputs of a LUT.
+GROUP_BITS = 4
+
 
 def matrix(inputs: int, outputs: int) -> ArrayLayout:
     """One bit for each pair of ports, indexed `[input][output]`."""
@@ -24,8 +27,17 @@ def after_first(bits: Value) -> Value:
 def round_robin(asking: Value, ahead: Value) -> Value:
     """The lowest bit of `asking` among those of `ahead`, or else its lowest bit."""
     first = asking & ahead
-    pool = Mux(first.any(), first, asking)
-    return pool & ~after_first(pool)
+    some = first.any()
+    pool = Mux(some, first, asking)
+    if len(asking) <= 2 * GROUP_BITS:
+        return pool & ~after_first(pool)
+    # Choosing the group beside the pool, not after it, takes a level off a wide arbiter.
+    groups = [slice(low, low + GROUP_BITS) for low in range(0, len(asking), GROUP_BITS)]
+    filled = Mux(some, *(Cat(bits[group].any() for group in groups) for bits in (first, asking)))
+    return Cat(
+        pool[group] & ~after_first(pool[group]) & ~late.replicate(len(pool[group]))
+        for group, late in zip(groups, after_first(filled), strict=True)
+    )
 
 
 class Matcher(wiring.Component):

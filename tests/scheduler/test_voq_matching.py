@@ -26,7 +26,9 @@ def test_enough_rounds_give_a_legal_maximal_matching(inputs, outputs, density, s
         assert not np.delete(wanted[~matched], match[matched], axis=1).any()
 
 
-@pytest.mark.parametrize(("inputs", "outputs", "rounds"), [(2, 2, 1), (5, 3, 3), (3, 6, 2)])
+@pytest.mark.parametrize(
+    ("inputs", "outputs", "rounds"), [(2, 2, 1), (5, 3, 3), (3, 6, 2), (9, 14, 2)]
+)
 def test_gateware_matches_the_model(inputs, outputs, rounds):
     rng = np.random.default_rng(1)
     matcher = Matcher(inputs, outputs, rounds)
