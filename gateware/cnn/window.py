@@ -7,6 +7,7 @@ to answer and saves the registers in which the cells would wait.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value
@@ -14,7 +15,11 @@ from amaranth.lib.data import StructLayout
 from amaranth.lib.memory import Memory
 from amaranth.utils import ceil_log2
 
+from hopcell.gateware.pipeline import delayed
+
 LEAD = 2
+# A deep array has thousands of these, so a short name keeps its Verilog small.
+delay = partial(delayed, name="r")
 
 
 def mark_layout(lanes: int) -> StructLayout:
@@ -25,19 +30,6 @@ def mark_layout(lanes: int) -> StructLayout:
     frame's last plane.
     """
     return StructLayout({"valid": 1, "end": lanes, "real": 1, "top": 1, "bottom": 1, "final": 1})
-
-
-def delay(m: Module, value: Any, clocks: int = 1, *, enable: Any = None) -> Any:
-    """`value`, of any shape, after registers that have no reset."""
-    for _ in range(clocks):
-        later = Signal(value.shape(), reset_less=True, name="r")
-        if enable is None:
-            m.d.sync += later.eq(value)
-        else:
-            with m.If(enable):
-                m.d.sync += later.eq(value)
-        value = later
-    return value
 
 
 def block_ram(m: Module, width: int, depth: int, init: Sequence[int] = ()) -> tuple[Any, Any]:

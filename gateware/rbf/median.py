@@ -6,7 +6,7 @@ from amaranth.lib.data import StructLayout
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
-from hopcell.gateware.rbf.pipeline import registered
+from hopcell.gateware.pipeline import registered
 
 
 class RunningMedian(wiring.Component):

@@ -5,14 +5,8 @@ from collections.abc import Mapping
 from amaranth import Module, Shape, Signal, Value
 
 from hopcell.gateware.fixed import fit, round_to
+from hopcell.gateware.pipeline import registered
 from hopcell.golden.spec.fixed import Format
-
-
-def registered(m: Module, value: Value, name: str, shape: Shape | None = None) -> Signal:
-    """`value` one clock later, without reset."""
-    signal = Signal(shape or value.shape(), reset_less=True, name=name)
-    m.d.sync += signal.eq(value)
-    return signal
 
 
 def scheduled(

@@ -6,7 +6,8 @@ from amaranth.lib.wiring import In, Out
 
 from hopcell.gateware.fixed import shape
 from hopcell.gateware.mac import MultiplyAccumulate
-from hopcell.gateware.rbf.pipeline import flag, registered, scheduled, settle
+from hopcell.gateware.pipeline import registered
+from hopcell.gateware.rbf.pipeline import flag, scheduled, settle
 from hopcell.gateware.rbf.timetable import CLOCK, LAG_LATENCY, TERM_LATENCY, Timetable
 from hopcell.gateware.rbf.units import Units
 from hopcell.gateware.rbf.window import Window

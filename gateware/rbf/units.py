@@ -7,7 +7,8 @@ from amaranth.lib.wiring import In, Out
 from hopcell.gateware.fixed import requantise, shape
 from hopcell.gateware.gaussian import Gaussian
 from hopcell.gateware.mac import Multiplier, MultiplyAccumulate
-from hopcell.gateware.rbf.pipeline import flag, registered, scheduled, settle
+from hopcell.gateware.pipeline import registered
+from hopcell.gateware.rbf.pipeline import flag, scheduled, settle
 from hopcell.gateware.rbf.timetable import CLOCK, DIVISION_STEPS, Timetable
 from hopcell.golden.spec.rbf import (
     ACTIVATION,

@@ -5,8 +5,8 @@ from amaranth.lib import wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
+from hopcell.gateware.pipeline import registered
 from hopcell.gateware.rbf.median import RunningMedian
-from hopcell.gateware.rbf.pipeline import registered
 from hopcell.golden.spec.rbf import ANCHOR_LENGTH
 
 

@@ -10,6 +10,7 @@ from amaranth.lib.data import ArrayLayout
 from amaranth.lib.wiring import In, Out
 
 from hopcell.gateware.fixed import fit, requantise, shape
+from hopcell.gateware.pipeline import registered
 from hopcell.gateware.scheduler import window_layouts as layouts
 from hopcell.golden.spec.scheduler.window import SUM_FAN_IN, WindowParameters
 
@@ -103,24 +104,24 @@ class WindowRow(wiring.Component):
         ]
         for output in range(p.ports):
             asking = [Mux(want == output, a, 0) for want, a in zip(wanted, activities, strict=True)]
-            level = _register(m, reduce(or_, asking), f"to_output{output}")
+            level = registered(m, reduce(or_, asking), f"to_output{output}")
             m.d.comb += self.by_output[output].eq(level)
 
-        scaled = _register(m, _times(self.queue.length, p.ports), "scaled_length")
-        longer = _register(m, scaled > self.total_length, "longer")
-        shorter = _register(m, scaled < self.total_length, "shorter")
+        scaled = registered(m, _times(self.queue.length, p.ports), "scaled_length")
+        longer = registered(m, scaled > self.total_length, "longer")
+        shorter = registered(m, scaled < self.total_length, "shorter")
         bias, length = p.weights.bias, p.weights.length
         drive = Mux(longer, bias + length, Mux(shorter, bias - length, bias))
         input_sum = _pipelined_sum(m, activities, "input_sum", p)
-        shared = _register(m, drive - _times(input_sum, p.weights.row), "shared_drive")
+        shared = registered(m, drive - _times(input_sum, p.weights.row), "shared_drive")
 
         occupied = [self.queue.length > cell for cell in range(p.window)]
-        occupied = [_register(m, bit, f"occupied{cell}") for cell, bit in enumerate(occupied)]
+        occupied = [registered(m, bit, f"occupied{cell}") for cell, bit in enumerate(occupied)]
         for cell, want in enumerate(wanted):
             older = Cat(want == other for other in wanted[:cell]).any()
             younger = [(want == wanted[at]) & occupied[at] for at in range(cell + 1, p.window)]
-            eligible = _register(m, occupied[cell] & ~older & (want < p.ports), f"eligible{cell}")
-            backlog = _register(m, Cat(younger).any(), f"backlog{cell}")
+            eligible = registered(m, occupied[cell] & ~older & (want < p.ports), f"eligible{cell}")
+            backlog = registered(m, Cat(younger).any(), f"backlog{cell}")
             m.d.comb += self.eligible[cell].eq(eligible)
             self._neuron(m, cell, activities[cell], backlog, shared)
         return m
@@ -136,10 +137,10 @@ class WindowRow(wiring.Component):
             for extra in (0, 1)
             for level in range(p.activity.max_code + 1)
         )
-        own = _register(m, potential + table[Cat(activity, backlog)], f"own{cell}")
-        excited = _register(m, own + shared, f"excited{cell}")
+        own = registered(m, potential + table[Cat(activity, backlog)], f"own{cell}")
+        excited = registered(m, own + shared, f"excited{cell}")
         output_sum = self.output_sums.as_value().word_select(self.queue.outputs[cell], p.sum_bits)
-        rivals = _register(m, output_sum, f"rivals{cell}")
+        rivals = registered(m, output_sum, f"rivals{cell}")
         moved = excited - _times(rivals, weights.column)
         with m.If(self.start):
             m.d.sync += [potential.eq(weights.start), activity.eq(eligible)]
@@ -149,12 +150,6 @@ class WindowRow(wiring.Component):
                 potential.eq(fit(moved, p.potential)),
                 activity.eq(Mux(eligible, level, 0)),
             ]
-
-
-def _register(m: Module, value: Value, name: str) -> Signal:
-    held = Signal(value.shape(), reset_less=True, name=name)
-    m.d.sync += held.eq(value)
-    return held
 
 
 def _times(value: Value, constant: int) -> Value:
@@ -169,7 +164,7 @@ def _pipelined_sum(
     """The sum, `sum_clocks(len(terms))` clocks later."""
     groups = [_balanced(terms[at : at + SUM_FAN_IN]) for at in range(0, len(terms), SUM_FAN_IN)]
     groups = [fit(group, saturate.port_sum) for group in groups] if saturate else groups
-    held = [_register(m, group, f"{name}_{len(terms)}_{at}") for at, group in enumerate(groups)]
+    held = [registered(m, group, f"{name}_{len(terms)}_{at}") for at, group in enumerate(groups)]
     return held[0] if len(held) == 1 else _pipelined_sum(m, held, name, saturate)
 
 

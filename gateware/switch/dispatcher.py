@@ -5,10 +5,11 @@ from amaranth.lib import wiring
 from amaranth.lib.data import ArrayLayout
 from amaranth.lib.wiring import In, Out
 
+from hopcell.gateware.pipeline import delayed
 from hopcell.gateware.scheduler.matching import column, matrix
 from hopcell.gateware.scheduler.network import lengths_layout
 from hopcell.gateware.scheduler.voq import Arbiter, add_network
-from hopcell.gateware.switch.parts import Loader, delayed
+from hopcell.gateware.switch.parts import Loader
 from hopcell.golden.spec.switch import OUTPUT_PAGES, SwitchParameters
 
 

@@ -5,9 +5,10 @@ from amaranth.lib import wiring
 from amaranth.lib.data import ArrayLayout
 from amaranth.lib.wiring import In, Out
 
+from hopcell.gateware.pipeline import delayed
 from hopcell.gateware.switch.buffer import Buffer
 from hopcell.gateware.switch.packer import Packer, input_port
-from hopcell.gateware.switch.parts import Loader, delayed, lane_layout, step
+from hopcell.gateware.switch.parts import Loader, lane_layout, step
 from hopcell.golden.spec.switch import SHORT_PAGES, SwitchParameters
 
 

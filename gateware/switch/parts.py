@@ -8,6 +8,7 @@ from amaranth import Cat, Const, Module, Mux, ResetSignal, ShapeLike, Signal, Va
 from amaranth.lib.data import StructLayout
 from amaranth.lib.memory import Memory
 
+from hopcell.gateware.pipeline import delayed
 from hopcell.golden.spec.switch import PAGE_BEATS, SwitchParameters
 
 OFFSET_BITS = (PAGE_BEATS - 1).bit_length()
@@ -27,15 +28,6 @@ def lane_layout(p: SwitchParameters) -> StructLayout:
 def link_layout(p: SwitchParameters) -> StructLayout:
     """A closed page: its successor, the offset of its last beat, and whether a burst ends there."""
     return StructLayout({"next": range(p.pages), "top": OFFSET_BITS, "final": 1})
-
-
-def delayed(m: Module, value: Value, clocks: int = 1, *, reset: bool = False) -> Value:
-    """`value` after a chain of registers. Only what starts an action needs a `reset`."""
-    for _ in range(clocks if len(Value.cast(value)) else 0):
-        later = Signal(value.shape(), reset_less=not reset, name="delayed")
-        m.d.sync += later.eq(value)
-        value = later
-    return value
 
 
 class Loader:

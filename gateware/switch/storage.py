@@ -4,7 +4,8 @@ from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from hopcell.gateware.switch.parts import delayed, ram, select, step
+from hopcell.gateware.pipeline import delayed
+from hopcell.gateware.switch.parts import ram, select, step
 from hopcell.golden.spec.switch import PREFETCHED_PAGES, SwitchParameters
 
 # Synthesis would join deeper block RAMs with a multiplexer in the slow clock of their read.

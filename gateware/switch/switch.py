@@ -4,13 +4,13 @@ from amaranth import Cat, ClockDomain, ClockSignal, DomainRenamer, Module, Reset
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from hopcell.gateware.pipeline import delayed
 from hopcell.gateware.registers import RegisterFile, axi_lite
 from hopcell.gateware.scheduler.matching import column
 from hopcell.gateware.switch.dispatcher import Dispatcher
 from hopcell.gateware.switch.egress import Egress, output_port
 from hopcell.gateware.switch.ingress import Ingress
 from hopcell.gateware.switch.packer import input_port
-from hopcell.gateware.switch.parts import delayed
 from hopcell.golden.spec.switch import SwitchParameters, input_name, output_name
 
 FLUSH_CLOCKS = 2

@@ -64,6 +64,8 @@ def run(arguments: list[str]) -> int:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 2)
     except WorkError as error:
         return _fail(str(error), 1)
+    except MemoryError:
+        return _fail("the job needs more memory than this machine has", 1)
     except click.Abort:
         return _fail("interrupted", 130)
 
