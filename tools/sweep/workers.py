@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -69,5 +70,5 @@ def dask_cluster(address: str) -> Iterator[Submit]:
 
 def _prepare_worker() -> None:
     # Unwind when the pool stops, so that a place-and-route does not outlive its worker.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     os.environ.setdefault("NUMBA_NUM_THREADS", "1")
