@@ -1,5 +1,4 @@
 import json
-import os
 from dataclasses import dataclass
 
 import pytest
@@ -7,8 +6,6 @@ from hypothesis import settings
 
 from hopcell.tools.cli.main import run
 
-# As the `hopcell` program does, before NumPy loads.
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 

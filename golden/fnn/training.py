@@ -14,6 +14,7 @@ from hopcell.golden.fnn.network import FuzzyNetwork, scale
 from hopcell.golden.fnn.targets import draw_measurements, target_scores
 from hopcell.golden.spec.errors import InputError, check_known, check_range
 from hopcell.golden.spec.fnn.rulebook import Rulebook, Start
+from hopcell.golden.threads import one_blas_thread
 
 GOAL = 0.002
 GENERATED_SAMPLES = 2000
@@ -50,6 +51,7 @@ class Training:
         return next((epoch for epoch, error in enumerate(self.curve) if error <= goal), None)
 
 
+@one_blas_thread()
 def train(
     rulebook: Rulebook | None = None,
     samples: Samples | None = None,

@@ -11,6 +11,7 @@ from hopcell.golden.rbf.network import MAX_STEPS, MAX_UNITS, Layer, Method, Netw
 from hopcell.golden.rbf.series import Reals, as_series, examples, need_replies
 from hopcell.golden.spec.errors import InputError, check_known, check_range
 from hopcell.golden.spec.rbf import MAX_CORE_UNITS, MAX_WINDOW, MIN_WINDOW
+from hopcell.golden.threads import one_blas_thread
 
 MIN_EXAMPLES = 20
 
@@ -48,6 +49,7 @@ class Recipe:
         return self.window + self.steps - 1 + MIN_EXAMPLES
 
 
+@one_blas_thread()
 def fit(rtt_ms: ArrayLike, recipe: Recipe | None = None) -> Network:
     """Train on round-trip times in milliseconds, with None or NaN for a loss."""
     series, recipe = as_series(rtt_ms), recipe or Recipe()

@@ -1,7 +1,6 @@
 """The `hopcell` program."""
 
 import gc
-import os
 import signal
 import sys
 
@@ -74,8 +73,6 @@ def run(arguments: list[str]) -> int:
 def main() -> None:
     # Unwind on a kill as on Ctrl-C, so that scratch files and child processes go away.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # The matrices here are small, and on a busy machine BLAS threads wait on each other.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Importing Numba makes many objects and little garbage, so collect seldom, and not at exit.
     gc.set_threshold(GC_THRESHOLD)
     code = run(sys.argv[1:])

@@ -19,6 +19,7 @@ from hopcell.golden.cnn.pde.system import System
 from hopcell.golden.cnn.pde.transient import solve_transient
 from hopcell.golden.spec.cnn.array import ArrayParameters
 from hopcell.golden.spec.errors import InputError, WorkError
+from hopcell.golden.threads import one_blas_thread
 
 STEADY_TOLERANCE, TRANSIENT_TOLERANCE = 1e-6, 1e-4
 # An axis with fewer cells is doubled for the grid's error, and not halved.
@@ -66,6 +67,7 @@ class Solution:
         return self.host_updates / max(self.updates + self.host_updates, 1)
 
 
+@one_blas_thread()
 def solve_system(
     system: System,
     engine: Engine,
