@@ -12,7 +12,7 @@ from distributed import LocalCluster
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hopcell.tools.sweep.report import front
+from hopcell.tools.sweep.report import _series, front
 from hopcell.tools.sweep.run import run_sweep
 
 
@@ -92,6 +92,11 @@ def test_cluster_gives_the_same_rows_though_it_loses_a_worker(hopcell, tmp_path)
     assert (result.failed, victims) == (0, [])
     single = hopcell("traffic", "--voq", "--slots", 300_000, "--seed", 5, "--json").json
     assert result.rows[5]["throughput"] == single["throughput"]
+
+
+def test_each_method_is_a_series_and_its_interval_is_not():
+    rows = [{"rate": 7, "methods.saw.blocking": 0.1, "methods.saw.intervals.blocking": 0.01}]
+    assert _series(rows, [], "rate", "blocking") == {"saw": [(7, 0.1)]}
 
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9)), min_size=1))

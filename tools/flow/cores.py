@@ -48,7 +48,6 @@ def variants(name: str) -> list[Entry]:
     return [
         Entry(name, variant, resolve_name(f"hopcell.tools.{module}:CORE"))
         for variant, module in CORES[name].items()
-        if (Path(__file__).parents[1] / f"{module.replace('.', '/')}.py").exists()  # BRING-UP
     ]
 
 

@@ -1,5 +1,6 @@
 """A sweep's table and plot."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -74,7 +75,7 @@ def _plot_front(plan: Plan, rows: Sequence[Row], path: Path) -> None:
     points = [(row["luts"], speed(row)) for row in rows]
     with plot(path) as (axes,):
         axes.scatter(*zip(*points, strict=True), s=14)
-        axes.step(*zip(*front(points), strict=True), where="post", color="tab:red", label="front")
+        axes.step(*zip(*front(points), strict=True), "ro-", where="post", label="front")
         for row, point in zip(rows, points, strict=True):
             if point in front(points):
                 label = _label(row, list(plan.grid))
@@ -86,13 +87,12 @@ def _plot_front(plan: Plan, rows: Sequence[Row], path: Path) -> None:
 
 
 def _series(rows: Sequence[Row], others: list[str], x: str, y: str) -> dict[str, list[Any]]:
-    """A series for each combination of the `others`, and for each result whose name ends in y."""
+    """A series for each combination of the `others`, and for each of a result's `methods`."""
     series = defaultdict(list)
     for row in rows:
         for name, value in row.items():
-            if name == y or name.endswith(f".{y}"):
-                method = name.removesuffix(y).removeprefix("methods.").rstrip(".")
-                label = ", ".join(filter(None, [method, _label(row, others)])) or y
+            if found := re.fullmatch(rf"(?:methods\.([^.]+)\.)?{re.escape(y)}", name):
+                label = ", ".join(filter(None, [found[1], _label(row, others)])) or y
                 series[label].append(
                     (literal(row[x]) if isinstance(row[x], str) else row[x], value)
                 )
