@@ -13,11 +13,12 @@ from hopcell.gateware.scheduler.window_network import WindowNetwork
 from hopcell.gateware.scheduler.window_rounds import WindowRounds
 from hopcell.golden.spec.scheduler.window import WindowParameters
 
-PROPERTIES = ("legal_schedule", "flow_order", "handshake", "no_starvation")
-
 
 class WindowProof(wiring.Component):
-    """The scheduler with its neurons' activities cut loose, so that they may be anything."""
+    """The scheduler with its neurons' activities cut loose, so that they may be anything.
+
+    `name` is `legal_schedule`, `flow_order`, `handshake` or `no_starvation`.
+    """
 
     def __init__(self, parameters: WindowParameters, name: str) -> None:
         self.p, self.name = parameters, name

@@ -5,12 +5,12 @@ from amaranth.lib import wiring
 from amaranth.lib.memory import ReadPort, WritePort
 from amaranth.lib.wiring import In, Out
 
+from hopcell.gateware.pipeline import delayed
 from hopcell.gateware.switch.packer import Packer
 from hopcell.gateware.switch.parts import (
     OFFSET_BITS,
     Loader,
     clocks_from,
-    delayed,
     incremented,
     lane_layout,
     link_layout,

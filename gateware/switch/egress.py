@@ -5,12 +5,12 @@ from amaranth.lib import wiring
 from amaranth.lib.data import ArrayLayout, StructLayout
 from amaranth.lib.wiring import In, Out
 
+from hopcell.gateware.pipeline import delayed
 from hopcell.gateware.streams import axis
 from hopcell.gateware.switch.buffer import FIRST_BEAT
 from hopcell.gateware.switch.parts import (
     beat_fields,
     clocks_from,
-    delayed,
     lane_layout,
     pick,
     ram,

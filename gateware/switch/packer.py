@@ -4,12 +4,12 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from hopcell.gateware.pipeline import delayed
 from hopcell.gateware.streams import axis
 from hopcell.gateware.switch.parts import (
     OFFSET_BITS,
     Loader,
     beat_fields,
-    delayed,
     incremented,
     pick,
 )

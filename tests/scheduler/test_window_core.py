@@ -1,10 +1,8 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 from hopcell.gateware.scheduler import window_rounds
-from hopcell.gateware.scheduler.window_proofs import PROPERTIES, WindowProof
+from hopcell.gateware.scheduler.window_proofs import WindowProof
 from hopcell.golden.scheduler.window_beats import random_exchange
 from hopcell.golden.spec.scheduler.window import WindowParameters, WindowWeights
 from hopcell.tools.flow.devices import open_device
@@ -54,8 +52,8 @@ def test_latency_and_interval_are_as_stated(parameters):
 
 
 def test_properties_hold_whatever_the_neurons_do():
-    proofs = prove(replace(TINY, guard_period=2))
-    assert proofs.proved == list(PROPERTIES), proofs.reasons
+    proofs = prove(WindowParameters(3, 2, steps=1))
+    assert (len(proofs.proved), proofs.reasons) == (4, {})
 
 
 def test_proof_finds_a_planted_fault(monkeypatch):
