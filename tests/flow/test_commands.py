@@ -62,6 +62,7 @@ def test_bad_arguments_are_refused(hopcell, words, cause):
         ("c.toml", "[weights]\nbais = 3", "'bias'"),
         ("c.toml", "ports = 2.5", "int"),
         ("c.toml", "ports = ", "TOML"),
+        ("c.toml", "", "no parameters"),
         ("c.json", "[" * 100_000, "nested"),
         ("c.json", '{"format": "hopcell-manifest", "version": 9}', "version 9"),
         ("c.json", '{"format": "hopcell-manifest", "version": 1, "core": "rbf"}', "rbf"),

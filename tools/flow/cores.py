@@ -102,7 +102,8 @@ def _variant(entries: list[Entry], asked: set[str], preset: str | None, keys: li
 
 
 def _read_config(path: Path, name: str) -> tuple[dict[str, Any], str | None]:
-    document = read_document(path)
+    if not (document := read_document(path)):
+        raise InputError(f"{path} sets no parameters")
     variant = str(document.pop("variant")) if "variant" in document else None
     if "format" not in document:
         return document, variant
