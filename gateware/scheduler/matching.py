@@ -24,20 +24,32 @@ def after_first(bits: Value) -> Value:
     return Cat(bits[:position].any() for position in range(len(bits)))
 
 
-def round_robin(asking: Value, ahead: Value) -> Value:
+def round_robin(m: Module, asking: Value, ahead: Value) -> Value:
     """The lowest bit of `asking` among those of `ahead`, or else its lowest bit."""
-    first = asking & ahead
-    some = first.any()
-    pool = Mux(some, first, asking)
-    if len(asking) <= 2 * GROUP_BITS:
+    is_wide = len(asking) > 2 * GROUP_BITS
+
+    def shared(value: Value) -> Value:
+        """Amaranth writes an expression out again at each use, which swamps a wide arbiter."""
+        if not is_wide:
+            return value
+        wire = Signal(len(value))
+        m.d.comb += wire.eq(value)
+        return wire
+
+    asking = shared(asking)
+    first = shared(asking & ahead)
+    some = shared(first.any())
+    pool = shared(Mux(some, first, asking))
+    if not is_wide:
         return pool & ~after_first(pool)
     # Choosing the group beside the pool, not after it, takes a level off a wide arbiter.
     groups = [slice(low, low + GROUP_BITS) for low in range(0, len(asking), GROUP_BITS)]
     filled = Mux(some, *(Cat(bits[group].any() for group in groups) for bits in (first, asking)))
-    return Cat(
+    parts = (
         pool[group] & ~after_first(pool[group]) & ~late.replicate(len(pool[group]))
-        for group, late in zip(groups, after_first(filled), strict=True)
+        for group, late in zip(groups, shared(after_first(shared(filled))), strict=True)
     )
+    return shared(Cat(parts))
 
 
 class Matcher(wiring.Component):
@@ -94,7 +106,7 @@ class Matcher(wiring.Component):
         taken = self.taken[source] | grants.any()
         later_round = self.sampling[1:].any()
         asks = self.start | later_round & ~taken
-        accepted = round_robin(grants, self._pointer(m, match, self.loyal))
+        accepted = round_robin(m, grants, self._pointer(m, match, self.loyal))
         m.d.sync += [
             self.asking[source].eq(Mux(asks, self.requests[source], 0)),
             self.taken[source].eq(taken & ~self.start),
@@ -103,7 +115,7 @@ class Matcher(wiring.Component):
 
     def _output(self, m: Module, output: int) -> None:
         match = column(self.match, output)
-        grant = round_robin(column(self.asking, output), self._pointer(m, match))
+        grant = round_robin(m, column(self.asking, output), self._pointer(m, match))
         m.d.sync += column(self.grants, output).eq(Mux(match.any(), 0, grant))
 
     def _pointer(self, m: Module, match: Value, stays: bool = False) -> Signal:

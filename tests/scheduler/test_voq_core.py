@@ -51,7 +51,7 @@ def test_too_tight_a_bound_is_refuted():
 
 
 def test_an_arbiter_that_grants_everyone_is_refuted(monkeypatch):
-    monkeypatch.setattr("hopcell.gateware.scheduler.matching.round_robin", lambda bits, _: bits)
+    monkeypatch.setattr("hopcell.gateware.scheduler.matching.round_robin", lambda m, bits, _: bits)
     assert "broken" in refute(LegalSchedules(voq.VoqScheduler(VoqParameters(2, 2))))
 
 

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import psutil
 import pytest
@@ -32,7 +33,9 @@ def long_sweep(tmp_path):
     path = plan(tmp_path, f"seed = {list(range(8))}", slots=1_000_000)
     command = [sys.executable, "-m", "hopcell.tools.cli", "sweep", path, "--jobs", "1", "--json"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, cwd=tmp_path, **pipes) as process:
+    # Tests that run in the background would pass on an ignored SIGINT.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, cwd=tmp_path, preexec_fn=heed, **pipes) as process:
         while not finished(tmp_path) and process.poll() is None:
             time.sleep(0.02)
         yield process
