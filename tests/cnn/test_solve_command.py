@@ -51,7 +51,7 @@ def problem(hopcell):
     ids=["verilator", "icarus", "icarus-uniform"],
 )
 def test_backends_give_the_same_bits_with_tiles(hopcell, problem, backend, text, config):
-    Path("c.json").write_text(json.dumps(config))
+    Path("c.json").write_text(json.dumps({"variant": "problem", **config}))
     arguments = "solve", problem(text), "--config", "c.json", "--json", "--out"
     model = hopcell(*arguments, "model.npy").json
     assert hopcell(*arguments, "core.npy", "--backend", backend).json == model | {
