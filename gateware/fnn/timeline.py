@@ -1,10 +1,10 @@
 """The control of a pipeline in which every request follows the same schedule."""
 
 from collections.abc import Iterable, Sequence
-from functools import reduce
-from operator import or_
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Signal, Value
+
+from hopcell.gateware.logic import pick
 
 
 class Timeline:
@@ -38,7 +38,7 @@ class Timeline:
 
     def pick(self, values: dict[int, Value]) -> Value:
         """Each value at its time, and 0 otherwise."""
-        return reduce(or_, (Mux(self.at(time), value, 0) for time, value in values.items()))
+        return pick(map(self.at, values), values.values())
 
     def register(self, value: Value, name: str, when: Value | int = 1) -> Signal:
         """`value` a clock later, taken in the clocks in which `when` is high."""

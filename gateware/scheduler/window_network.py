@@ -1,8 +1,6 @@
 """The array of neurons, one for each cell of each input's window."""
 
 from collections.abc import Sequence
-from functools import reduce
-from operator import or_
 
 from amaranth import Array, Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
@@ -10,6 +8,7 @@ from amaranth.lib.data import ArrayLayout
 from amaranth.lib.wiring import In, Out
 
 from hopcell.gateware.fixed import fit, requantise, shape
+from hopcell.gateware.logic import pick
 from hopcell.gateware.pipeline import registered
 from hopcell.gateware.scheduler import window_layouts as layouts
 from hopcell.golden.spec.scheduler.window import SUM_FAN_IN, WindowParameters
@@ -103,8 +102,8 @@ class WindowRow(wiring.Component):
             for cell in range(p.window)
         ]
         for output in range(p.ports):
-            asking = [Mux(want == output, a, 0) for want, a in zip(wanted, activities, strict=True)]
-            level = registered(m, reduce(or_, asking), f"to_output{output}")
+            asking = [want == output for want in wanted]
+            level = registered(m, pick(asking, activities), f"to_output{output}")
             m.d.comb += self.by_output[output].eq(level)
 
         scaled = registered(m, _times(self.queue.length, p.ports), "scaled_length")

@@ -5,6 +5,7 @@ from amaranth.lib import wiring
 from amaranth.lib.memory import ReadPort, WritePort
 from amaranth.lib.wiring import In, Out
 
+from hopcell.gateware.logic import pick
 from hopcell.gateware.pipeline import delayed
 from hopcell.gateware.switch.packer import Packer
 from hopcell.gateware.switch.parts import (
@@ -14,7 +15,6 @@ from hopcell.gateware.switch.parts import (
     incremented,
     lane_layout,
     link_layout,
-    pick,
     ram,
 )
 from hopcell.gateware.switch.storage import BeatMemory, FreePages

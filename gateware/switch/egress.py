@@ -5,6 +5,7 @@ from amaranth.lib import wiring
 from amaranth.lib.data import ArrayLayout, StructLayout
 from amaranth.lib.wiring import In, Out
 
+from hopcell.gateware.logic import pick
 from hopcell.gateware.pipeline import delayed
 from hopcell.gateware.streams import axis
 from hopcell.gateware.switch.buffer import FIRST_BEAT
@@ -12,7 +13,6 @@ from hopcell.gateware.switch.parts import (
     beat_fields,
     clocks_from,
     lane_layout,
-    pick,
     ram,
     select,
 )

@@ -4,6 +4,7 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from hopcell.gateware.logic import pick
 from hopcell.gateware.pipeline import delayed
 from hopcell.gateware.streams import axis
 from hopcell.gateware.switch.parts import (
@@ -11,7 +12,6 @@ from hopcell.gateware.switch.parts import (
     Loader,
     beat_fields,
     incremented,
-    pick,
 )
 from hopcell.golden.spec.switch import BURST_BEATS, SwitchParameters
 

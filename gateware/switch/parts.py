@@ -1,9 +1,5 @@
 """Layouts and small idioms that the blocks of the switch share."""
 
-from collections.abc import Iterable
-from functools import reduce
-from operator import or_
-
 from amaranth import Cat, Const, Module, Mux, ResetSignal, ShapeLike, Signal, Value
 from amaranth.lib.data import StructLayout
 from amaranth.lib.memory import Memory
@@ -55,11 +51,6 @@ def clocks_from(m: Module, pulse: Value, count: int) -> Value:
     elapsed = Signal(count)
     m.d.sync += elapsed.eq(Cat(pulse, elapsed))
     return Cat(pulse, elapsed)
-
-
-def pick(one_hot: Value, values: Iterable[Value]) -> Value:
-    """The value whose bit is set, or 0."""
-    return reduce(or_, (Mux(bit, value, 0) for bit, value in zip(one_hot, values, strict=True)))
 
 
 def ram(shape: ShapeLike, depth: int) -> Memory:
