@@ -117,6 +117,19 @@ def test_twins_are_one_module_under_their_docstring():
     assert "/// verilator must not read as a directive, at 2 x sigma.\nmodule top__random" in text
 
 
+def test_ports_are_declared_in_the_header_in_the_order_of_the_signature():
+    text = convert(Nest(0), "top")
+    (header,) = re.findall(r"^module top__random_block0 \(\n(.*?)\n\);", text, re.M | re.S)
+    assert header.split(",\n") == [
+        "  input  wire clk",
+        "  input  wire rst",
+        "  input  wire [2:0] a",
+        "  input  wire signed [2:0] b",
+        "  input  wire bit_",
+        "  output wire [23:0] y",
+    ]
+
+
 class Cell(wiring.Component):
     """Alike in every name, whatever its settings."""
 

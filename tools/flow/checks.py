@@ -11,11 +11,11 @@ from hopcell.golden.spec.errors import InputError, WorkError
 from hopcell.golden.spec.ports import Port
 from hopcell.tools.flow.cache import cached, code_digest
 from hopcell.tools.flow.design import Design
+from hopcell.tools.flow.export.declarations import INSTANCE
 from hopcell.tools.flow.programs import Program, locate
 
 MAX_NAME_LENGTH = 64
 MODULE = re.compile(r"^module (\w+).*?^endmodule\n", re.M | re.S)
-INSTANCE = re.compile(r"^(  (\w+) \w+ \(\n)((?:    \..*\n)+)  \);\n", re.M)
 PARSER_TABLES = "pyverilog.vparser.parsetab"
 
 
@@ -71,7 +71,7 @@ def _compare(design: Design) -> None:
         raise WorkError(f"module {strays[0]} lacks the prefix {design.name}")
     # Only the top module has ports to compare, and pyverilog is slow on the rest.
     (top,) = verilog_parser().parse(modules[design.name]).description.definitions
-    declared = [node for item in top.items if isinstance(item, ast.Decl) for node in item.list]
+    declared = [port.first for port in top.portlist.ports]
     found = {Port(n.name, "input", _width(n)) for n in declared if isinstance(n, ast.Input)}
     found |= {Port(n.name, "output", _width(n)) for n in declared if isinstance(n, ast.Output)}
     if differing := sorted(port.name for port in found ^ set(design.ports)):

@@ -40,6 +40,8 @@ class Module:
     name: str
     docstring: str
     rtlil: str
+    # Clock and reset, and then in the order of the signature.
+    ports: list[str]
 
 
 def distinct_modules(top: wiring.Component, name: str, platform: object = None) -> list[Module]:
@@ -73,7 +75,7 @@ def distinct_modules(top: wiring.Component, name: str, platform: object = None) 
     }
     check_loops(netlists)
     return [
-        Module(module, block.docstring, _rtlil(module, netlists[module]))
+        Module(module, block.docstring, _rtlil(module, netlists[module]), block.port_order())
         for module, block in zip(netlists, distinct.values(), strict=True)
     ]
 
@@ -170,6 +172,11 @@ class _Block:
         self.inward = {
             key: _unique(f"{self.names[key]}_in", taken) for key in self.ports if key in self.shared
         }
+
+    def port_order(self) -> list[str]:
+        names = [self.names[key] for key in self.ports]
+        own = [name for name in self.members.values() if name in names]
+        return list(dict.fromkeys([*sorted({"clk", "rst"} & {*names}), *own, *names]))
 
     def netlist(self, modules: dict[bytes, str], pins: dict[str, tuple[Signal, bool]]) -> Any:
         """Amaranth's netlist of this module alone. The top module's ports are its `pins`."""

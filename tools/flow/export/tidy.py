@@ -1,13 +1,13 @@
 """Rewrites a module from Yosys the way an engineer would have written it."""
 
 import re
-import textwrap
 from collections import Counter
+from collections.abc import Mapping, Sequence
 
+from hopcell.tools.flow.export.declarations import IDENTIFIER, declare
 from hopcell.tools.flow.export.expressions import TEMPORARY, join_expressions
 
 ESCAPED = re.compile(r"\\(\S+) ")
-IDENTIFIER = re.compile(r"(?<![.\w])[A-Za-z_][\w$]*")
 ZEROED = re.compile(r"  initial begin\n(?:    (\w+)\[\d+\] = \d+'h0+;\n)+  end\n")
 # Vendor tools limit the iterations of one loop.
 LONGEST_LOOP = 1024
@@ -21,17 +21,21 @@ ASSIGNED = re.compile(r"^ +(?:\{ )?(\w+)(?:\[[^=\n]*)? = ", re.M)
 REGISTER = re.compile(r"  always @\((posedge \w+)\)\n    (\w+) <= (.*);\n")
 
 
-def tidy(module: str) -> str:
-    """`module` with the same behaviour, in plain identifiers and fewer lines."""
+def tidy(module: str, ports: Mapping[str, Sequence[str]]) -> str:
+    """`module` with the same behaviour, in plain identifiers and fewer lines.
+
+    `ports` lists those of each module, in the order in which to write them.
+    """
     # `full_case` marks only cases that list every value anyway. `init` repeats a register's.
     module = re.sub(r" *\(\* (?:full_case|init) = \S+ \*\)\n", "", module)
     module = ZEROED.sub(_clearing_loops, _unescape(module))
-    module = re.sub(r"(?m)^(  (?:input|output)( .*;\n))  wire\2", r"\1", module)
     # A field of no bits is declared, but never used.
     module = re.sub(r"  wire \[-1:0\] \w+;\n", "", module)
     module = _name_registers(join_expressions(_clocked_blocks(module)))
     module = re.sub(r"(?m)^( +if \(.*\)) begin\n +([^\n]*;)\n +end\n(?! +else)", r"\1 \2\n", module)
-    return _wrapped_header(_initial_values(_default_cases(module)))
+    if module.count(TRIGGER) == 1:
+        module = module.replace(f"  reg {TRIGGER} = 0;\n", "")
+    return declare(_default_cases(module), ports)
 
 
 def _unescape(module: str) -> str:
@@ -120,16 +124,3 @@ def _default_cases(module: str) -> str:
             lines.append(f"{' ' * depth}  default: ;")
         lines.append(line)
     return "\n".join([*lines, ""])
-
-
-def _initial_values(module: str) -> str:
-    """SystemVerilog sets a declared value before any block waits for it, so none would run."""
-    if module.count(TRIGGER) == 1:
-        module = module.replace(f"  reg {TRIGGER} = 0;\n", "")
-    return re.sub(r"(?m)^(  reg\b.* (\w+)) = (\S+);$", r"\1; initial \2 = \3;", module)
-
-
-def _wrapped_header(module: str) -> str:
-    header, _, body = module.partition("\n")
-    lines = textwrap.wrap(header, 100, subsequent_indent="    ", break_long_words=False)
-    return "\n".join([*lines, body])

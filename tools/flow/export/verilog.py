@@ -43,7 +43,8 @@ def convert(top: Any, name: str, platform: object = None) -> str:
     # Yosys escapes the reserved words of both Verilog and SystemVerilog.
     if written[name][1]:
         raise InputError(f"{name!r} is a reserved word, so it cannot name a module")
-    return "\n".join(_comment(each.docstring) + tidy(written[each.name][0]) for each in modules)
+    ports = {module.name: module.ports for module in modules}
+    return "\n".join(_comment(m.docstring) + tidy(written[m.name][0], ports) for m in modules)
 
 
 def _yosys(rtlil: str) -> str:
