@@ -36,66 +36,47 @@
 ///
 /// No valid or ready output is high unless aresetn is. Each tdata is a whole number of
 /// bytes: the bits added at the top are 0 on an output and ignored on an input.
-module hopcell_cnn(aresetn, s_axis_job_tdata, s_axis_job_tvalid, s_axis_tdata, s_axis_tvalid,
-    m_axis_tready, s_axis_setting_tdata, s_axis_setting_tvalid, s_axis_job_tready, s_axis_tready,
-    m_axis_tdata, m_axis_tlast, m_axis_tuser, m_axis_tvalid, s_axis_setting_tready, aclk);
+module hopcell_cnn (
+  input  wire aclk,
+  input  wire aresetn,
+  input  wire [79:0] s_axis_job_tdata,
+  input  wire s_axis_job_tvalid,
+  output reg  s_axis_job_tready,
+  input  wire [151:0] s_axis_tdata,
+  input  wire s_axis_tvalid,
+  output reg  s_axis_tready,
+  output wire [31:0] m_axis_tdata,
+  output wire m_axis_tlast,
+  output wire m_axis_tuser,
+  output reg  m_axis_tvalid,
+  input  wire m_axis_tready,
+  input  wire [23:0] s_axis_setting_tdata,
+  input  wire s_axis_setting_tvalid,
+  output reg  s_axis_setting_tready
+);
   reg start_of_time; initial start_of_time = 0;
-  input aresetn;
-  input [79:0] s_axis_job_tdata;
-  input s_axis_job_tvalid;
-  input [151:0] s_axis_tdata;
-  input s_axis_tvalid;
-  input m_axis_tready;
-  input [23:0] s_axis_setting_tdata;
-  input s_axis_setting_tvalid;
-  output s_axis_job_tready;
-  reg s_axis_job_tready;
-  output s_axis_tready;
-  reg s_axis_tready;
-  output [31:0] m_axis_tdata;
-  output m_axis_tlast;
-  output m_axis_tuser;
-  output m_axis_tvalid;
-  reg m_axis_tvalid;
-  output s_axis_setting_tready;
-  reg s_axis_setting_tready;
-  input aclk;
-  wire clk;
   wire [33:0] core_m_axis_payload;
-  wire [31:0] core_m_axis_payload_data;
-  wire core_m_axis_payload_last;
-  wire core_m_axis_payload_user;
-  wire core_m_axis_ready;
   wire core_m_axis_valid;
-  wire [79:0] core_s_axis_job_payload;
-  wire [79:0] core_s_axis_job_payload_data;
   wire core_s_axis_job_ready;
-  wire core_s_axis_job_valid;
-  wire [151:0] core_s_axis_payload;
-  wire [151:0] core_s_axis_payload_data;
   wire core_s_axis_ready;
-  wire [23:0] core_s_axis_setting_payload;
-  wire [23:0] core_s_axis_setting_payload_data;
   wire core_s_axis_setting_ready;
-  wire core_s_axis_setting_valid;
-  wire core_s_axis_valid;
-  wire rst;
-  assign rst = ~aresetn;
+
+  wire rst = ~aresetn;
   hopcell_cnn__iteration_array core (
     .clk(aclk),
-    .m_axis_payload(core_m_axis_payload),
-    .m_axis_ready(m_axis_tready),
-    .m_axis_valid(core_m_axis_valid),
     .rst(rst),
     .s_axis_job_payload(s_axis_job_tdata),
-    .s_axis_job_ready(core_s_axis_job_ready),
     .s_axis_job_valid(s_axis_job_tvalid),
+    .s_axis_job_ready(core_s_axis_job_ready),
     .s_axis_payload(s_axis_tdata),
+    .s_axis_valid(s_axis_tvalid),
     .s_axis_ready(core_s_axis_ready),
+    .m_axis_payload(core_m_axis_payload),
+    .m_axis_valid(core_m_axis_valid),
+    .m_axis_ready(m_axis_tready),
     .s_axis_setting_payload(s_axis_setting_tdata),
-    .s_axis_setting_ready(core_s_axis_setting_ready),
     .s_axis_setting_valid(s_axis_setting_tvalid),
-    .s_axis_valid(s_axis_tvalid)
+    .s_axis_setting_ready(core_s_axis_setting_ready)
   );
   always @* begin
     if (start_of_time) begin end
@@ -117,349 +98,114 @@ module hopcell_cnn(aresetn, s_axis_job_tdata, s_axis_job_tvalid, s_axis_tdata, s
     s_axis_setting_tready = 1'h0;
     if (aresetn) s_axis_setting_tready = core_s_axis_setting_ready;
   end
-  assign clk = aclk;
-  assign core_s_axis_job_payload = s_axis_job_tdata;
-  assign core_s_axis_job_valid = s_axis_job_tvalid;
-  assign core_s_axis_payload = s_axis_tdata;
-  assign core_s_axis_valid = s_axis_tvalid;
-  assign core_m_axis_ready = m_axis_tready;
-  assign core_s_axis_setting_payload = s_axis_setting_tdata;
-  assign core_s_axis_setting_valid = s_axis_setting_tvalid;
   assign m_axis_tdata = core_m_axis_payload[31:0];
   assign m_axis_tlast = core_m_axis_payload[32];
   assign m_axis_tuser = core_m_axis_payload[33];
-  assign core_s_axis_job_payload_data = s_axis_job_tdata;
-  assign core_s_axis_payload_data = s_axis_tdata;
-  assign core_m_axis_payload_data = core_m_axis_payload[31:0];
-  assign core_m_axis_payload_last = core_m_axis_payload[32];
-  assign core_m_axis_payload_user = core_m_axis_payload[33];
-  assign core_s_axis_setting_payload_data = s_axis_setting_tdata;
+
+  // Other names of the signals above, for waveforms.
+  wire clk = aclk;
+  wire [31:0] core_m_axis_payload_data = core_m_axis_payload[31:0];
+  wire core_m_axis_payload_last = core_m_axis_payload[32];
+  wire core_m_axis_payload_user = core_m_axis_payload[33];
+  wire core_m_axis_ready = m_axis_tready;
+  wire [79:0] core_s_axis_job_payload = s_axis_job_tdata;
+  wire [79:0] core_s_axis_job_payload_data = s_axis_job_tdata;
+  wire core_s_axis_job_valid = s_axis_job_tvalid;
+  wire [151:0] core_s_axis_payload = s_axis_tdata;
+  wire [151:0] core_s_axis_payload_data = s_axis_tdata;
+  wire [23:0] core_s_axis_setting_payload = s_axis_setting_tdata;
+  wire [23:0] core_s_axis_setting_payload_data = s_axis_setting_tdata;
+  wire core_s_axis_setting_valid = s_axis_setting_tvalid;
+  wire core_s_axis_valid = s_axis_tvalid;
 endmodule
 
 /// stages sweeps of U leftwards arrow U + gain * (I - G*U) in one pass. Chain describes the ports.
-module hopcell_cnn__iteration_array(clk, s_axis_job_payload, s_axis_job_valid, s_axis_payload,
-    s_axis_valid, m_axis_ready, s_axis_setting_payload, s_axis_setting_valid, s_axis_job_ready,
-    s_axis_ready, m_axis_payload, m_axis_valid, s_axis_setting_ready, rst);
-  input clk;
-  input [79:0] s_axis_job_payload;
-  input s_axis_job_valid;
-  input [151:0] s_axis_payload;
-  input s_axis_valid;
-  input m_axis_ready;
-  input [23:0] s_axis_setting_payload;
-  input s_axis_setting_valid;
-  output s_axis_job_ready;
-  output s_axis_ready;
-  output [33:0] m_axis_payload;
-  output m_axis_valid;
-  output s_axis_setting_ready;
-  input rst;
-  wire _11;
-  wire _12;
+module hopcell_cnn__iteration_array (
+  input  wire clk,
+  input  wire rst,
+  input  wire [79:0] s_axis_job_payload,
+  input  wire s_axis_job_valid,
+  output wire s_axis_job_ready,
+  input  wire [151:0] s_axis_payload,
+  input  wire s_axis_valid,
+  output wire s_axis_ready,
+  output wire [33:0] m_axis_payload,
+  output wire m_axis_valid,
+  input  wire m_axis_ready,
+  input  wire [23:0] s_axis_setting_payload,
+  input  wire s_axis_setting_valid,
+  output wire s_axis_setting_ready
+);
   wire _13;
-  wire _17;
-  wire _18;
   wire _19;
-  wire _2;
   wire _22;
-  wire _23;
-  wire _24;
   wire _25;
   wire [31:0] _28;
   wire _29;
-  wire [151:0] _3;
-  wire _5;
-  wire _6;
-  wire _7;
   wire _9;
   reg [151:0] entering; initial entering = 152'h00000000000000000000000000000000000000;
   reg [151:0] entering_stage1; initial entering_stage1 = 152'h00000000000000000000000000000000000000;
   reg [151:0] entering_stage2; initial entering_stage2 = 152'h00000000000000000000000000000000000000;
-  wire [151:0] entry_slice_i_payload;
-  wire [151:0] entry_slice_i_payload_data;
-  wire entry_slice_i_ready;
-  wire entry_slice_i_valid;
   wire [151:0] entry_slice_o_payload;
-  wire [151:0] entry_slice_o_payload_data;
   wire entry_slice_o_ready;
-  wire entry_slice_o_valid;
   wire feeder_active;
   wire feeder_bit;
-  wire [5:0] feeder_early;
-  wire feeder_early_bottom;
-  wire feeder_early_end;
-  wire feeder_early_final;
-  wire feeder_early_real;
-  wire feeder_early_top;
-  wire feeder_early_valid;
-  wire feeder_frame_out;
   wire [79:0] feeder_job_payload;
-  wire [15:0] feeder_job_payload_columns;
-  wire [15:0] feeder_job_payload_frames;
-  wire [23:0] feeder_job_payload_planes;
-  wire [23:0] feeder_job_payload_rows;
-  wire feeder_job_ready;
   wire feeder_job_valid;
   wire feeder_last_frame;
   wire feeder_offered;
   wire feeder_room;
-  wire [16:0] feeder_setting_payload;
-  wire feeder_setting_ready;
   wire feeder_setting_valid;
   wire feeder_shift;
-  wire feeder_take;
   reg flags_after_stage0; initial flags_after_stage0 = 1'h0;
   reg flags_after_stage1; initial flags_after_stage1 = 1'h0;
   reg flags_after_stage2; initial flags_after_stage2 = 1'h0;
   reg flags_after_stage3; initial flags_after_stage3 = 1'h0;
   reg job_flags; initial job_flags = 1'h0;
-  wire [79:0] job_slice_i_payload;
-  wire [79:0] job_slice_i_payload_data;
-  wire job_slice_i_ready;
-  wire job_slice_i_valid;
-  wire [79:0] job_slice_o_payload;
-  wire [79:0] job_slice_o_payload_data;
   wire job_slice_o_ready;
-  wire job_slice_o_valid;
-  wire [31:0] m_axis_payload_data;
-  wire m_axis_payload_last;
-  wire m_axis_payload_user;
   reg [5:0] mark_after_stage0; initial mark_after_stage0 = 6'h00;
-  wire mark_after_stage0_bottom;
-  wire mark_after_stage0_end;
-  wire mark_after_stage0_final;
-  wire mark_after_stage0_real;
-  wire mark_after_stage0_top;
-  wire mark_after_stage0_valid;
   reg [5:0] mark_after_stage0_stage1; initial mark_after_stage0_stage1 = 6'h00;
-  wire mark_after_stage0_stage1_bottom;
-  wire mark_after_stage0_stage1_end;
-  wire mark_after_stage0_stage1_final;
-  wire mark_after_stage0_stage1_real;
-  wire mark_after_stage0_stage1_top;
-  wire mark_after_stage0_stage1_valid;
   reg [5:0] mark_after_stage1; initial mark_after_stage1 = 6'h00;
-  wire mark_after_stage1_bottom;
-  wire mark_after_stage1_end;
-  wire mark_after_stage1_final;
-  wire mark_after_stage1_real;
-  wire mark_after_stage1_top;
-  wire mark_after_stage1_valid;
   reg [5:0] mark_after_stage1_stage1; initial mark_after_stage1_stage1 = 6'h00;
-  wire mark_after_stage1_stage1_bottom;
-  wire mark_after_stage1_stage1_end;
-  wire mark_after_stage1_stage1_final;
-  wire mark_after_stage1_stage1_real;
-  wire mark_after_stage1_stage1_top;
-  wire mark_after_stage1_stage1_valid;
   reg [5:0] mark_after_stage2; initial mark_after_stage2 = 6'h00;
-  wire mark_after_stage2_bottom;
-  wire mark_after_stage2_end;
-  wire mark_after_stage2_final;
-  wire mark_after_stage2_real;
-  wire mark_after_stage2_top;
-  wire mark_after_stage2_valid;
   reg [5:0] mark_after_stage2_stage1; initial mark_after_stage2_stage1 = 6'h00;
-  wire mark_after_stage2_stage1_bottom;
-  wire mark_after_stage2_stage1_end;
-  wire mark_after_stage2_stage1_final;
-  wire mark_after_stage2_stage1_real;
-  wire mark_after_stage2_stage1_top;
-  wire mark_after_stage2_stage1_valid;
   reg [5:0] mark_after_stage3; initial mark_after_stage3 = 6'h00;
-  wire mark_after_stage3_bottom;
-  wire mark_after_stage3_end;
-  wire mark_after_stage3_final;
-  wire mark_after_stage3_real;
-  wire mark_after_stage3_top;
-  wire mark_after_stage3_valid;
   reg [5:0] mark_after_stage3_stage1; initial mark_after_stage3_stage1 = 6'h00;
-  wire mark_after_stage3_stage1_bottom;
-  wire mark_after_stage3_stage1_end;
-  wire mark_after_stage3_stage1_final;
-  wire mark_after_stage3_stage1_real;
-  wire mark_after_stage3_stage1_top;
-  wire mark_after_stage3_stage1_valid;
-  wire no_flags;
   wire [33:0] queue_o_payload;
-  wire queue_o_ready;
-  wire queue_o_valid;
-  wire queue_room;
-  wire queue_valid;
-  wire [33:0] queue_word;
   reg result_last; initial result_last = 1'h0;
   reg result_last_stage1; initial result_last_stage1 = 1'h0;
   reg result_valid; initial result_valid = 1'h0;
   reg result_valid_stage1; initial result_valid_stage1 = 1'h0;
   reg [31:0] results; initial results = 32'd0;
   reg [31:0] results_stage1; initial results_stage1 = 32'd0;
-  wire [79:0] s_axis_job_payload_data;
-  wire [151:0] s_axis_payload_data;
-  wire [23:0] s_axis_setting_payload_data;
-  wire [16:0] setting0;
   reg setting0_next_bit; initial setting0_next_bit = 1'h0;
   reg setting0_shifts; initial setting0_shifts = 1'h0;
-  wire [16:0] setting1;
   reg setting1_next_bit; initial setting1_next_bit = 1'h0;
   reg setting1_shifts; initial setting1_shifts = 1'h0;
-  wire [16:0] setting2;
   reg setting2_next_bit; initial setting2_next_bit = 1'h0;
   reg setting2_shifts; initial setting2_shifts = 1'h0;
-  wire [16:0] setting3;
   reg setting3_next_bit; initial setting3_next_bit = 1'h0;
   reg setting3_shifts; initial setting3_shifts = 1'h0;
-  wire [23:0] setting_slice_i_payload;
-  wire [23:0] setting_slice_i_payload_data;
-  wire setting_slice_i_ready;
-  wire setting_slice_i_valid;
   wire [23:0] setting_slice_o_payload;
-  wire [23:0] setting_slice_o_payload_data;
   wire setting_slice_o_ready;
-  wire setting_slice_o_valid;
   wire stage0_flags;
-  wire stage0_flags_0;
-  wire [148:0] stage0_i;
-  wire [148:0] stage0_i_0;
-  wire [16:0] stage0_i_0_centre;
-  wire [16:0] stage0_i_0_east;
-  wire [16:0] stage0_i_0_north;
-  wire signed [31:0] stage0_i_0_source;
-  wire [16:0] stage0_i_0_south;
-  wire signed [31:0] stage0_i_0_state;
-  wire [16:0] stage0_i_0_west;
   wire [5:0] stage0_i_early;
-  wire stage0_i_early_bottom;
-  wire stage0_i_early_end;
-  wire stage0_i_early_final;
-  wire stage0_i_early_real;
-  wire stage0_i_early_top;
-  wire stage0_i_early_valid;
-  wire [148:0] stage0_o;
-  wire [148:0] stage0_o_0;
-  wire [16:0] stage0_o_0_centre;
-  wire [16:0] stage0_o_0_east;
-  wire [16:0] stage0_o_0_north;
-  wire signed [31:0] stage0_o_0_source;
-  wire [16:0] stage0_o_0_south;
-  wire signed [31:0] stage0_o_0_state;
-  wire [16:0] stage0_o_0_west;
-  wire [5:0] stage0_o_early;
-  wire stage0_o_early_bottom;
-  wire stage0_o_early_end;
-  wire stage0_o_early_final;
-  wire stage0_o_early_real;
-  wire stage0_o_early_top;
-  wire stage0_o_early_valid;
   reg [16:0] stage0_setting; initial stage0_setting = 17'h00000;
-  wire [16:0] stage0_setting_gain;
   wire stage1_flags;
-  wire stage1_flags_0;
   wire [148:0] stage1_i;
-  wire [148:0] stage1_i_0;
-  wire [16:0] stage1_i_0_centre;
-  wire [16:0] stage1_i_0_east;
-  wire [16:0] stage1_i_0_north;
-  wire signed [31:0] stage1_i_0_source;
-  wire [16:0] stage1_i_0_south;
-  wire signed [31:0] stage1_i_0_state;
-  wire [16:0] stage1_i_0_west;
   wire [5:0] stage1_i_early;
-  wire stage1_i_early_bottom;
-  wire stage1_i_early_end;
-  wire stage1_i_early_final;
-  wire stage1_i_early_real;
-  wire stage1_i_early_top;
-  wire stage1_i_early_valid;
-  wire [148:0] stage1_o;
-  wire [148:0] stage1_o_0;
-  wire [16:0] stage1_o_0_centre;
-  wire [16:0] stage1_o_0_east;
-  wire [16:0] stage1_o_0_north;
-  wire signed [31:0] stage1_o_0_source;
-  wire [16:0] stage1_o_0_south;
-  wire signed [31:0] stage1_o_0_state;
-  wire [16:0] stage1_o_0_west;
-  wire [5:0] stage1_o_early;
-  wire stage1_o_early_bottom;
-  wire stage1_o_early_end;
-  wire stage1_o_early_final;
-  wire stage1_o_early_real;
-  wire stage1_o_early_top;
-  wire stage1_o_early_valid;
   reg [16:0] stage1_setting; initial stage1_setting = 17'h00000;
-  wire [16:0] stage1_setting_gain;
   wire stage2_flags;
-  wire stage2_flags_0;
   wire [148:0] stage2_i;
-  wire [148:0] stage2_i_0;
-  wire [16:0] stage2_i_0_centre;
-  wire [16:0] stage2_i_0_east;
-  wire [16:0] stage2_i_0_north;
-  wire signed [31:0] stage2_i_0_source;
-  wire [16:0] stage2_i_0_south;
-  wire signed [31:0] stage2_i_0_state;
-  wire [16:0] stage2_i_0_west;
   wire [5:0] stage2_i_early;
-  wire stage2_i_early_bottom;
-  wire stage2_i_early_end;
-  wire stage2_i_early_final;
-  wire stage2_i_early_real;
-  wire stage2_i_early_top;
-  wire stage2_i_early_valid;
-  wire [148:0] stage2_o;
-  wire [148:0] stage2_o_0;
-  wire [16:0] stage2_o_0_centre;
-  wire [16:0] stage2_o_0_east;
-  wire [16:0] stage2_o_0_north;
-  wire signed [31:0] stage2_o_0_source;
-  wire [16:0] stage2_o_0_south;
-  wire signed [31:0] stage2_o_0_state;
-  wire [16:0] stage2_o_0_west;
-  wire [5:0] stage2_o_early;
-  wire stage2_o_early_bottom;
-  wire stage2_o_early_end;
-  wire stage2_o_early_final;
-  wire stage2_o_early_real;
-  wire stage2_o_early_top;
-  wire stage2_o_early_valid;
   reg [16:0] stage2_setting; initial stage2_setting = 17'h00000;
-  wire [16:0] stage2_setting_gain;
   wire stage3_flags;
-  wire stage3_flags_0;
   wire [148:0] stage3_i;
-  wire [148:0] stage3_i_0;
-  wire [16:0] stage3_i_0_centre;
-  wire [16:0] stage3_i_0_east;
-  wire [16:0] stage3_i_0_north;
-  wire signed [31:0] stage3_i_0_source;
-  wire [16:0] stage3_i_0_south;
-  wire signed [31:0] stage3_i_0_state;
-  wire [16:0] stage3_i_0_west;
   wire [5:0] stage3_i_early;
-  wire stage3_i_early_bottom;
-  wire stage3_i_early_end;
-  wire stage3_i_early_final;
-  wire stage3_i_early_real;
-  wire stage3_i_early_top;
-  wire stage3_i_early_valid;
   wire [148:0] stage3_o;
-  wire [148:0] stage3_o_0;
-  wire [16:0] stage3_o_0_centre;
-  wire [16:0] stage3_o_0_east;
-  wire [16:0] stage3_o_0_north;
-  wire signed [31:0] stage3_o_0_source;
-  wire [16:0] stage3_o_0_south;
-  wire signed [31:0] stage3_o_0_state;
-  wire [16:0] stage3_o_0_west;
   wire [5:0] stage3_o_early;
-  wire stage3_o_early_bottom;
-  wire stage3_o_early_end;
-  wire stage3_o_early_final;
-  wire stage3_o_early_real;
-  wire stage3_o_early_top;
-  wire stage3_o_early_valid;
   reg [16:0] stage3_setting; initial stage3_setting = 17'h00000;
-  wire [16:0] stage3_setting_gain;
+
   always @(posedge clk)
     mark_after_stage3_stage1 <= stage3_o_early;
   always @(posedge clk)
@@ -480,10 +226,10 @@ module hopcell_cnn__iteration_array(clk, s_axis_job_payload, s_axis_job_valid, s
     result_last <= result_last_stage1;
   always @(posedge clk)
     job_flags <= feeder_active ? (job_flags | flags_after_stage3) : 1'h0;
-  assign queue_valid = result_valid & feeder_active;
-  assign feeder_frame_out = queue_valid & result_last;
-  assign _2 = (result_last & feeder_last_frame) ? job_flags : 1'h0;
-  assign _3 = feeder_offered ? entry_slice_o_payload : 152'h00000000000000000000000000000000000000;
+  wire queue_valid = result_valid & feeder_active;
+  wire feeder_frame_out = queue_valid & result_last;
+  wire _2 = (result_last & feeder_last_frame) ? job_flags : 1'h0;
+  wire [151:0] _3 = feeder_offered ? entry_slice_o_payload : 152'h00000000000000000000000000000000000000;
   assign _22 = mark_after_stage3[0] & mark_after_stage3[2];
   assign _28 = _25 ? stage3_o[31:0] : 32'd0;
   always @(posedge clk)
@@ -528,102 +274,102 @@ module hopcell_cnn__iteration_array(clk, s_axis_job_payload, s_axis_job_valid, s
     setting3_next_bit <= stage2_setting[0];
   hopcell_cnn__register_slice_entry_slice entry_slice (
     .clk(clk),
+    .rst(rst),
     .i_payload(s_axis_payload),
-    .i_ready(s_axis_ready),
     .i_valid(s_axis_valid),
+    .i_ready(s_axis_ready),
     .o_payload(entry_slice_o_payload),
-    .o_ready(entry_slice_o_ready),
     .o_valid(feeder_offered),
-    .rst(rst)
+    .o_ready(entry_slice_o_ready)
   );
   hopcell_cnn__feeder feeder (
-    .active(feeder_active),
-    .bit_ (feeder_bit),
     .clk(clk),
-    .early(stage0_i_early),
-    .frame_out(feeder_frame_out),
+    .rst(rst),
     .job_payload(feeder_job_payload),
-    .job_ready(job_slice_o_ready),
     .job_valid(feeder_job_valid),
-    .last_frame(feeder_last_frame),
+    .job_ready(job_slice_o_ready),
+    .setting_payload(setting_slice_o_payload[16:0]),
+    .setting_valid(feeder_setting_valid),
+    .setting_ready(setting_slice_o_ready),
     .offered(feeder_offered),
     .room(feeder_room),
-    .rst(rst),
-    .setting_payload(setting_slice_o_payload[16:0]),
-    .setting_ready(setting_slice_o_ready),
-    .setting_valid(feeder_setting_valid),
+    .frame_out(feeder_frame_out),
+    .take(entry_slice_o_ready),
+    .early(stage0_i_early),
     .shift(feeder_shift),
-    .take(entry_slice_o_ready)
+    .active(feeder_active),
+    .last_frame(feeder_last_frame),
+    .bit_ (feeder_bit)
   );
   hopcell_cnn__register_slice_job_slice job_slice (
     .clk(clk),
+    .rst(rst),
     .i_payload(s_axis_job_payload),
-    .i_ready(s_axis_job_ready),
     .i_valid(s_axis_job_valid),
+    .i_ready(s_axis_job_ready),
     .o_payload(feeder_job_payload),
-    .o_ready(job_slice_o_ready),
     .o_valid(feeder_job_valid),
-    .rst(rst)
+    .o_ready(job_slice_o_ready)
   );
   hopcell_cnn__queue queue (
     .clk(clk),
-    .o_payload(queue_o_payload),
-    .o_ready(m_axis_ready),
-    .o_valid(m_axis_valid),
-    .room(feeder_room),
     .rst(rst),
+    .word({ results, _2, result_last }),
     .valid(queue_valid),
-    .word({ results, _2, result_last })
+    .room(feeder_room),
+    .o_payload(queue_o_payload),
+    .o_valid(m_axis_valid),
+    .o_ready(m_axis_ready)
   );
   hopcell_cnn__register_slice_setting_slice setting_slice (
     .clk(clk),
+    .rst(rst),
     .i_payload(s_axis_setting_payload),
-    .i_ready(s_axis_setting_ready),
     .i_valid(s_axis_setting_valid),
+    .i_ready(s_axis_setting_ready),
     .o_payload(setting_slice_o_payload),
-    .o_ready(setting_slice_o_ready),
     .o_valid(feeder_setting_valid),
-    .rst(rst)
+    .o_ready(setting_slice_o_ready)
   );
   hopcell_cnn__variable_stage stage0 (
     .clk(clk),
-    .flags(stage0_flags),
-    .i(entering[148:0]),
-    .i_early(stage0_i_early),
-    .o(stage1_i),
-    .o_early(stage1_i_early),
     .rst(rst),
-    .setting(stage0_setting)
+    .i_early(stage0_i_early),
+    .i(entering[148:0]),
+    .setting(stage0_setting),
+    .o_early(stage1_i_early),
+    .o(stage1_i),
+    .flags(stage0_flags)
   );
   hopcell_cnn__variable_stage stage1 (
     .clk(clk),
-    .flags(stage1_flags),
-    .i(stage1_i),
-    .i_early(stage1_i_early),
-    .o(stage2_i),
-    .o_early(stage2_i_early),
     .rst(rst),
-    .setting(stage1_setting)
+    .i_early(stage1_i_early),
+    .i(stage1_i),
+    .setting(stage1_setting),
+    .o_early(stage2_i_early),
+    .o(stage2_i),
+    .flags(stage1_flags)
   );
   hopcell_cnn__variable_stage stage2 (
     .clk(clk),
-    .flags(stage2_flags),
-    .i(stage2_i),
-    .i_early(stage2_i_early),
-    .o(stage3_i),
-    .o_early(stage3_i_early),
     .rst(rst),
-    .setting(stage2_setting)
+    .i_early(stage2_i_early),
+    .i(stage2_i),
+    .setting(stage2_setting),
+    .o_early(stage3_i_early),
+    .o(stage3_i),
+    .flags(stage2_flags)
   );
   hopcell_cnn__variable_stage stage3 (
     .clk(clk),
-    .flags(stage3_flags),
-    .i(stage3_i),
-    .i_early(stage3_i_early),
-    .o(stage3_o),
-    .o_early(stage3_o_early),
     .rst(rst),
-    .setting(stage3_setting)
+    .i_early(stage3_i_early),
+    .i(stage3_i),
+    .setting(stage3_setting),
+    .o_early(stage3_o_early),
+    .o(stage3_o),
+    .flags(stage3_flags)
   );
   always @(posedge clk) begin
     if (setting3_shifts) stage3_setting <= { setting3_next_bit, stage3_setting[16:1] };
@@ -637,247 +383,249 @@ module hopcell_cnn__iteration_array(clk, s_axis_job_payload, s_axis_job_valid, s
   always @(posedge clk) begin
     if (setting2_shifts) stage2_setting <= { setting2_next_bit, stage2_setting[16:1] };
   end
-  assign job_slice_i_valid = s_axis_job_valid;
-  assign job_slice_i_payload = s_axis_job_payload;
-  assign job_slice_i_ready = s_axis_job_ready;
-  assign feeder_job_ready = job_slice_o_ready;
-  assign job_slice_o_valid = feeder_job_valid;
-  assign job_slice_o_payload = feeder_job_payload;
-  assign setting_slice_i_valid = s_axis_setting_valid;
-  assign setting_slice_i_payload = s_axis_setting_payload;
-  assign setting_slice_i_ready = s_axis_setting_ready;
-  assign feeder_setting_ready = setting_slice_o_ready;
-  assign setting_slice_o_valid = feeder_setting_valid;
-  assign feeder_setting_payload = setting_slice_o_payload[16:0];
-  assign entry_slice_i_valid = s_axis_valid;
-  assign entry_slice_i_payload = s_axis_payload;
-  assign entry_slice_i_ready = s_axis_ready;
-  assign entry_slice_o_valid = feeder_offered;
-  assign feeder_take = entry_slice_o_ready;
-  assign feeder_early = stage0_i_early;
-  assign stage0_i = entering[148:0];
-  assign setting0 = stage0_setting;
-  assign stage0_o_early = stage1_i_early;
-  assign stage0_o = stage1_i;
-  assign setting1 = stage1_setting;
-  assign stage1_o_early = stage2_i_early;
-  assign stage1_o = stage2_i;
-  assign setting2 = stage2_setting;
-  assign stage2_o_early = stage3_i_early;
-  assign stage2_o = stage3_i;
-  assign setting3 = stage3_setting;
-  assign queue_room = feeder_room;
-  assign queue_word = { results, _2, result_last };
-  assign queue_o_valid = m_axis_valid;
-  assign queue_o_ready = m_axis_ready;
-  assign no_flags = 1'h0;
-  assign s_axis_job_payload_data = s_axis_job_payload;
-  assign s_axis_payload_data = s_axis_payload;
-  assign m_axis_payload_data = m_axis_payload[31:0];
-  assign m_axis_payload_last = m_axis_payload[32];
-  assign m_axis_payload_user = m_axis_payload[33];
-  assign s_axis_setting_payload_data = s_axis_setting_payload;
-  assign job_slice_i_payload_data = s_axis_job_payload;
-  assign feeder_job_payload_columns = feeder_job_payload[15:0];
-  assign feeder_job_payload_rows = feeder_job_payload[39:16];
-  assign feeder_job_payload_planes = feeder_job_payload[63:40];
-  assign feeder_job_payload_frames = feeder_job_payload[79:64];
-  assign job_slice_o_payload_data = feeder_job_payload;
-  assign setting_slice_i_payload_data = s_axis_setting_payload;
-  assign setting_slice_o_payload_data = setting_slice_o_payload;
-  assign entry_slice_i_payload_data = s_axis_payload;
-  assign stage0_i_early_valid = stage0_i_early[0];
-  assign stage0_i_early_end = stage0_i_early[1];
-  assign stage0_i_early_real = stage0_i_early[2];
-  assign stage0_i_early_top = stage0_i_early[3];
-  assign stage0_i_early_bottom = stage0_i_early[4];
-  assign stage0_i_early_final = stage0_i_early[5];
-  assign feeder_early_valid = stage0_i_early[0];
-  assign feeder_early_end = stage0_i_early[1];
-  assign feeder_early_real = stage0_i_early[2];
-  assign feeder_early_top = stage0_i_early[3];
-  assign feeder_early_bottom = stage0_i_early[4];
-  assign feeder_early_final = stage0_i_early[5];
-  assign stage0_i_0 = entering[148:0];
-  assign stage0_i_0_state = entering[31:0];
-  assign stage0_i_0_source = entering[63:32];
-  assign stage0_i_0_centre = entering[80:64];
-  assign stage0_i_0_west = entering[97:81];
-  assign stage0_i_0_east = entering[114:98];
-  assign stage0_i_0_north = entering[131:115];
-  assign stage0_i_0_south = entering[148:132];
-  assign stage0_setting_gain = stage0_setting;
-  assign stage1_i_early_valid = stage1_i_early[0];
-  assign stage1_i_early_end = stage1_i_early[1];
-  assign stage1_i_early_real = stage1_i_early[2];
-  assign stage1_i_early_top = stage1_i_early[3];
-  assign stage1_i_early_bottom = stage1_i_early[4];
-  assign stage1_i_early_final = stage1_i_early[5];
-  assign stage0_o_early_valid = stage1_i_early[0];
-  assign stage0_o_early_end = stage1_i_early[1];
-  assign stage0_o_early_real = stage1_i_early[2];
-  assign stage0_o_early_top = stage1_i_early[3];
-  assign stage0_o_early_bottom = stage1_i_early[4];
-  assign stage0_o_early_final = stage1_i_early[5];
-  assign stage1_i_0 = stage1_i;
-  assign stage1_i_0_state = stage1_i[31:0];
-  assign stage1_i_0_source = stage1_i[63:32];
-  assign stage1_i_0_centre = stage1_i[80:64];
-  assign stage1_i_0_west = stage1_i[97:81];
-  assign stage1_i_0_east = stage1_i[114:98];
-  assign stage1_i_0_north = stage1_i[131:115];
-  assign stage1_i_0_south = stage1_i[148:132];
-  assign stage0_o_0 = stage1_i;
-  assign stage0_o_0_state = stage1_i[31:0];
-  assign stage0_o_0_source = stage1_i[63:32];
-  assign stage0_o_0_centre = stage1_i[80:64];
-  assign stage0_o_0_west = stage1_i[97:81];
-  assign stage0_o_0_east = stage1_i[114:98];
-  assign stage0_o_0_north = stage1_i[131:115];
-  assign stage0_o_0_south = stage1_i[148:132];
-  assign stage1_setting_gain = stage1_setting;
-  assign stage2_i_early_valid = stage2_i_early[0];
-  assign stage2_i_early_end = stage2_i_early[1];
-  assign stage2_i_early_real = stage2_i_early[2];
-  assign stage2_i_early_top = stage2_i_early[3];
-  assign stage2_i_early_bottom = stage2_i_early[4];
-  assign stage2_i_early_final = stage2_i_early[5];
-  assign stage1_o_early_valid = stage2_i_early[0];
-  assign stage1_o_early_end = stage2_i_early[1];
-  assign stage1_o_early_real = stage2_i_early[2];
-  assign stage1_o_early_top = stage2_i_early[3];
-  assign stage1_o_early_bottom = stage2_i_early[4];
-  assign stage1_o_early_final = stage2_i_early[5];
-  assign stage2_i_0 = stage2_i;
-  assign stage2_i_0_state = stage2_i[31:0];
-  assign stage2_i_0_source = stage2_i[63:32];
-  assign stage2_i_0_centre = stage2_i[80:64];
-  assign stage2_i_0_west = stage2_i[97:81];
-  assign stage2_i_0_east = stage2_i[114:98];
-  assign stage2_i_0_north = stage2_i[131:115];
-  assign stage2_i_0_south = stage2_i[148:132];
-  assign stage1_o_0 = stage2_i;
-  assign stage1_o_0_state = stage2_i[31:0];
-  assign stage1_o_0_source = stage2_i[63:32];
-  assign stage1_o_0_centre = stage2_i[80:64];
-  assign stage1_o_0_west = stage2_i[97:81];
-  assign stage1_o_0_east = stage2_i[114:98];
-  assign stage1_o_0_north = stage2_i[131:115];
-  assign stage1_o_0_south = stage2_i[148:132];
-  assign stage2_setting_gain = stage2_setting;
-  assign stage3_i_early_valid = stage3_i_early[0];
-  assign stage3_i_early_end = stage3_i_early[1];
-  assign stage3_i_early_real = stage3_i_early[2];
-  assign stage3_i_early_top = stage3_i_early[3];
-  assign stage3_i_early_bottom = stage3_i_early[4];
-  assign stage3_i_early_final = stage3_i_early[5];
-  assign stage2_o_early_valid = stage3_i_early[0];
-  assign stage2_o_early_end = stage3_i_early[1];
-  assign stage2_o_early_real = stage3_i_early[2];
-  assign stage2_o_early_top = stage3_i_early[3];
-  assign stage2_o_early_bottom = stage3_i_early[4];
-  assign stage2_o_early_final = stage3_i_early[5];
-  assign stage3_i_0 = stage3_i;
-  assign stage3_i_0_state = stage3_i[31:0];
-  assign stage3_i_0_source = stage3_i[63:32];
-  assign stage3_i_0_centre = stage3_i[80:64];
-  assign stage3_i_0_west = stage3_i[97:81];
-  assign stage3_i_0_east = stage3_i[114:98];
-  assign stage3_i_0_north = stage3_i[131:115];
-  assign stage3_i_0_south = stage3_i[148:132];
-  assign stage2_o_0 = stage3_i;
-  assign stage2_o_0_state = stage3_i[31:0];
-  assign stage2_o_0_source = stage3_i[63:32];
-  assign stage2_o_0_centre = stage3_i[80:64];
-  assign stage2_o_0_west = stage3_i[97:81];
-  assign stage2_o_0_east = stage3_i[114:98];
-  assign stage2_o_0_north = stage3_i[131:115];
-  assign stage2_o_0_south = stage3_i[148:132];
-  assign stage3_setting_gain = stage3_setting;
-  assign entry_slice_o_payload_data = entry_slice_o_payload;
-  assign mark_after_stage0_stage1_valid = mark_after_stage0_stage1[0];
-  assign mark_after_stage0_stage1_end = mark_after_stage0_stage1[1];
-  assign mark_after_stage0_stage1_real = mark_after_stage0_stage1[2];
-  assign mark_after_stage0_stage1_top = mark_after_stage0_stage1[3];
-  assign mark_after_stage0_stage1_bottom = mark_after_stage0_stage1[4];
-  assign mark_after_stage0_stage1_final = mark_after_stage0_stage1[5];
-  assign mark_after_stage0_valid = mark_after_stage0[0];
-  assign mark_after_stage0_end = mark_after_stage0[1];
-  assign mark_after_stage0_real = mark_after_stage0[2];
-  assign mark_after_stage0_top = mark_after_stage0[3];
-  assign mark_after_stage0_bottom = mark_after_stage0[4];
-  assign mark_after_stage0_final = mark_after_stage0[5];
-  assign stage0_flags_0 = stage0_flags;
-  assign mark_after_stage1_stage1_valid = mark_after_stage1_stage1[0];
-  assign mark_after_stage1_stage1_end = mark_after_stage1_stage1[1];
-  assign mark_after_stage1_stage1_real = mark_after_stage1_stage1[2];
-  assign mark_after_stage1_stage1_top = mark_after_stage1_stage1[3];
-  assign mark_after_stage1_stage1_bottom = mark_after_stage1_stage1[4];
-  assign mark_after_stage1_stage1_final = mark_after_stage1_stage1[5];
-  assign mark_after_stage1_valid = mark_after_stage1[0];
-  assign mark_after_stage1_end = mark_after_stage1[1];
-  assign mark_after_stage1_real = mark_after_stage1[2];
-  assign mark_after_stage1_top = mark_after_stage1[3];
-  assign mark_after_stage1_bottom = mark_after_stage1[4];
-  assign mark_after_stage1_final = mark_after_stage1[5];
-  assign stage1_flags_0 = stage1_flags;
-  assign mark_after_stage2_stage1_valid = mark_after_stage2_stage1[0];
-  assign mark_after_stage2_stage1_end = mark_after_stage2_stage1[1];
-  assign mark_after_stage2_stage1_real = mark_after_stage2_stage1[2];
-  assign mark_after_stage2_stage1_top = mark_after_stage2_stage1[3];
-  assign mark_after_stage2_stage1_bottom = mark_after_stage2_stage1[4];
-  assign mark_after_stage2_stage1_final = mark_after_stage2_stage1[5];
-  assign mark_after_stage2_valid = mark_after_stage2[0];
-  assign mark_after_stage2_end = mark_after_stage2[1];
-  assign mark_after_stage2_real = mark_after_stage2[2];
-  assign mark_after_stage2_top = mark_after_stage2[3];
-  assign mark_after_stage2_bottom = mark_after_stage2[4];
-  assign mark_after_stage2_final = mark_after_stage2[5];
-  assign stage2_flags_0 = stage2_flags;
-  assign mark_after_stage3_stage1_valid = mark_after_stage3_stage1[0];
-  assign mark_after_stage3_stage1_end = mark_after_stage3_stage1[1];
-  assign mark_after_stage3_stage1_real = mark_after_stage3_stage1[2];
-  assign mark_after_stage3_stage1_top = mark_after_stage3_stage1[3];
-  assign mark_after_stage3_stage1_bottom = mark_after_stage3_stage1[4];
-  assign mark_after_stage3_stage1_final = mark_after_stage3_stage1[5];
-  assign stage3_o_early_valid = stage3_o_early[0];
-  assign stage3_o_early_end = stage3_o_early[1];
-  assign stage3_o_early_real = stage3_o_early[2];
-  assign stage3_o_early_top = stage3_o_early[3];
-  assign stage3_o_early_bottom = stage3_o_early[4];
-  assign stage3_o_early_final = stage3_o_early[5];
-  assign mark_after_stage3_valid = mark_after_stage3[0];
-  assign mark_after_stage3_end = mark_after_stage3[1];
-  assign mark_after_stage3_real = mark_after_stage3[2];
-  assign mark_after_stage3_top = mark_after_stage3[3];
-  assign mark_after_stage3_bottom = mark_after_stage3[4];
-  assign mark_after_stage3_final = mark_after_stage3[5];
-  assign stage3_flags_0 = stage3_flags;
-  assign stage3_o_0 = stage3_o;
-  assign stage3_o_0_state = stage3_o[31:0];
-  assign stage3_o_0_source = stage3_o[63:32];
-  assign stage3_o_0_centre = stage3_o[80:64];
-  assign stage3_o_0_west = stage3_o[97:81];
-  assign stage3_o_0_east = stage3_o[114:98];
-  assign stage3_o_0_north = stage3_o[131:115];
-  assign stage3_o_0_south = stage3_o[148:132];
   assign m_axis_payload[31:0] = queue_o_payload[33:2];
   assign m_axis_payload[33] = queue_o_payload[1];
   assign m_axis_payload[32] = queue_o_payload[0];
-  assign _5 = 1'h0;
-  assign _6 = 1'h1;
-  assign _7 = mark_after_stage0[0] & mark_after_stage0[2];
+  wire _7 = mark_after_stage0[0] & mark_after_stage0[2];
   assign _9 = _7 ? stage0_flags : 1'h0;
-  assign _11 = 1'h0;
-  assign _12 = 1'h1;
   assign _13 = mark_after_stage1[0] & mark_after_stage1[2];
-  assign _17 = 1'h0;
-  assign _18 = 1'h1;
   assign _19 = mark_after_stage2[0] & mark_after_stage2[2];
-  assign _23 = 1'h0;
-  assign _24 = 1'h1;
   assign _25 = _22;
   assign _29 = mark_after_stage3[1];
+
+  // Other names of the signals above, for waveforms.
+  wire _11 = 1'h0;
+  wire _12 = 1'h1;
+  wire _17 = 1'h0;
+  wire _18 = 1'h1;
+  wire _23 = 1'h0;
+  wire _24 = 1'h1;
+  wire _5 = 1'h0;
+  wire _6 = 1'h1;
+  wire [151:0] entry_slice_i_payload = s_axis_payload;
+  wire [151:0] entry_slice_i_payload_data = s_axis_payload;
+  wire entry_slice_i_ready = s_axis_ready;
+  wire entry_slice_i_valid = s_axis_valid;
+  wire [151:0] entry_slice_o_payload_data = entry_slice_o_payload;
+  wire entry_slice_o_valid = feeder_offered;
+  wire [5:0] feeder_early = stage0_i_early;
+  wire feeder_early_bottom = stage0_i_early[4];
+  wire feeder_early_end = stage0_i_early[1];
+  wire feeder_early_final = stage0_i_early[5];
+  wire feeder_early_real = stage0_i_early[2];
+  wire feeder_early_top = stage0_i_early[3];
+  wire feeder_early_valid = stage0_i_early[0];
+  wire [15:0] feeder_job_payload_columns = feeder_job_payload[15:0];
+  wire [15:0] feeder_job_payload_frames = feeder_job_payload[79:64];
+  wire [23:0] feeder_job_payload_planes = feeder_job_payload[63:40];
+  wire [23:0] feeder_job_payload_rows = feeder_job_payload[39:16];
+  wire feeder_job_ready = job_slice_o_ready;
+  wire [16:0] feeder_setting_payload = setting_slice_o_payload[16:0];
+  wire feeder_setting_ready = setting_slice_o_ready;
+  wire feeder_take = entry_slice_o_ready;
+  wire [79:0] job_slice_i_payload = s_axis_job_payload;
+  wire [79:0] job_slice_i_payload_data = s_axis_job_payload;
+  wire job_slice_i_ready = s_axis_job_ready;
+  wire job_slice_i_valid = s_axis_job_valid;
+  wire [79:0] job_slice_o_payload = feeder_job_payload;
+  wire [79:0] job_slice_o_payload_data = feeder_job_payload;
+  wire job_slice_o_valid = feeder_job_valid;
+  wire [31:0] m_axis_payload_data = m_axis_payload[31:0];
+  wire m_axis_payload_last = m_axis_payload[32];
+  wire m_axis_payload_user = m_axis_payload[33];
+  wire mark_after_stage0_bottom = mark_after_stage0[4];
+  wire mark_after_stage0_end = mark_after_stage0[1];
+  wire mark_after_stage0_final = mark_after_stage0[5];
+  wire mark_after_stage0_real = mark_after_stage0[2];
+  wire mark_after_stage0_stage1_bottom = mark_after_stage0_stage1[4];
+  wire mark_after_stage0_stage1_end = mark_after_stage0_stage1[1];
+  wire mark_after_stage0_stage1_final = mark_after_stage0_stage1[5];
+  wire mark_after_stage0_stage1_real = mark_after_stage0_stage1[2];
+  wire mark_after_stage0_stage1_top = mark_after_stage0_stage1[3];
+  wire mark_after_stage0_stage1_valid = mark_after_stage0_stage1[0];
+  wire mark_after_stage0_top = mark_after_stage0[3];
+  wire mark_after_stage0_valid = mark_after_stage0[0];
+  wire mark_after_stage1_bottom = mark_after_stage1[4];
+  wire mark_after_stage1_end = mark_after_stage1[1];
+  wire mark_after_stage1_final = mark_after_stage1[5];
+  wire mark_after_stage1_real = mark_after_stage1[2];
+  wire mark_after_stage1_stage1_bottom = mark_after_stage1_stage1[4];
+  wire mark_after_stage1_stage1_end = mark_after_stage1_stage1[1];
+  wire mark_after_stage1_stage1_final = mark_after_stage1_stage1[5];
+  wire mark_after_stage1_stage1_real = mark_after_stage1_stage1[2];
+  wire mark_after_stage1_stage1_top = mark_after_stage1_stage1[3];
+  wire mark_after_stage1_stage1_valid = mark_after_stage1_stage1[0];
+  wire mark_after_stage1_top = mark_after_stage1[3];
+  wire mark_after_stage1_valid = mark_after_stage1[0];
+  wire mark_after_stage2_bottom = mark_after_stage2[4];
+  wire mark_after_stage2_end = mark_after_stage2[1];
+  wire mark_after_stage2_final = mark_after_stage2[5];
+  wire mark_after_stage2_real = mark_after_stage2[2];
+  wire mark_after_stage2_stage1_bottom = mark_after_stage2_stage1[4];
+  wire mark_after_stage2_stage1_end = mark_after_stage2_stage1[1];
+  wire mark_after_stage2_stage1_final = mark_after_stage2_stage1[5];
+  wire mark_after_stage2_stage1_real = mark_after_stage2_stage1[2];
+  wire mark_after_stage2_stage1_top = mark_after_stage2_stage1[3];
+  wire mark_after_stage2_stage1_valid = mark_after_stage2_stage1[0];
+  wire mark_after_stage2_top = mark_after_stage2[3];
+  wire mark_after_stage2_valid = mark_after_stage2[0];
+  wire mark_after_stage3_bottom = mark_after_stage3[4];
+  wire mark_after_stage3_end = mark_after_stage3[1];
+  wire mark_after_stage3_final = mark_after_stage3[5];
+  wire mark_after_stage3_real = mark_after_stage3[2];
+  wire mark_after_stage3_stage1_bottom = mark_after_stage3_stage1[4];
+  wire mark_after_stage3_stage1_end = mark_after_stage3_stage1[1];
+  wire mark_after_stage3_stage1_final = mark_after_stage3_stage1[5];
+  wire mark_after_stage3_stage1_real = mark_after_stage3_stage1[2];
+  wire mark_after_stage3_stage1_top = mark_after_stage3_stage1[3];
+  wire mark_after_stage3_stage1_valid = mark_after_stage3_stage1[0];
+  wire mark_after_stage3_top = mark_after_stage3[3];
+  wire mark_after_stage3_valid = mark_after_stage3[0];
+  wire no_flags = 1'h0;
+  wire queue_o_ready = m_axis_ready;
+  wire queue_o_valid = m_axis_valid;
+  wire queue_room = feeder_room;
+  wire [33:0] queue_word = { results, _2, result_last };
+  wire [79:0] s_axis_job_payload_data = s_axis_job_payload;
+  wire [151:0] s_axis_payload_data = s_axis_payload;
+  wire [23:0] s_axis_setting_payload_data = s_axis_setting_payload;
+  wire [16:0] setting0 = stage0_setting;
+  wire [16:0] setting1 = stage1_setting;
+  wire [16:0] setting2 = stage2_setting;
+  wire [16:0] setting3 = stage3_setting;
+  wire [23:0] setting_slice_i_payload = s_axis_setting_payload;
+  wire [23:0] setting_slice_i_payload_data = s_axis_setting_payload;
+  wire setting_slice_i_ready = s_axis_setting_ready;
+  wire setting_slice_i_valid = s_axis_setting_valid;
+  wire [23:0] setting_slice_o_payload_data = setting_slice_o_payload;
+  wire setting_slice_o_valid = feeder_setting_valid;
+  wire stage0_flags_0 = stage0_flags;
+  wire [148:0] stage0_i = entering[148:0];
+  wire [148:0] stage0_i_0 = entering[148:0];
+  wire [16:0] stage0_i_0_centre = entering[80:64];
+  wire [16:0] stage0_i_0_east = entering[114:98];
+  wire [16:0] stage0_i_0_north = entering[131:115];
+  wire signed [31:0] stage0_i_0_source = entering[63:32];
+  wire [16:0] stage0_i_0_south = entering[148:132];
+  wire signed [31:0] stage0_i_0_state = entering[31:0];
+  wire [16:0] stage0_i_0_west = entering[97:81];
+  wire stage0_i_early_bottom = stage0_i_early[4];
+  wire stage0_i_early_end = stage0_i_early[1];
+  wire stage0_i_early_final = stage0_i_early[5];
+  wire stage0_i_early_real = stage0_i_early[2];
+  wire stage0_i_early_top = stage0_i_early[3];
+  wire stage0_i_early_valid = stage0_i_early[0];
+  wire [148:0] stage0_o = stage1_i;
+  wire [148:0] stage0_o_0 = stage1_i;
+  wire [16:0] stage0_o_0_centre = stage1_i[80:64];
+  wire [16:0] stage0_o_0_east = stage1_i[114:98];
+  wire [16:0] stage0_o_0_north = stage1_i[131:115];
+  wire signed [31:0] stage0_o_0_source = stage1_i[63:32];
+  wire [16:0] stage0_o_0_south = stage1_i[148:132];
+  wire signed [31:0] stage0_o_0_state = stage1_i[31:0];
+  wire [16:0] stage0_o_0_west = stage1_i[97:81];
+  wire [5:0] stage0_o_early = stage1_i_early;
+  wire stage0_o_early_bottom = stage1_i_early[4];
+  wire stage0_o_early_end = stage1_i_early[1];
+  wire stage0_o_early_final = stage1_i_early[5];
+  wire stage0_o_early_real = stage1_i_early[2];
+  wire stage0_o_early_top = stage1_i_early[3];
+  wire stage0_o_early_valid = stage1_i_early[0];
+  wire [16:0] stage0_setting_gain = stage0_setting;
+  wire stage1_flags_0 = stage1_flags;
+  wire [148:0] stage1_i_0 = stage1_i;
+  wire [16:0] stage1_i_0_centre = stage1_i[80:64];
+  wire [16:0] stage1_i_0_east = stage1_i[114:98];
+  wire [16:0] stage1_i_0_north = stage1_i[131:115];
+  wire signed [31:0] stage1_i_0_source = stage1_i[63:32];
+  wire [16:0] stage1_i_0_south = stage1_i[148:132];
+  wire signed [31:0] stage1_i_0_state = stage1_i[31:0];
+  wire [16:0] stage1_i_0_west = stage1_i[97:81];
+  wire stage1_i_early_bottom = stage1_i_early[4];
+  wire stage1_i_early_end = stage1_i_early[1];
+  wire stage1_i_early_final = stage1_i_early[5];
+  wire stage1_i_early_real = stage1_i_early[2];
+  wire stage1_i_early_top = stage1_i_early[3];
+  wire stage1_i_early_valid = stage1_i_early[0];
+  wire [148:0] stage1_o = stage2_i;
+  wire [148:0] stage1_o_0 = stage2_i;
+  wire [16:0] stage1_o_0_centre = stage2_i[80:64];
+  wire [16:0] stage1_o_0_east = stage2_i[114:98];
+  wire [16:0] stage1_o_0_north = stage2_i[131:115];
+  wire signed [31:0] stage1_o_0_source = stage2_i[63:32];
+  wire [16:0] stage1_o_0_south = stage2_i[148:132];
+  wire signed [31:0] stage1_o_0_state = stage2_i[31:0];
+  wire [16:0] stage1_o_0_west = stage2_i[97:81];
+  wire [5:0] stage1_o_early = stage2_i_early;
+  wire stage1_o_early_bottom = stage2_i_early[4];
+  wire stage1_o_early_end = stage2_i_early[1];
+  wire stage1_o_early_final = stage2_i_early[5];
+  wire stage1_o_early_real = stage2_i_early[2];
+  wire stage1_o_early_top = stage2_i_early[3];
+  wire stage1_o_early_valid = stage2_i_early[0];
+  wire [16:0] stage1_setting_gain = stage1_setting;
+  wire stage2_flags_0 = stage2_flags;
+  wire [148:0] stage2_i_0 = stage2_i;
+  wire [16:0] stage2_i_0_centre = stage2_i[80:64];
+  wire [16:0] stage2_i_0_east = stage2_i[114:98];
+  wire [16:0] stage2_i_0_north = stage2_i[131:115];
+  wire signed [31:0] stage2_i_0_source = stage2_i[63:32];
+  wire [16:0] stage2_i_0_south = stage2_i[148:132];
+  wire signed [31:0] stage2_i_0_state = stage2_i[31:0];
+  wire [16:0] stage2_i_0_west = stage2_i[97:81];
+  wire stage2_i_early_bottom = stage2_i_early[4];
+  wire stage2_i_early_end = stage2_i_early[1];
+  wire stage2_i_early_final = stage2_i_early[5];
+  wire stage2_i_early_real = stage2_i_early[2];
+  wire stage2_i_early_top = stage2_i_early[3];
+  wire stage2_i_early_valid = stage2_i_early[0];
+  wire [148:0] stage2_o = stage3_i;
+  wire [148:0] stage2_o_0 = stage3_i;
+  wire [16:0] stage2_o_0_centre = stage3_i[80:64];
+  wire [16:0] stage2_o_0_east = stage3_i[114:98];
+  wire [16:0] stage2_o_0_north = stage3_i[131:115];
+  wire signed [31:0] stage2_o_0_source = stage3_i[63:32];
+  wire [16:0] stage2_o_0_south = stage3_i[148:132];
+  wire signed [31:0] stage2_o_0_state = stage3_i[31:0];
+  wire [16:0] stage2_o_0_west = stage3_i[97:81];
+  wire [5:0] stage2_o_early = stage3_i_early;
+  wire stage2_o_early_bottom = stage3_i_early[4];
+  wire stage2_o_early_end = stage3_i_early[1];
+  wire stage2_o_early_final = stage3_i_early[5];
+  wire stage2_o_early_real = stage3_i_early[2];
+  wire stage2_o_early_top = stage3_i_early[3];
+  wire stage2_o_early_valid = stage3_i_early[0];
+  wire [16:0] stage2_setting_gain = stage2_setting;
+  wire stage3_flags_0 = stage3_flags;
+  wire [148:0] stage3_i_0 = stage3_i;
+  wire [16:0] stage3_i_0_centre = stage3_i[80:64];
+  wire [16:0] stage3_i_0_east = stage3_i[114:98];
+  wire [16:0] stage3_i_0_north = stage3_i[131:115];
+  wire signed [31:0] stage3_i_0_source = stage3_i[63:32];
+  wire [16:0] stage3_i_0_south = stage3_i[148:132];
+  wire signed [31:0] stage3_i_0_state = stage3_i[31:0];
+  wire [16:0] stage3_i_0_west = stage3_i[97:81];
+  wire stage3_i_early_bottom = stage3_i_early[4];
+  wire stage3_i_early_end = stage3_i_early[1];
+  wire stage3_i_early_final = stage3_i_early[5];
+  wire stage3_i_early_real = stage3_i_early[2];
+  wire stage3_i_early_top = stage3_i_early[3];
+  wire stage3_i_early_valid = stage3_i_early[0];
+  wire [148:0] stage3_o_0 = stage3_o;
+  wire [16:0] stage3_o_0_centre = stage3_o[80:64];
+  wire [16:0] stage3_o_0_east = stage3_o[114:98];
+  wire [16:0] stage3_o_0_north = stage3_o[131:115];
+  wire signed [31:0] stage3_o_0_source = stage3_o[63:32];
+  wire [16:0] stage3_o_0_south = stage3_o[148:132];
+  wire signed [31:0] stage3_o_0_state = stage3_o[31:0];
+  wire [16:0] stage3_o_0_west = stage3_o[97:81];
+  wire stage3_o_early_bottom = stage3_o_early[4];
+  wire stage3_o_early_end = stage3_o_early[1];
+  wire stage3_o_early_final = stage3_o_early[5];
+  wire stage3_o_early_real = stage3_o_early[2];
+  wire stage3_o_early_top = stage3_o_early[3];
+  wire stage3_o_early_valid = stage3_o_early[0];
+  wire [16:0] stage3_setting_gain = stage3_setting;
 endmodule
 
 /// Runs one job at a time: a job beat, a setting beat for each stage, then the frames.
@@ -886,87 +634,43 @@ endmodule
 /// the last frame out until frame_out has come for each frame, in whole_planes if the stages
 /// need that. After reset they clean the stages for clean_clocks. Settings leave a bit at a
 /// time, lowest first.
-module hopcell_cnn__feeder(clk, job_payload, job_valid, setting_payload, setting_valid, offered,
-    room, frame_out, job_ready, setting_ready, take, early, shift, bit_, active, last_frame, rst);
+module hopcell_cnn__feeder (
+  input  wire clk,
+  input  wire rst,
+  input  wire [79:0] job_payload,
+  input  wire job_valid,
+  output reg  job_ready,
+  input  wire [16:0] setting_payload,
+  input  wire setting_valid,
+  output wire setting_ready,
+  input  wire offered,
+  input  wire room,
+  input  wire frame_out,
+  output wire take,
+  output reg  [5:0] early,
+  output reg  shift,
+  output wire bit_,
+  output reg  active,
+  output wire last_frame
+);
   reg start_of_time; initial start_of_time = 0;
-  input clk;
-  input [79:0] job_payload;
-  input job_valid;
-  input [16:0] setting_payload;
-  input setting_valid;
-  input offered;
-  input room;
-  input frame_out;
-  output job_ready;
-  reg job_ready;
-  output setting_ready;
-  output take;
-  output [5:0] early;
-  reg [5:0] early; initial early = 6'h00;
-  output shift;
-  reg shift; initial shift = 1'h0;
-  output bit_;
-  output active;
-  reg active; initial active = 1'h0;
-  output last_frame;
-  input rst;
+  initial early = 6'h00;
+  initial shift = 1'h0;
+  initial active = 1'h0;
   wire [16:0] _1;
-  wire [18:0] _10;
-  wire [18:0] _11;
-  wire [24:0] _12;
-  wire _13;
-  wire _14;
-  wire _15;
-  wire [25:0] _16;
-  wire [25:0] _17;
-  wire [24:0] _18;
-  wire _19;
   wire [15:0] _2;
-  wire [25:0] _22;
-  wire [25:0] _23;
-  wire [16:0] _24;
-  wire _25;
-  wire [17:0] _28;
-  wire [17:0] _29;
   wire [15:0] _3;
-  wire [17:0] _32;
-  wire [17:0] _33;
-  wire [5:0] _34;
-  wire _35;
-  wire [6:0] _38;
-  wire [6:0] _39;
   wire [16:0] _4;
-  wire [3:0] _40;
-  wire _41;
-  wire [4:0] _44;
-  wire [4:0] _45;
   wire [16:0] _46;
-  wire [8:0] _58;
-  wire _61;
-  wire _62;
   wire [17:0] _7;
-  wire [15:0] _84;
-  wire _86;
-  wire [15:0] _89;
   wire _9;
-  wire _91;
   reg signed [17:0] beats_left; initial beats_left = 18'h00000;
   reg signed [17:0] beats_reload; initial beats_reload = 18'h00000;
   reg signed [5:0] bits_left; initial bits_left = 6'h00;
   reg signed [5:0] bits_reload; initial bits_reload = 6'h00;
   reg cleaning;
   reg [79:0] current_job; initial current_job = 80'h00000000000000000000;
-  wire [15:0] current_job_columns;
-  wire [15:0] current_job_frames;
-  wire [23:0] current_job_planes;
-  wire [23:0] current_job_rows;
   reg drained; initial drained = 1'h0;
-  wire early_bottom;
-  wire early_end;
-  wire early_final;
-  wire early_real;
-  wire early_top;
-  wire early_valid;
   reg end_lanes; initial end_lanes = 1'h0;
   reg flushing; initial flushing = 1'h0;
   reg signed [16:0] frames_in_left; initial frames_in_left = 17'h00000;
@@ -974,17 +678,12 @@ module hopcell_cnn__feeder(clk, job_payload, job_valid, setting_payload, setting
   reg signed [16:0] frames_out_left; initial frames_out_left = 17'h00000;
   reg signed [16:0] frames_out_reload; initial frames_out_reload = 17'h00000;
   reg [2:0] fsm_state; initial fsm_state = 3'h0;
-  wire [15:0] job_payload_columns;
-  wire [15:0] job_payload_frames;
-  wire [23:0] job_payload_planes;
-  wire [23:0] job_payload_rows;
   reg [15:0] last_beat; initial last_beat = 16'h0000;
   reg [15:0] last_column; initial last_column = 16'h0000;
   reg last_lane; initial last_lane = 1'h0;
   reg loading;
   reg long_rows; initial long_rows = 1'h0;
   reg may_step; initial may_step = 1'h0;
-  wire [5:0] next_mark;
   reg signed [24:0] planes_left; initial planes_left = 25'h0000000;
   reg signed [24:0] planes_reload; initial planes_reload = 25'h0000000;
   reg restart; initial restart = 1'h0;
@@ -993,57 +692,43 @@ module hopcell_cnn__feeder(clk, job_payload, job_valid, setting_payload, setting
   reg signed [24:0] rows_reload; initial rows_reload = 25'h0000000;
   reg running; initial running = 1'h0;
   reg [16:0] setting_bits; initial setting_bits = 17'h00000;
-  wire shifting;
   wire step;
   reg top; initial top = 1'h0;
   reg [2:0] turn; initial turn = 3'h1;
-  wire unnamed;
-  wire unnamed_2;
-  wire unnamed_3;
-  wire unnamed_4;
-  wire unnamed_5;
-  wire unnamed_6;
-  wire unnamed_7;
   reg signed [7:0] wait_clocks; initial wait_clocks = 8'h4c;
   reg signed [3:0] words_left; initial words_left = 4'h0;
   reg signed [3:0] words_reload; initial words_reload = 4'h0;
-  assign _10 = $signed(beats_left) - $signed(2'h1);
-  assign _11 = _9 ? { beats_reload[17], beats_reload } : _10;
-  assign _12 = current_job[39:16] - 2'h2;
-  assign _13 = step & beats_left[17];
-  assign _14 = restart | _13;
-  assign _15 = restart | rows_left[24];
-  assign _16 = $signed(rows_left) - $signed(2'h1);
-  assign _17 = _15 ? { rows_reload[24], rows_reload } : _16;
-  assign _18 = current_job[63:40] - 2'h2;
-  assign _19 = _13 & rows_left[24];
-  assign _22 = $signed(planes_left) - $signed(2'h1);
-  assign _23 = (restart | planes_left[24]) ? { planes_reload[24], planes_reload } : _22;
-  assign _24 = current_job[79:64] - 2'h2;
-  assign _25 = _19 & planes_left[24];
-  assign _28 = $signed(frames_in_left) - $signed(2'h1);
-  assign _29 = (restart | frames_in_left[16]) ? { frames_in_reload[16], frames_in_reload } : _28;
-  assign _32 = $signed(frames_out_left) - $signed(2'h1);
-  assign _33 = (restart | frames_out_left[16]) ? { frames_out_reload[16], frames_out_reload } : _32;
-  assign _35 = ~loading;
-  assign _38 = $signed(bits_left) - $signed(2'h1);
-  assign _39 = (_35 | bits_left[5]) ? { bits_reload[5], bits_reload } : _38;
-  assign _41 = shift & bits_left[5];
-  assign _44 = $signed(words_left) - $signed(2'h1);
-  assign _45 = (_35 | words_left[3]) ? { words_reload[3], words_reload } : _44;
-  assign _58 = $signed(wait_clocks) - $signed(2'h1);
-  assign _61 = _25 & frames_in_left[16];
-  assign _62 = drained & _13;
+
+  wire [18:0] _10 = $signed(beats_left) - $signed(2'h1);
+  wire [18:0] _11 = _9 ? { beats_reload[17], beats_reload } : _10;
+  wire [24:0] _12 = current_job[39:16] - 2'h2;
+  wire _13 = step & beats_left[17];
+  wire _14 = restart | _13;
+  wire _15 = restart | rows_left[24];
+  wire [25:0] _16 = $signed(rows_left) - $signed(2'h1);
+  wire [25:0] _17 = _15 ? { rows_reload[24], rows_reload } : _16;
+  wire [24:0] _18 = current_job[63:40] - 2'h2;
+  wire _19 = _13 & rows_left[24];
+  wire [25:0] _22 = $signed(planes_left) - $signed(2'h1);
+  wire [25:0] _23 = (restart | planes_left[24]) ? { planes_reload[24], planes_reload } : _22;
+  wire [16:0] _24 = current_job[79:64] - 2'h2;
+  wire _25 = _19 & planes_left[24];
+  wire [17:0] _28 = $signed(frames_in_left) - $signed(2'h1);
+  wire [17:0] _29 = (restart | frames_in_left[16]) ? { frames_in_reload[16], frames_in_reload } : _28;
+  wire [17:0] _32 = $signed(frames_out_left) - $signed(2'h1);
+  wire [17:0] _33 = (restart | frames_out_left[16]) ? { frames_out_reload[16], frames_out_reload } : _32;
+  wire _35 = ~loading;
+  wire [6:0] _38 = $signed(bits_left) - $signed(2'h1);
+  wire [6:0] _39 = (_35 | bits_left[5]) ? { bits_reload[5], bits_reload } : _38;
+  wire _41 = shift & bits_left[5];
+  wire [4:0] _44 = $signed(words_left) - $signed(2'h1);
+  wire [4:0] _45 = (_35 | words_left[3]) ? { words_reload[3], words_reload } : _44;
+  wire [8:0] _58 = $signed(wait_clocks) - $signed(2'h1);
+  wire _61 = _25 & frames_in_left[16];
+  wire _62 = drained & _13;
   assign setting_ready = loading & ~shift;
   assign take = running & may_step;
   assign step = may_step & (flushing | (running & offered));
-  assign unnamed = !fsm_state;
-  assign unnamed_2 = fsm_state == 1'h1;
-  assign unnamed_3 = fsm_state == 2'h2;
-  assign unnamed_4 = fsm_state == 2'h3;
-  assign unnamed_5 = fsm_state == 3'h4;
-  assign unnamed_6 = fsm_state == 3'h5;
-  assign unnamed_7 = fsm_state == 3'h6;
   always @(posedge clk)
     last_column <= _1[15:0];
   always @(posedge clk)
@@ -1079,8 +764,8 @@ module hopcell_cnn__feeder(clk, job_payload, job_valid, setting_payload, setting
   always @(posedge clk)
     early <= { planes_left[24], (rows_left[24] | cleaning), top, running, (cleaning ? 1'h1 : (beats_left[17] ? end_lanes : 1'h0)), (step | cleaning) };
   assign _1 = current_job[15:0] - 1'h1;
-  assign _84 = last_column / 1'h1;
-  assign _89 = last_column % 1'h1;
+  wire [15:0] _84 = last_column / 1'h1;
+  wire [15:0] _89 = last_column % 1'h1;
   assign _4 = last_beat + 1'h1;
   assign _7 = row_beats - 2'h2;
   assign _9 = restart | beats_left[17];
@@ -1256,59 +941,62 @@ module hopcell_cnn__feeder(clk, job_payload, job_valid, setting_payload, setting
       default: ;
     endcase
   end
-  assign shifting = shift;
-  assign next_mark = early;
   assign bit_ = setting_bits[0];
   assign last_frame = frames_out_left[16];
-  assign job_payload_columns = job_payload[15:0];
-  assign job_payload_rows = job_payload[39:16];
-  assign job_payload_planes = job_payload[63:40];
-  assign job_payload_frames = job_payload[79:64];
-  assign early_valid = early[0];
-  assign early_end = early[1];
-  assign early_real = early[2];
-  assign early_top = early[3];
-  assign early_bottom = early[4];
-  assign early_final = early[5];
-  assign current_job_columns = current_job[15:0];
-  assign current_job_rows = current_job[39:16];
-  assign current_job_planes = current_job[63:40];
-  assign current_job_frames = current_job[79:64];
-  assign _86 = 1'h1;
   assign _2 = _84;
-  assign _91 = 1'h1;
   assign _3 = _89;
-  assign _34 = 6'h0f;
-  assign _40 = 4'h2;
   assign _46 = { 1'h0, setting_bits[16:1] };
+
+  // Other names of the signals above, for waveforms.
+  wire [5:0] _34 = 6'h0f;
+  wire [3:0] _40 = 4'h2;
+  wire _86 = 1'h1;
+  wire _91 = 1'h1;
+  wire [15:0] current_job_columns = current_job[15:0];
+  wire [15:0] current_job_frames = current_job[79:64];
+  wire [23:0] current_job_planes = current_job[63:40];
+  wire [23:0] current_job_rows = current_job[39:16];
+  wire early_bottom = early[4];
+  wire early_end = early[1];
+  wire early_final = early[5];
+  wire early_real = early[2];
+  wire early_top = early[3];
+  wire early_valid = early[0];
+  wire [15:0] job_payload_columns = job_payload[15:0];
+  wire [15:0] job_payload_frames = job_payload[79:64];
+  wire [23:0] job_payload_planes = job_payload[63:40];
+  wire [23:0] job_payload_rows = job_payload[39:16];
+  wire [5:0] next_mark = early;
+  wire shifting = shift;
+  wire unnamed = !fsm_state;
+  wire unnamed_2 = fsm_state == 1'h1;
+  wire unnamed_3 = fsm_state == 2'h2;
+  wire unnamed_4 = fsm_state == 2'h3;
+  wire unnamed_5 = fsm_state == 3'h4;
+  wire unnamed_6 = fsm_state == 3'h5;
+  wire unnamed_7 = fsm_state == 3'h6;
 endmodule
 
 /// A skid buffer: passes stream i to o with valid, ready and the payload all registered.
 ///
 /// Latency is one clock, at one beat per clock.
-module hopcell_cnn__register_slice_job_slice(clk, i_payload, i_valid, o_ready, i_ready, o_payload,
-    o_valid, rst);
-  input clk;
-  input [79:0] i_payload;
-  input i_valid;
-  input o_ready;
-  output i_ready;
-  reg i_ready; initial i_ready = 1'h1;
-  output [79:0] o_payload;
-  reg [79:0] o_payload; initial o_payload = 80'h00000000000000000000;
-  output o_valid;
-  reg o_valid; initial o_valid = 1'h0;
-  input rst;
+module hopcell_cnn__register_slice_job_slice (
+  input  wire clk,
+  input  wire rst,
+  input  wire [79:0] i_payload,
+  input  wire i_valid,
+  output reg  i_ready,
+  output reg  [79:0] o_payload,
+  output reg  o_valid,
+  input  wire o_ready
+);
+  initial i_ready = 1'h1;
+  initial o_payload = 80'h00000000000000000000;
+  initial o_valid = 1'h0;
   wire _1;
-  wire _2;
-  wire [79:0] i_payload_data;
-  wire [79:0] o_payload_data;
-  wire [79:0] output_payload;
-  wire [79:0] output_payload_data;
-  wire skid_empty;
   reg [79:0] skid_payload; initial skid_payload = 80'h00000000000000000000;
-  wire [79:0] skid_payload_data;
-  assign _2 = o_ready | _1;
+
+  wire _2 = o_ready | _1;
   assign _1 = ~o_valid;
   always @(posedge clk) begin
     if (i_ready) skid_payload <= i_payload;
@@ -1334,40 +1022,36 @@ module hopcell_cnn__register_slice_job_slice(clk, i_payload, i_valid, o_ready, i
       end
     end
   end
-  assign skid_empty = i_ready;
-  assign output_payload = o_payload;
-  assign i_payload_data = i_payload;
-  assign o_payload_data = o_payload;
-  assign output_payload_data = o_payload;
-  assign skid_payload_data = skid_payload;
+
+  // Other names of the signals above, for waveforms.
+  wire [79:0] i_payload_data = i_payload;
+  wire [79:0] o_payload_data = o_payload;
+  wire [79:0] output_payload = o_payload;
+  wire [79:0] output_payload_data = o_payload;
+  wire skid_empty = i_ready;
+  wire [79:0] skid_payload_data = skid_payload;
 endmodule
 
 /// A skid buffer: passes stream i to o with valid, ready and the payload all registered.
 ///
 /// Latency is one clock, at one beat per clock.
-module hopcell_cnn__register_slice_setting_slice(clk, i_payload, i_valid, o_ready, i_ready,
-    o_payload, o_valid, rst);
-  input clk;
-  input [23:0] i_payload;
-  input i_valid;
-  input o_ready;
-  output i_ready;
-  reg i_ready; initial i_ready = 1'h1;
-  output [23:0] o_payload;
-  reg [23:0] o_payload; initial o_payload = 24'h000000;
-  output o_valid;
-  reg o_valid; initial o_valid = 1'h0;
-  input rst;
+module hopcell_cnn__register_slice_setting_slice (
+  input  wire clk,
+  input  wire rst,
+  input  wire [23:0] i_payload,
+  input  wire i_valid,
+  output reg  i_ready,
+  output reg  [23:0] o_payload,
+  output reg  o_valid,
+  input  wire o_ready
+);
+  initial i_ready = 1'h1;
+  initial o_payload = 24'h000000;
+  initial o_valid = 1'h0;
   wire _1;
-  wire _2;
-  wire [23:0] i_payload_data;
-  wire [23:0] o_payload_data;
-  wire [23:0] output_payload;
-  wire [23:0] output_payload_data;
-  wire skid_empty;
   reg [23:0] skid_payload; initial skid_payload = 24'h000000;
-  wire [23:0] skid_payload_data;
-  assign _2 = o_ready | _1;
+
+  wire _2 = o_ready | _1;
   assign _1 = ~o_valid;
   always @(posedge clk) begin
     if (i_ready) skid_payload <= i_payload;
@@ -1393,40 +1077,36 @@ module hopcell_cnn__register_slice_setting_slice(clk, i_payload, i_valid, o_read
       end
     end
   end
-  assign skid_empty = i_ready;
-  assign output_payload = o_payload;
-  assign i_payload_data = i_payload;
-  assign o_payload_data = o_payload;
-  assign output_payload_data = o_payload;
-  assign skid_payload_data = skid_payload;
+
+  // Other names of the signals above, for waveforms.
+  wire [23:0] i_payload_data = i_payload;
+  wire [23:0] o_payload_data = o_payload;
+  wire [23:0] output_payload = o_payload;
+  wire [23:0] output_payload_data = o_payload;
+  wire skid_empty = i_ready;
+  wire [23:0] skid_payload_data = skid_payload;
 endmodule
 
 /// A skid buffer: passes stream i to o with valid, ready and the payload all registered.
 ///
 /// Latency is one clock, at one beat per clock.
-module hopcell_cnn__register_slice_entry_slice(clk, i_payload, i_valid, o_ready, i_ready, o_payload,
-    o_valid, rst);
-  input clk;
-  input [151:0] i_payload;
-  input i_valid;
-  input o_ready;
-  output i_ready;
-  reg i_ready; initial i_ready = 1'h1;
-  output [151:0] o_payload;
-  reg [151:0] o_payload; initial o_payload = 152'h00000000000000000000000000000000000000;
-  output o_valid;
-  reg o_valid; initial o_valid = 1'h0;
-  input rst;
+module hopcell_cnn__register_slice_entry_slice (
+  input  wire clk,
+  input  wire rst,
+  input  wire [151:0] i_payload,
+  input  wire i_valid,
+  output reg  i_ready,
+  output reg  [151:0] o_payload,
+  output reg  o_valid,
+  input  wire o_ready
+);
+  initial i_ready = 1'h1;
+  initial o_payload = 152'h00000000000000000000000000000000000000;
+  initial o_valid = 1'h0;
   wire _1;
-  wire _2;
-  wire [151:0] i_payload_data;
-  wire [151:0] o_payload_data;
-  wire [151:0] output_payload;
-  wire [151:0] output_payload_data;
-  wire skid_empty;
   reg [151:0] skid_payload; initial skid_payload = 152'h00000000000000000000000000000000000000;
-  wire [151:0] skid_payload_data;
-  assign _2 = o_ready | _1;
+
+  wire _2 = o_ready | _1;
   assign _1 = ~o_valid;
   always @(posedge clk) begin
     if (i_ready) skid_payload <= i_payload;
@@ -1452,30 +1132,33 @@ module hopcell_cnn__register_slice_entry_slice(clk, i_payload, i_valid, o_ready,
       end
     end
   end
-  assign skid_empty = i_ready;
-  assign output_payload = o_payload;
-  assign i_payload_data = i_payload;
-  assign o_payload_data = o_payload;
-  assign output_payload_data = o_payload;
-  assign skid_payload_data = skid_payload;
+
+  // Other names of the signals above, for waveforms.
+  wire [151:0] i_payload_data = i_payload;
+  wire [151:0] o_payload_data = o_payload;
+  wire [151:0] output_payload = o_payload;
+  wire [151:0] output_payload_data = o_payload;
+  wire skid_empty = i_ready;
+  wire [151:0] skid_payload_data = skid_payload;
 endmodule
 
 /// change = gain * (source + sigma weight * neighbour - centre * u) + momentum * change.
 ///
 /// Then u grows by change. The weights that point out of the frame must be 0. A stage whose
 /// gain and momentum are 0 passes cells on as they are.
-module hopcell_cnn__variable_stage(clk, i_early, i, setting, o_early, o, flags, rst);
-  input clk;
-  input [5:0] i_early;
-  input [148:0] i;
-  input [16:0] setting;
-  output [5:0] o_early;
-  reg [5:0] o_early; initial o_early = 6'h00;
-  output [148:0] o;
-  reg [148:0] o; initial o = 149'h00000000000000000000000000000000000000;
-  output flags;
-  reg flags; initial flags = 1'h0;
-  input rst;
+module hopcell_cnn__variable_stage (
+  input  wire clk,
+  input  wire rst,
+  input  wire [5:0] i_early,
+  input  wire [148:0] i,
+  input  wire [16:0] setting,
+  output reg  [5:0] o_early,
+  output reg  [148:0] o,
+  output reg  flags
+);
+  initial o_early = 6'h00;
+  initial o = 149'h00000000000000000000000000000000000000;
+  initial flags = 1'h0;
   wire _1;
   wire [33:0] _10;
   wire [31:0] _11;
@@ -1487,7 +1170,6 @@ module hopcell_cnn__variable_stage(clk, i_early, i, setting, o_early, o, flags, 
   wire [34:0] _17;
   wire [48:0] _18;
   wire [32:0] _19;
-  wire [8:0] _2;
   wire [32:0] _20;
   wire [35:0] _21;
   wire [50:0] _22;
@@ -1495,8 +1177,6 @@ module hopcell_cnn__variable_stage(clk, i_early, i, setting, o_early, o, flags, 
   wire [51:0] _24;
   wire [52:0] _25;
   wire _29;
-  wire [8:0] _3;
-  wire _30;
   wire [36:0] _31;
   wire [31:0] _32;
   wire [33:0] _33;
@@ -1506,11 +1186,7 @@ module hopcell_cnn__variable_stage(clk, i_early, i, setting, o_early, o, flags, 
   wire [36:0] _37;
   wire _39;
   wire _41;
-  wire _42;
-  wire _43;
   wire [36:0] _44;
-  wire [31:0] _45;
-  wire _48;
   wire _5;
   wire [148:0] _58;
   wire [33:0] _6;
@@ -1520,120 +1196,21 @@ module hopcell_cnn__variable_stage(clk, i_early, i, setting, o_early, o, flags, 
   reg [116:0] carried0; initial carried0 = 117'h000000000000000000000000000000;
   reg signed [31:0] carried1; initial carried1 = 32'd0;
   reg signed [31:0] carried2; initial carried2 = 32'd0;
-  wire flags_0;
   reg [5:0] held_mark; initial held_mark = 6'h00;
-  wire held_mark_bottom;
-  wire held_mark_end;
-  wire held_mark_final;
-  wire held_mark_real;
-  wire held_mark_top;
-  wire held_mark_valid;
-  wire [148:0] i_0;
-  wire [16:0] i_0_centre;
-  wire [16:0] i_0_east;
-  wire [16:0] i_0_north;
-  wire signed [31:0] i_0_source;
-  wire [16:0] i_0_south;
-  wire signed [31:0] i_0_state;
-  wire [16:0] i_0_west;
-  wire i_early_bottom;
-  wire i_early_end;
-  wire i_early_final;
-  wire i_early_real;
-  wire i_early_top;
-  wire i_early_valid;
   reg lane0_active; initial lane0_active = 1'h0;
   reg [148:0] lane0_cell; initial lane0_cell = 149'h00000000000000000000000000000000000000;
-  wire [16:0] lane0_cell_centre;
-  wire [16:0] lane0_cell_east;
-  wire [16:0] lane0_cell_north;
-  wire signed [31:0] lane0_cell_source;
-  wire [16:0] lane0_cell_south;
-  wire signed [31:0] lane0_cell_state;
-  wire [16:0] lane0_cell_west;
   reg [148:0] lane0_cell_at_drive; initial lane0_cell_at_drive = 149'h00000000000000000000000000000000000000;
-  wire [16:0] lane0_cell_at_drive_centre;
-  wire [16:0] lane0_cell_at_drive_east;
-  wire [16:0] lane0_cell_at_drive_north;
-  wire signed [31:0] lane0_cell_at_drive_source;
-  wire [16:0] lane0_cell_at_drive_south;
-  wire signed [31:0] lane0_cell_at_drive_state;
-  wire [16:0] lane0_cell_at_drive_west;
   reg [148:0] lane0_cell_at_drive_stage1; initial lane0_cell_at_drive_stage1 = 149'h00000000000000000000000000000000000000;
-  wire [16:0] lane0_cell_at_drive_stage1_centre;
-  wire [16:0] lane0_cell_at_drive_stage1_east;
-  wire [16:0] lane0_cell_at_drive_stage1_north;
-  wire signed [31:0] lane0_cell_at_drive_stage1_source;
-  wire [16:0] lane0_cell_at_drive_stage1_south;
-  wire signed [31:0] lane0_cell_at_drive_stage1_state;
-  wire [16:0] lane0_cell_at_drive_stage1_west;
   reg [148:0] lane0_cell_at_drive_stage2; initial lane0_cell_at_drive_stage2 = 149'h00000000000000000000000000000000000000;
-  wire [16:0] lane0_cell_at_drive_stage2_centre;
-  wire [16:0] lane0_cell_at_drive_stage2_east;
-  wire [16:0] lane0_cell_at_drive_stage2_north;
-  wire signed [31:0] lane0_cell_at_drive_stage2_source;
-  wire [16:0] lane0_cell_at_drive_stage2_south;
-  wire signed [31:0] lane0_cell_at_drive_stage2_state;
-  wire [16:0] lane0_cell_at_drive_stage2_west;
   reg [148:0] lane0_cell_at_drive_stage3; initial lane0_cell_at_drive_stage3 = 149'h00000000000000000000000000000000000000;
-  wire [16:0] lane0_cell_at_drive_stage3_centre;
-  wire [16:0] lane0_cell_at_drive_stage3_east;
-  wire [16:0] lane0_cell_at_drive_stage3_north;
-  wire signed [31:0] lane0_cell_at_drive_stage3_source;
-  wire [16:0] lane0_cell_at_drive_stage3_south;
-  wire signed [31:0] lane0_cell_at_drive_stage3_state;
-  wire [16:0] lane0_cell_at_drive_stage3_west;
   reg [148:0] lane0_cell_at_drive_stage4; initial lane0_cell_at_drive_stage4 = 149'h00000000000000000000000000000000000000;
-  wire [16:0] lane0_cell_at_drive_stage4_centre;
-  wire [16:0] lane0_cell_at_drive_stage4_east;
-  wire [16:0] lane0_cell_at_drive_stage4_north;
-  wire signed [31:0] lane0_cell_at_drive_stage4_source;
-  wire [16:0] lane0_cell_at_drive_stage4_south;
-  wire signed [31:0] lane0_cell_at_drive_stage4_state;
-  wire [16:0] lane0_cell_at_drive_stage4_west;
   reg [148:0] lane0_cell_at_drive_stage5; initial lane0_cell_at_drive_stage5 = 149'h00000000000000000000000000000000000000;
-  wire [16:0] lane0_cell_at_drive_stage5_centre;
-  wire [16:0] lane0_cell_at_drive_stage5_east;
-  wire [16:0] lane0_cell_at_drive_stage5_north;
-  wire signed [31:0] lane0_cell_at_drive_stage5_source;
-  wire [16:0] lane0_cell_at_drive_stage5_south;
-  wire signed [31:0] lane0_cell_at_drive_stage5_state;
-  wire [16:0] lane0_cell_at_drive_stage5_west;
   reg [148:0] lane0_cell_at_result; initial lane0_cell_at_result = 149'h00000000000000000000000000000000000000;
-  wire [16:0] lane0_cell_at_result_centre;
-  wire [16:0] lane0_cell_at_result_east;
-  wire [16:0] lane0_cell_at_result_north;
-  wire signed [31:0] lane0_cell_at_result_source;
-  wire [16:0] lane0_cell_at_result_south;
-  wire signed [31:0] lane0_cell_at_result_state;
-  wire [16:0] lane0_cell_at_result_west;
   reg [148:0] lane0_cell_at_step; initial lane0_cell_at_step = 149'h00000000000000000000000000000000000000;
-  wire [16:0] lane0_cell_at_step_centre;
-  wire [16:0] lane0_cell_at_step_east;
-  wire [16:0] lane0_cell_at_step_north;
-  wire signed [31:0] lane0_cell_at_step_source;
-  wire [16:0] lane0_cell_at_step_south;
-  wire signed [31:0] lane0_cell_at_step_state;
-  wire [16:0] lane0_cell_at_step_west;
   reg [148:0] lane0_cell_at_step_stage1; initial lane0_cell_at_step_stage1 = 149'h00000000000000000000000000000000000000;
-  wire [16:0] lane0_cell_at_step_stage1_centre;
-  wire [16:0] lane0_cell_at_step_stage1_east;
-  wire [16:0] lane0_cell_at_step_stage1_north;
-  wire signed [31:0] lane0_cell_at_step_stage1_source;
-  wire [16:0] lane0_cell_at_step_stage1_south;
-  wire signed [31:0] lane0_cell_at_step_stage1_state;
-  wire [16:0] lane0_cell_at_step_stage1_west;
   reg [148:0] lane0_cell_at_step_stage2; initial lane0_cell_at_step_stage2 = 149'h00000000000000000000000000000000000000;
-  wire [16:0] lane0_cell_at_step_stage2_centre;
-  wire [16:0] lane0_cell_at_step_stage2_east;
-  wire [16:0] lane0_cell_at_step_stage2_north;
-  wire signed [31:0] lane0_cell_at_step_stage2_source;
-  wire [16:0] lane0_cell_at_step_stage2_south;
-  wire signed [31:0] lane0_cell_at_step_stage2_state;
-  wire [16:0] lane0_cell_at_step_stage2_west;
   reg [33:0] lane0_centre_product0x0; initial lane0_centre_product0x0 = 34'h000000000;
   reg signed [31:0] lane0_centre_product17x0; initial lane0_centre_product17x0 = 32'd0;
-  wire lane0_clamped;
   reg signed [31:0] lane0_drive; initial lane0_drive = 32'd0;
   reg lane0_drive_clamped; initial lane0_drive_clamped = 1'h0;
   reg lane0_drive_clamped_stage1; initial lane0_drive_clamped_stage1 = 1'h0;
@@ -1661,14 +1238,6 @@ module hopcell_cnn__variable_stage(clk, i_early, i, setting, o_early, o, flags, 
   reg [33:0] lane0_north_product0x0; initial lane0_north_product0x0 = 34'h000000000;
   reg signed [31:0] lane0_north_product17x0; initial lane0_north_product17x0 = 32'd0;
   reg signed [31:0] lane0_north_state; initial lane0_north_state = 32'd0;
-  wire [148:0] lane0_result;
-  wire [16:0] lane0_result_centre;
-  wire [16:0] lane0_result_east;
-  wire [16:0] lane0_result_north;
-  wire signed [31:0] lane0_result_source;
-  wire [16:0] lane0_result_south;
-  wire signed [31:0] lane0_result_state;
-  wire [16:0] lane0_result_west;
   reg signed [47:0] lane0_source; initial lane0_source = 48'h000000000000;
   reg [33:0] lane0_south_product0x0; initial lane0_south_product0x0 = 34'h000000000;
   reg signed [31:0] lane0_south_product17x0; initial lane0_south_product17x0 = 32'd0;
@@ -1679,139 +1248,34 @@ module hopcell_cnn__variable_stage(clk, i_early, i, setting, o_early, o, flags, 
   reg [33:0] lane0_west_product0x0; initial lane0_west_product0x0 = 34'h000000000;
   reg signed [31:0] lane0_west_product17x0; initial lane0_west_product17x0 = 32'd0;
   reg signed [31:0] lane0_west_state; initial lane0_west_state = 32'd0;
-  wire [5:0] mark_out;
-  wire mark_out_bottom;
-  wire mark_out_end;
-  wire mark_out_final;
-  wire mark_out_real;
-  wire mark_out_top;
-  wire mark_out_valid;
   reg [5:0] mark_out_stage1; initial mark_out_stage1 = 6'h00;
-  wire mark_out_stage1_bottom;
-  wire mark_out_stage1_end;
-  wire mark_out_stage1_final;
-  wire mark_out_stage1_real;
-  wire mark_out_stage1_top;
-  wire mark_out_stage1_valid;
   reg [5:0] mark_out_stage2; initial mark_out_stage2 = 6'h00;
-  wire mark_out_stage2_bottom;
-  wire mark_out_stage2_end;
-  wire mark_out_stage2_final;
-  wire mark_out_stage2_real;
-  wire mark_out_stage2_top;
-  wire mark_out_stage2_valid;
   reg [5:0] mark_out_stage3; initial mark_out_stage3 = 6'h00;
-  wire mark_out_stage3_bottom;
-  wire mark_out_stage3_end;
-  wire mark_out_stage3_final;
-  wire mark_out_stage3_real;
-  wire mark_out_stage3_top;
-  wire mark_out_stage3_valid;
   reg [5:0] mark_out_stage4; initial mark_out_stage4 = 6'h00;
-  wire mark_out_stage4_bottom;
-  wire mark_out_stage4_end;
-  wire mark_out_stage4_final;
-  wire mark_out_stage4_real;
-  wire mark_out_stage4_top;
-  wire mark_out_stage4_valid;
   reg [5:0] mark_out_stage5; initial mark_out_stage5 = 6'h00;
-  wire mark_out_stage5_bottom;
-  wire mark_out_stage5_end;
-  wire mark_out_stage5_final;
-  wire mark_out_stage5_real;
-  wire mark_out_stage5_top;
-  wire mark_out_stage5_valid;
   reg [5:0] mark_out_stage6; initial mark_out_stage6 = 6'h00;
-  wire mark_out_stage6_bottom;
-  wire mark_out_stage6_end;
-  wire mark_out_stage6_final;
-  wire mark_out_stage6_real;
-  wire mark_out_stage6_top;
-  wire mark_out_stage6_valid;
   reg [5:0] mark_out_stage7; initial mark_out_stage7 = 6'h00;
-  wire mark_out_stage7_bottom;
-  wire mark_out_stage7_end;
-  wire mark_out_stage7_final;
-  wire mark_out_stage7_real;
-  wire mark_out_stage7_top;
-  wire mark_out_stage7_valid;
   reg [5:0] mark_out_stage8; initial mark_out_stage8 = 6'h00;
-  wire mark_out_stage8_bottom;
-  wire mark_out_stage8_end;
-  wire mark_out_stage8_final;
-  wire mark_out_stage8_real;
-  wire mark_out_stage8_top;
-  wire mark_out_stage8_valid;
   reg [5:0] mark_out_stage9; initial mark_out_stage9 = 6'h00;
-  wire mark_out_stage9_bottom;
-  wire mark_out_stage9_end;
-  wire mark_out_stage9_final;
-  wire mark_out_stage9_real;
-  wire mark_out_stage9_top;
-  wire mark_out_stage9_valid;
-  wire [148:0] o_0;
-  wire [16:0] o_0_centre;
-  wire [16:0] o_0_east;
-  wire [16:0] o_0_north;
-  wire signed [31:0] o_0_source;
-  wire [16:0] o_0_south;
-  wire signed [31:0] o_0_state;
-  wire [16:0] o_0_west;
-  wire o_early_bottom;
-  wire o_early_end;
-  wire o_early_final;
-  wire o_early_real;
-  wire o_early_top;
-  wire o_early_valid;
   reg signed [31:0] row0_lane0; initial row0_lane0 = 32'd0;
   reg signed [31:0] row0_west; initial row0_west = 32'd0;
   reg [7:0] row_address; initial row_address = 8'h00;
   reg [7:0] row_address_d1; initial row_address_d1 = 8'h00;
   reg [7:0] row_address_d2; initial row_address_d2 = 8'h00;
-  wire [7:0] row_buffer_read_addr;
   wire [180:0] row_buffer_read_data;
-  wire [7:0] row_buffer_write_addr;
-  wire [180:0] row_buffer_write_data;
-  wire row_buffer_write_en;
-  wire [5:0] row_mark;
-  wire row_mark_bottom;
-  wire row_mark_end;
-  wire row_mark_final;
-  wire row_mark_real;
-  wire row_mark_top;
-  wire row_mark_valid;
   reg [5:0] row_mark_d1; initial row_mark_d1 = 6'h00;
-  wire row_mark_d1_bottom;
-  wire row_mark_d1_end;
-  wire row_mark_d1_final;
-  wire row_mark_d1_real;
-  wire row_mark_d1_top;
-  wire row_mark_d1_valid;
   reg [5:0] row_mark_d2; initial row_mark_d2 = 6'h00;
-  wire row_mark_d2_bottom;
-  wire row_mark_d2_end;
-  wire row_mark_d2_final;
-  wire row_mark_d2_real;
-  wire row_mark_d2_top;
-  wire row_mark_d2_valid;
   reg [3:0] row_mark_tags; initial row_mark_tags = 4'h0;
   reg [180:0] row_word; initial row_word = 181'h0000000000000000000000000000000000000000000000;
   reg row_write; initial row_write = 1'h0;
   reg row_write_stage1; initial row_write_stage1 = 1'h0;
-  wire [16:0] setting_gain;
   reg starts_row; initial starts_row = 1'h0;
   reg was_valid; initial was_valid = 1'h0;
-  wire [5:0] window_mark;
-  wire window_mark_bottom;
-  wire window_mark_end;
-  wire window_mark_final;
-  wire window_mark_real;
-  wire window_mark_top;
-  wire window_mark_valid;
-  assign _42 = _39 & _41;
-  assign _43 = ~lane0_new_state[36];
-  assign _45 = _42 ? { lane0_new_state[36], _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43 } : _44[31:0];
-  assign _48 = _5 ? was_valid : row_mark_d2[0];
+
+  wire _42 = _39 & _41;
+  wire _43 = ~lane0_new_state[36];
+  wire [31:0] _45 = _42 ? { lane0_new_state[36], _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43, _43 } : _44[31:0];
+  wire _48 = _5 ? was_valid : row_mark_d2[0];
   always @(posedge clk)
     row_word <= row_buffer_read_data;
   always @(posedge clk)
@@ -1954,8 +1418,8 @@ module hopcell_cnn__variable_stage(clk, i_early, i, setting, o_early, o, flags, 
     o <= _58;
   always @(posedge clk)
     flags <= (lane0_drive_clamped | _42) & lane0_active;
-  assign _2 = row_address + 1'h1;
-  assign _3 = _1 ? 9'h000 : _2;
+  wire [8:0] _2 = row_address + 1'h1;
+  wire [8:0] _3 = _1 ? 9'h000 : _2;
   assign _6 = lane0_cell[16:0] * lane0_cell[80:64];
   assign _7 = $signed(lane0_cell[31:17]) * $signed({ 1'h0, lane0_cell[80:64] });
   assign _8 = lane0_west_state[16:0] * lane0_cell[97:81];
@@ -1977,7 +1441,7 @@ module hopcell_cnn__variable_stage(clk, i_early, i, setting, o_early, o, flags, 
   assign _24 = $signed({ 1'h0, lane0_drive_level1_sum0 }) + $signed(lane0_drive_level1_sum1);
   assign _25 = $signed(lane0_drive_level2_sum0) + $signed({ lane0_drive_level2_sum1, 17'h00000 });
   assign _29 = (|lane0_drive_level3_sum0[52:47]) & ~(&lane0_drive_level3_sum0[52:47]);
-  assign _30 = ~lane0_drive_level3_sum0[52];
+  wire _30 = ~lane0_drive_level3_sum0[52];
   assign _32 = _29 ? { lane0_drive_level3_sum0[52], _30, _30, _30, _30, _30, _30, _30, _30, _30, _30, _30, _30, _30, _30, _30, _30, _30, _30, _30, _30, _30, _30, _30, _30, _30, _30, _30, _30, _30, _30, _30 } : _31[31:0];
   assign _33 = lane0_drive[16:0] * setting;
   assign _34 = $signed(lane0_drive[31:17]) * $signed({ 1'h0, setting });
@@ -1988,13 +1452,13 @@ module hopcell_cnn__variable_stage(clk, i_early, i, setting, o_early, o, flags, 
   assign _41 = ~(&lane0_new_state[36:31]);
   hopcell_cnn__ram_row_buffer row_buffer (
     .clk(clk),
-    .read_addr(row_address),
-    .read_data(row_buffer_read_data),
-    .read_en(1'h1),
     .rst(rst),
+    .write_en(row_write),
     .write_addr(row_address_d2),
     .write_data({ row_word[31:0], i }),
-    .write_en(row_write)
+    .read_en(1'h1),
+    .read_addr(row_address),
+    .read_data(row_buffer_read_data)
   );
   always @(posedge clk) begin
     if (i_early[0]) row_address <= _3[7:0];
@@ -2023,225 +1487,227 @@ module hopcell_cnn__variable_stage(clk, i_early, i, setting, o_early, o, flags, 
   always @(posedge clk) begin
     if (row_mark_d2[0]) starts_row <= _5;
   end
-  assign row_mark = { row_mark_tags[1], row_mark_tags[3:2], row_mark_tags[0], i_early[1:0] };
-  assign window_mark = { held_mark[5:1], _48 };
-  assign mark_out = o_early;
-  assign lane0_result = o;
-  assign lane0_clamped = flags;
-  assign row_buffer_read_addr = row_address;
-  assign row_buffer_write_addr = row_address_d2;
-  assign row_buffer_write_en = row_write;
-  assign row_buffer_write_data = { row_word[31:0], i };
-  assign i_early_valid = i_early[0];
-  assign i_early_end = i_early[1];
-  assign i_early_real = i_early[2];
-  assign i_early_top = i_early[3];
-  assign i_early_bottom = i_early[4];
-  assign i_early_final = i_early[5];
-  assign i_0 = i;
-  assign i_0_state = i[31:0];
-  assign i_0_source = i[63:32];
-  assign i_0_centre = i[80:64];
-  assign i_0_west = i[97:81];
-  assign i_0_east = i[114:98];
-  assign i_0_north = i[131:115];
-  assign i_0_south = i[148:132];
-  assign setting_gain = setting;
-  assign o_early_valid = o_early[0];
-  assign o_early_end = o_early[1];
-  assign o_early_real = o_early[2];
-  assign o_early_top = o_early[3];
-  assign o_early_bottom = o_early[4];
-  assign o_early_final = o_early[5];
-  assign o_0 = o;
-  assign o_0_state = o[31:0];
-  assign o_0_source = o[63:32];
-  assign o_0_centre = o[80:64];
-  assign o_0_west = o[97:81];
-  assign o_0_east = o[114:98];
-  assign o_0_north = o[131:115];
-  assign o_0_south = o[148:132];
-  assign flags_0 = flags;
-  assign row_mark_d1_valid = row_mark_d1[0];
-  assign row_mark_d1_end = row_mark_d1[1];
-  assign row_mark_d1_real = row_mark_d1[2];
-  assign row_mark_d1_top = row_mark_d1[3];
-  assign row_mark_d1_bottom = row_mark_d1[4];
-  assign row_mark_d1_final = row_mark_d1[5];
-  assign row_mark_valid = i_early[0];
-  assign row_mark_end = i_early[1];
-  assign row_mark_real = row_mark_tags[0];
-  assign row_mark_top = row_mark_tags[2];
-  assign row_mark_bottom = row_mark_tags[3];
-  assign row_mark_final = row_mark_tags[1];
-  assign row_mark_d2_valid = row_mark_d2[0];
-  assign row_mark_d2_end = row_mark_d2[1];
-  assign row_mark_d2_real = row_mark_d2[2];
-  assign row_mark_d2_top = row_mark_d2[3];
-  assign row_mark_d2_bottom = row_mark_d2[4];
-  assign row_mark_d2_final = row_mark_d2[5];
-  assign held_mark_valid = held_mark[0];
-  assign held_mark_end = held_mark[1];
-  assign held_mark_real = held_mark[2];
-  assign held_mark_top = held_mark[3];
-  assign held_mark_bottom = held_mark[4];
-  assign held_mark_final = held_mark[5];
-  assign mark_out_stage1_valid = mark_out_stage1[0];
-  assign mark_out_stage1_end = mark_out_stage1[1];
-  assign mark_out_stage1_real = mark_out_stage1[2];
-  assign mark_out_stage1_top = mark_out_stage1[3];
-  assign mark_out_stage1_bottom = mark_out_stage1[4];
-  assign mark_out_stage1_final = mark_out_stage1[5];
-  assign window_mark_valid = _48;
-  assign window_mark_end = held_mark[1];
-  assign window_mark_real = held_mark[2];
-  assign window_mark_top = held_mark[3];
-  assign window_mark_bottom = held_mark[4];
-  assign window_mark_final = held_mark[5];
-  assign mark_out_stage2_valid = mark_out_stage2[0];
-  assign mark_out_stage2_end = mark_out_stage2[1];
-  assign mark_out_stage2_real = mark_out_stage2[2];
-  assign mark_out_stage2_top = mark_out_stage2[3];
-  assign mark_out_stage2_bottom = mark_out_stage2[4];
-  assign mark_out_stage2_final = mark_out_stage2[5];
-  assign mark_out_stage3_valid = mark_out_stage3[0];
-  assign mark_out_stage3_end = mark_out_stage3[1];
-  assign mark_out_stage3_real = mark_out_stage3[2];
-  assign mark_out_stage3_top = mark_out_stage3[3];
-  assign mark_out_stage3_bottom = mark_out_stage3[4];
-  assign mark_out_stage3_final = mark_out_stage3[5];
-  assign mark_out_stage4_valid = mark_out_stage4[0];
-  assign mark_out_stage4_end = mark_out_stage4[1];
-  assign mark_out_stage4_real = mark_out_stage4[2];
-  assign mark_out_stage4_top = mark_out_stage4[3];
-  assign mark_out_stage4_bottom = mark_out_stage4[4];
-  assign mark_out_stage4_final = mark_out_stage4[5];
-  assign mark_out_stage5_valid = mark_out_stage5[0];
-  assign mark_out_stage5_end = mark_out_stage5[1];
-  assign mark_out_stage5_real = mark_out_stage5[2];
-  assign mark_out_stage5_top = mark_out_stage5[3];
-  assign mark_out_stage5_bottom = mark_out_stage5[4];
-  assign mark_out_stage5_final = mark_out_stage5[5];
-  assign mark_out_stage6_valid = mark_out_stage6[0];
-  assign mark_out_stage6_end = mark_out_stage6[1];
-  assign mark_out_stage6_real = mark_out_stage6[2];
-  assign mark_out_stage6_top = mark_out_stage6[3];
-  assign mark_out_stage6_bottom = mark_out_stage6[4];
-  assign mark_out_stage6_final = mark_out_stage6[5];
-  assign mark_out_stage7_valid = mark_out_stage7[0];
-  assign mark_out_stage7_end = mark_out_stage7[1];
-  assign mark_out_stage7_real = mark_out_stage7[2];
-  assign mark_out_stage7_top = mark_out_stage7[3];
-  assign mark_out_stage7_bottom = mark_out_stage7[4];
-  assign mark_out_stage7_final = mark_out_stage7[5];
-  assign mark_out_stage8_valid = mark_out_stage8[0];
-  assign mark_out_stage8_end = mark_out_stage8[1];
-  assign mark_out_stage8_real = mark_out_stage8[2];
-  assign mark_out_stage8_top = mark_out_stage8[3];
-  assign mark_out_stage8_bottom = mark_out_stage8[4];
-  assign mark_out_stage8_final = mark_out_stage8[5];
-  assign mark_out_stage9_valid = mark_out_stage9[0];
-  assign mark_out_stage9_end = mark_out_stage9[1];
-  assign mark_out_stage9_real = mark_out_stage9[2];
-  assign mark_out_stage9_top = mark_out_stage9[3];
-  assign mark_out_stage9_bottom = mark_out_stage9[4];
-  assign mark_out_stage9_final = mark_out_stage9[5];
-  assign mark_out_valid = o_early[0];
-  assign mark_out_end = o_early[1];
-  assign mark_out_real = o_early[2];
-  assign mark_out_top = o_early[3];
-  assign mark_out_bottom = o_early[4];
-  assign mark_out_final = o_early[5];
-  assign lane0_cell_state = lane0_cell[31:0];
-  assign lane0_cell_source = lane0_cell[63:32];
-  assign lane0_cell_centre = lane0_cell[80:64];
-  assign lane0_cell_west = lane0_cell[97:81];
-  assign lane0_cell_east = lane0_cell[114:98];
-  assign lane0_cell_north = lane0_cell[131:115];
-  assign lane0_cell_south = lane0_cell[148:132];
-  assign lane0_cell_at_drive_stage1_state = lane0_cell_at_drive_stage1[31:0];
-  assign lane0_cell_at_drive_stage1_source = lane0_cell_at_drive_stage1[63:32];
-  assign lane0_cell_at_drive_stage1_centre = lane0_cell_at_drive_stage1[80:64];
-  assign lane0_cell_at_drive_stage1_west = lane0_cell_at_drive_stage1[97:81];
-  assign lane0_cell_at_drive_stage1_east = lane0_cell_at_drive_stage1[114:98];
-  assign lane0_cell_at_drive_stage1_north = lane0_cell_at_drive_stage1[131:115];
-  assign lane0_cell_at_drive_stage1_south = lane0_cell_at_drive_stage1[148:132];
-  assign lane0_cell_at_drive_stage2_state = lane0_cell_at_drive_stage2[31:0];
-  assign lane0_cell_at_drive_stage2_source = lane0_cell_at_drive_stage2[63:32];
-  assign lane0_cell_at_drive_stage2_centre = lane0_cell_at_drive_stage2[80:64];
-  assign lane0_cell_at_drive_stage2_west = lane0_cell_at_drive_stage2[97:81];
-  assign lane0_cell_at_drive_stage2_east = lane0_cell_at_drive_stage2[114:98];
-  assign lane0_cell_at_drive_stage2_north = lane0_cell_at_drive_stage2[131:115];
-  assign lane0_cell_at_drive_stage2_south = lane0_cell_at_drive_stage2[148:132];
-  assign lane0_cell_at_drive_stage3_state = lane0_cell_at_drive_stage3[31:0];
-  assign lane0_cell_at_drive_stage3_source = lane0_cell_at_drive_stage3[63:32];
-  assign lane0_cell_at_drive_stage3_centre = lane0_cell_at_drive_stage3[80:64];
-  assign lane0_cell_at_drive_stage3_west = lane0_cell_at_drive_stage3[97:81];
-  assign lane0_cell_at_drive_stage3_east = lane0_cell_at_drive_stage3[114:98];
-  assign lane0_cell_at_drive_stage3_north = lane0_cell_at_drive_stage3[131:115];
-  assign lane0_cell_at_drive_stage3_south = lane0_cell_at_drive_stage3[148:132];
-  assign lane0_cell_at_drive_stage4_state = lane0_cell_at_drive_stage4[31:0];
-  assign lane0_cell_at_drive_stage4_source = lane0_cell_at_drive_stage4[63:32];
-  assign lane0_cell_at_drive_stage4_centre = lane0_cell_at_drive_stage4[80:64];
-  assign lane0_cell_at_drive_stage4_west = lane0_cell_at_drive_stage4[97:81];
-  assign lane0_cell_at_drive_stage4_east = lane0_cell_at_drive_stage4[114:98];
-  assign lane0_cell_at_drive_stage4_north = lane0_cell_at_drive_stage4[131:115];
-  assign lane0_cell_at_drive_stage4_south = lane0_cell_at_drive_stage4[148:132];
-  assign lane0_cell_at_drive_stage5_state = lane0_cell_at_drive_stage5[31:0];
-  assign lane0_cell_at_drive_stage5_source = lane0_cell_at_drive_stage5[63:32];
-  assign lane0_cell_at_drive_stage5_centre = lane0_cell_at_drive_stage5[80:64];
-  assign lane0_cell_at_drive_stage5_west = lane0_cell_at_drive_stage5[97:81];
-  assign lane0_cell_at_drive_stage5_east = lane0_cell_at_drive_stage5[114:98];
-  assign lane0_cell_at_drive_stage5_north = lane0_cell_at_drive_stage5[131:115];
-  assign lane0_cell_at_drive_stage5_south = lane0_cell_at_drive_stage5[148:132];
-  assign lane0_cell_at_drive_state = lane0_cell_at_drive[31:0];
-  assign lane0_cell_at_drive_source = lane0_cell_at_drive[63:32];
-  assign lane0_cell_at_drive_centre = lane0_cell_at_drive[80:64];
-  assign lane0_cell_at_drive_west = lane0_cell_at_drive[97:81];
-  assign lane0_cell_at_drive_east = lane0_cell_at_drive[114:98];
-  assign lane0_cell_at_drive_north = lane0_cell_at_drive[131:115];
-  assign lane0_cell_at_drive_south = lane0_cell_at_drive[148:132];
-  assign lane0_cell_at_step_stage1_state = lane0_cell_at_step_stage1[31:0];
-  assign lane0_cell_at_step_stage1_source = lane0_cell_at_step_stage1[63:32];
-  assign lane0_cell_at_step_stage1_centre = lane0_cell_at_step_stage1[80:64];
-  assign lane0_cell_at_step_stage1_west = lane0_cell_at_step_stage1[97:81];
-  assign lane0_cell_at_step_stage1_east = lane0_cell_at_step_stage1[114:98];
-  assign lane0_cell_at_step_stage1_north = lane0_cell_at_step_stage1[131:115];
-  assign lane0_cell_at_step_stage1_south = lane0_cell_at_step_stage1[148:132];
-  assign lane0_cell_at_step_stage2_state = lane0_cell_at_step_stage2[31:0];
-  assign lane0_cell_at_step_stage2_source = lane0_cell_at_step_stage2[63:32];
-  assign lane0_cell_at_step_stage2_centre = lane0_cell_at_step_stage2[80:64];
-  assign lane0_cell_at_step_stage2_west = lane0_cell_at_step_stage2[97:81];
-  assign lane0_cell_at_step_stage2_east = lane0_cell_at_step_stage2[114:98];
-  assign lane0_cell_at_step_stage2_north = lane0_cell_at_step_stage2[131:115];
-  assign lane0_cell_at_step_stage2_south = lane0_cell_at_step_stage2[148:132];
-  assign lane0_cell_at_step_state = lane0_cell_at_step[31:0];
-  assign lane0_cell_at_step_source = lane0_cell_at_step[63:32];
-  assign lane0_cell_at_step_centre = lane0_cell_at_step[80:64];
-  assign lane0_cell_at_step_west = lane0_cell_at_step[97:81];
-  assign lane0_cell_at_step_east = lane0_cell_at_step[114:98];
-  assign lane0_cell_at_step_north = lane0_cell_at_step[131:115];
-  assign lane0_cell_at_step_south = lane0_cell_at_step[148:132];
-  assign lane0_cell_at_result_state = lane0_cell_at_result[31:0];
-  assign lane0_cell_at_result_source = lane0_cell_at_result[63:32];
-  assign lane0_cell_at_result_centre = lane0_cell_at_result[80:64];
-  assign lane0_cell_at_result_west = lane0_cell_at_result[97:81];
-  assign lane0_cell_at_result_east = lane0_cell_at_result[114:98];
-  assign lane0_cell_at_result_north = lane0_cell_at_result[131:115];
-  assign lane0_cell_at_result_south = lane0_cell_at_result[148:132];
-  assign lane0_result_state = o[31:0];
-  assign lane0_result_source = o[63:32];
-  assign lane0_result_centre = o[80:64];
-  assign lane0_result_west = o[97:81];
-  assign lane0_result_east = o[114:98];
-  assign lane0_result_north = o[131:115];
-  assign lane0_result_south = o[148:132];
   assign _58[31:0] = _45;
   assign _58[148:32] = lane0_cell_at_result[148:32];
   assign _1 = i_early[1];
   assign _5 = held_mark[1];
   assign _31 = lane0_drive_level3_sum0[52:16];
   assign _44 = lane0_new_state;
+
+  // Other names of the signals above, for waveforms.
+  wire flags_0 = flags;
+  wire held_mark_bottom = held_mark[4];
+  wire held_mark_end = held_mark[1];
+  wire held_mark_final = held_mark[5];
+  wire held_mark_real = held_mark[2];
+  wire held_mark_top = held_mark[3];
+  wire held_mark_valid = held_mark[0];
+  wire [148:0] i_0 = i;
+  wire [16:0] i_0_centre = i[80:64];
+  wire [16:0] i_0_east = i[114:98];
+  wire [16:0] i_0_north = i[131:115];
+  wire signed [31:0] i_0_source = i[63:32];
+  wire [16:0] i_0_south = i[148:132];
+  wire signed [31:0] i_0_state = i[31:0];
+  wire [16:0] i_0_west = i[97:81];
+  wire i_early_bottom = i_early[4];
+  wire i_early_end = i_early[1];
+  wire i_early_final = i_early[5];
+  wire i_early_real = i_early[2];
+  wire i_early_top = i_early[3];
+  wire i_early_valid = i_early[0];
+  wire [16:0] lane0_cell_at_drive_centre = lane0_cell_at_drive[80:64];
+  wire [16:0] lane0_cell_at_drive_east = lane0_cell_at_drive[114:98];
+  wire [16:0] lane0_cell_at_drive_north = lane0_cell_at_drive[131:115];
+  wire signed [31:0] lane0_cell_at_drive_source = lane0_cell_at_drive[63:32];
+  wire [16:0] lane0_cell_at_drive_south = lane0_cell_at_drive[148:132];
+  wire [16:0] lane0_cell_at_drive_stage1_centre = lane0_cell_at_drive_stage1[80:64];
+  wire [16:0] lane0_cell_at_drive_stage1_east = lane0_cell_at_drive_stage1[114:98];
+  wire [16:0] lane0_cell_at_drive_stage1_north = lane0_cell_at_drive_stage1[131:115];
+  wire signed [31:0] lane0_cell_at_drive_stage1_source = lane0_cell_at_drive_stage1[63:32];
+  wire [16:0] lane0_cell_at_drive_stage1_south = lane0_cell_at_drive_stage1[148:132];
+  wire signed [31:0] lane0_cell_at_drive_stage1_state = lane0_cell_at_drive_stage1[31:0];
+  wire [16:0] lane0_cell_at_drive_stage1_west = lane0_cell_at_drive_stage1[97:81];
+  wire [16:0] lane0_cell_at_drive_stage2_centre = lane0_cell_at_drive_stage2[80:64];
+  wire [16:0] lane0_cell_at_drive_stage2_east = lane0_cell_at_drive_stage2[114:98];
+  wire [16:0] lane0_cell_at_drive_stage2_north = lane0_cell_at_drive_stage2[131:115];
+  wire signed [31:0] lane0_cell_at_drive_stage2_source = lane0_cell_at_drive_stage2[63:32];
+  wire [16:0] lane0_cell_at_drive_stage2_south = lane0_cell_at_drive_stage2[148:132];
+  wire signed [31:0] lane0_cell_at_drive_stage2_state = lane0_cell_at_drive_stage2[31:0];
+  wire [16:0] lane0_cell_at_drive_stage2_west = lane0_cell_at_drive_stage2[97:81];
+  wire [16:0] lane0_cell_at_drive_stage3_centre = lane0_cell_at_drive_stage3[80:64];
+  wire [16:0] lane0_cell_at_drive_stage3_east = lane0_cell_at_drive_stage3[114:98];
+  wire [16:0] lane0_cell_at_drive_stage3_north = lane0_cell_at_drive_stage3[131:115];
+  wire signed [31:0] lane0_cell_at_drive_stage3_source = lane0_cell_at_drive_stage3[63:32];
+  wire [16:0] lane0_cell_at_drive_stage3_south = lane0_cell_at_drive_stage3[148:132];
+  wire signed [31:0] lane0_cell_at_drive_stage3_state = lane0_cell_at_drive_stage3[31:0];
+  wire [16:0] lane0_cell_at_drive_stage3_west = lane0_cell_at_drive_stage3[97:81];
+  wire [16:0] lane0_cell_at_drive_stage4_centre = lane0_cell_at_drive_stage4[80:64];
+  wire [16:0] lane0_cell_at_drive_stage4_east = lane0_cell_at_drive_stage4[114:98];
+  wire [16:0] lane0_cell_at_drive_stage4_north = lane0_cell_at_drive_stage4[131:115];
+  wire signed [31:0] lane0_cell_at_drive_stage4_source = lane0_cell_at_drive_stage4[63:32];
+  wire [16:0] lane0_cell_at_drive_stage4_south = lane0_cell_at_drive_stage4[148:132];
+  wire signed [31:0] lane0_cell_at_drive_stage4_state = lane0_cell_at_drive_stage4[31:0];
+  wire [16:0] lane0_cell_at_drive_stage4_west = lane0_cell_at_drive_stage4[97:81];
+  wire [16:0] lane0_cell_at_drive_stage5_centre = lane0_cell_at_drive_stage5[80:64];
+  wire [16:0] lane0_cell_at_drive_stage5_east = lane0_cell_at_drive_stage5[114:98];
+  wire [16:0] lane0_cell_at_drive_stage5_north = lane0_cell_at_drive_stage5[131:115];
+  wire signed [31:0] lane0_cell_at_drive_stage5_source = lane0_cell_at_drive_stage5[63:32];
+  wire [16:0] lane0_cell_at_drive_stage5_south = lane0_cell_at_drive_stage5[148:132];
+  wire signed [31:0] lane0_cell_at_drive_stage5_state = lane0_cell_at_drive_stage5[31:0];
+  wire [16:0] lane0_cell_at_drive_stage5_west = lane0_cell_at_drive_stage5[97:81];
+  wire signed [31:0] lane0_cell_at_drive_state = lane0_cell_at_drive[31:0];
+  wire [16:0] lane0_cell_at_drive_west = lane0_cell_at_drive[97:81];
+  wire [16:0] lane0_cell_at_result_centre = lane0_cell_at_result[80:64];
+  wire [16:0] lane0_cell_at_result_east = lane0_cell_at_result[114:98];
+  wire [16:0] lane0_cell_at_result_north = lane0_cell_at_result[131:115];
+  wire signed [31:0] lane0_cell_at_result_source = lane0_cell_at_result[63:32];
+  wire [16:0] lane0_cell_at_result_south = lane0_cell_at_result[148:132];
+  wire signed [31:0] lane0_cell_at_result_state = lane0_cell_at_result[31:0];
+  wire [16:0] lane0_cell_at_result_west = lane0_cell_at_result[97:81];
+  wire [16:0] lane0_cell_at_step_centre = lane0_cell_at_step[80:64];
+  wire [16:0] lane0_cell_at_step_east = lane0_cell_at_step[114:98];
+  wire [16:0] lane0_cell_at_step_north = lane0_cell_at_step[131:115];
+  wire signed [31:0] lane0_cell_at_step_source = lane0_cell_at_step[63:32];
+  wire [16:0] lane0_cell_at_step_south = lane0_cell_at_step[148:132];
+  wire [16:0] lane0_cell_at_step_stage1_centre = lane0_cell_at_step_stage1[80:64];
+  wire [16:0] lane0_cell_at_step_stage1_east = lane0_cell_at_step_stage1[114:98];
+  wire [16:0] lane0_cell_at_step_stage1_north = lane0_cell_at_step_stage1[131:115];
+  wire signed [31:0] lane0_cell_at_step_stage1_source = lane0_cell_at_step_stage1[63:32];
+  wire [16:0] lane0_cell_at_step_stage1_south = lane0_cell_at_step_stage1[148:132];
+  wire signed [31:0] lane0_cell_at_step_stage1_state = lane0_cell_at_step_stage1[31:0];
+  wire [16:0] lane0_cell_at_step_stage1_west = lane0_cell_at_step_stage1[97:81];
+  wire [16:0] lane0_cell_at_step_stage2_centre = lane0_cell_at_step_stage2[80:64];
+  wire [16:0] lane0_cell_at_step_stage2_east = lane0_cell_at_step_stage2[114:98];
+  wire [16:0] lane0_cell_at_step_stage2_north = lane0_cell_at_step_stage2[131:115];
+  wire signed [31:0] lane0_cell_at_step_stage2_source = lane0_cell_at_step_stage2[63:32];
+  wire [16:0] lane0_cell_at_step_stage2_south = lane0_cell_at_step_stage2[148:132];
+  wire signed [31:0] lane0_cell_at_step_stage2_state = lane0_cell_at_step_stage2[31:0];
+  wire [16:0] lane0_cell_at_step_stage2_west = lane0_cell_at_step_stage2[97:81];
+  wire signed [31:0] lane0_cell_at_step_state = lane0_cell_at_step[31:0];
+  wire [16:0] lane0_cell_at_step_west = lane0_cell_at_step[97:81];
+  wire [16:0] lane0_cell_centre = lane0_cell[80:64];
+  wire [16:0] lane0_cell_east = lane0_cell[114:98];
+  wire [16:0] lane0_cell_north = lane0_cell[131:115];
+  wire signed [31:0] lane0_cell_source = lane0_cell[63:32];
+  wire [16:0] lane0_cell_south = lane0_cell[148:132];
+  wire signed [31:0] lane0_cell_state = lane0_cell[31:0];
+  wire [16:0] lane0_cell_west = lane0_cell[97:81];
+  wire lane0_clamped = flags;
+  wire [148:0] lane0_result = o;
+  wire [16:0] lane0_result_centre = o[80:64];
+  wire [16:0] lane0_result_east = o[114:98];
+  wire [16:0] lane0_result_north = o[131:115];
+  wire signed [31:0] lane0_result_source = o[63:32];
+  wire [16:0] lane0_result_south = o[148:132];
+  wire signed [31:0] lane0_result_state = o[31:0];
+  wire [16:0] lane0_result_west = o[97:81];
+  wire [5:0] mark_out = o_early;
+  wire mark_out_bottom = o_early[4];
+  wire mark_out_end = o_early[1];
+  wire mark_out_final = o_early[5];
+  wire mark_out_real = o_early[2];
+  wire mark_out_stage1_bottom = mark_out_stage1[4];
+  wire mark_out_stage1_end = mark_out_stage1[1];
+  wire mark_out_stage1_final = mark_out_stage1[5];
+  wire mark_out_stage1_real = mark_out_stage1[2];
+  wire mark_out_stage1_top = mark_out_stage1[3];
+  wire mark_out_stage1_valid = mark_out_stage1[0];
+  wire mark_out_stage2_bottom = mark_out_stage2[4];
+  wire mark_out_stage2_end = mark_out_stage2[1];
+  wire mark_out_stage2_final = mark_out_stage2[5];
+  wire mark_out_stage2_real = mark_out_stage2[2];
+  wire mark_out_stage2_top = mark_out_stage2[3];
+  wire mark_out_stage2_valid = mark_out_stage2[0];
+  wire mark_out_stage3_bottom = mark_out_stage3[4];
+  wire mark_out_stage3_end = mark_out_stage3[1];
+  wire mark_out_stage3_final = mark_out_stage3[5];
+  wire mark_out_stage3_real = mark_out_stage3[2];
+  wire mark_out_stage3_top = mark_out_stage3[3];
+  wire mark_out_stage3_valid = mark_out_stage3[0];
+  wire mark_out_stage4_bottom = mark_out_stage4[4];
+  wire mark_out_stage4_end = mark_out_stage4[1];
+  wire mark_out_stage4_final = mark_out_stage4[5];
+  wire mark_out_stage4_real = mark_out_stage4[2];
+  wire mark_out_stage4_top = mark_out_stage4[3];
+  wire mark_out_stage4_valid = mark_out_stage4[0];
+  wire mark_out_stage5_bottom = mark_out_stage5[4];
+  wire mark_out_stage5_end = mark_out_stage5[1];
+  wire mark_out_stage5_final = mark_out_stage5[5];
+  wire mark_out_stage5_real = mark_out_stage5[2];
+  wire mark_out_stage5_top = mark_out_stage5[3];
+  wire mark_out_stage5_valid = mark_out_stage5[0];
+  wire mark_out_stage6_bottom = mark_out_stage6[4];
+  wire mark_out_stage6_end = mark_out_stage6[1];
+  wire mark_out_stage6_final = mark_out_stage6[5];
+  wire mark_out_stage6_real = mark_out_stage6[2];
+  wire mark_out_stage6_top = mark_out_stage6[3];
+  wire mark_out_stage6_valid = mark_out_stage6[0];
+  wire mark_out_stage7_bottom = mark_out_stage7[4];
+  wire mark_out_stage7_end = mark_out_stage7[1];
+  wire mark_out_stage7_final = mark_out_stage7[5];
+  wire mark_out_stage7_real = mark_out_stage7[2];
+  wire mark_out_stage7_top = mark_out_stage7[3];
+  wire mark_out_stage7_valid = mark_out_stage7[0];
+  wire mark_out_stage8_bottom = mark_out_stage8[4];
+  wire mark_out_stage8_end = mark_out_stage8[1];
+  wire mark_out_stage8_final = mark_out_stage8[5];
+  wire mark_out_stage8_real = mark_out_stage8[2];
+  wire mark_out_stage8_top = mark_out_stage8[3];
+  wire mark_out_stage8_valid = mark_out_stage8[0];
+  wire mark_out_stage9_bottom = mark_out_stage9[4];
+  wire mark_out_stage9_end = mark_out_stage9[1];
+  wire mark_out_stage9_final = mark_out_stage9[5];
+  wire mark_out_stage9_real = mark_out_stage9[2];
+  wire mark_out_stage9_top = mark_out_stage9[3];
+  wire mark_out_stage9_valid = mark_out_stage9[0];
+  wire mark_out_top = o_early[3];
+  wire mark_out_valid = o_early[0];
+  wire [148:0] o_0 = o;
+  wire [16:0] o_0_centre = o[80:64];
+  wire [16:0] o_0_east = o[114:98];
+  wire [16:0] o_0_north = o[131:115];
+  wire signed [31:0] o_0_source = o[63:32];
+  wire [16:0] o_0_south = o[148:132];
+  wire signed [31:0] o_0_state = o[31:0];
+  wire [16:0] o_0_west = o[97:81];
+  wire o_early_bottom = o_early[4];
+  wire o_early_end = o_early[1];
+  wire o_early_final = o_early[5];
+  wire o_early_real = o_early[2];
+  wire o_early_top = o_early[3];
+  wire o_early_valid = o_early[0];
+  wire [7:0] row_buffer_read_addr = row_address;
+  wire [7:0] row_buffer_write_addr = row_address_d2;
+  wire [180:0] row_buffer_write_data = { row_word[31:0], i };
+  wire row_buffer_write_en = row_write;
+  wire [5:0] row_mark = { row_mark_tags[1], row_mark_tags[3:2], row_mark_tags[0], i_early[1:0] };
+  wire row_mark_bottom = row_mark_tags[3];
+  wire row_mark_d1_bottom = row_mark_d1[4];
+  wire row_mark_d1_end = row_mark_d1[1];
+  wire row_mark_d1_final = row_mark_d1[5];
+  wire row_mark_d1_real = row_mark_d1[2];
+  wire row_mark_d1_top = row_mark_d1[3];
+  wire row_mark_d1_valid = row_mark_d1[0];
+  wire row_mark_d2_bottom = row_mark_d2[4];
+  wire row_mark_d2_end = row_mark_d2[1];
+  wire row_mark_d2_final = row_mark_d2[5];
+  wire row_mark_d2_real = row_mark_d2[2];
+  wire row_mark_d2_top = row_mark_d2[3];
+  wire row_mark_d2_valid = row_mark_d2[0];
+  wire row_mark_end = i_early[1];
+  wire row_mark_final = row_mark_tags[1];
+  wire row_mark_real = row_mark_tags[0];
+  wire row_mark_top = row_mark_tags[2];
+  wire row_mark_valid = i_early[0];
+  wire [16:0] setting_gain = setting;
+  wire [5:0] window_mark = { held_mark[5:1], _48 };
+  wire window_mark_bottom = held_mark[4];
+  wire window_mark_end = held_mark[1];
+  wire window_mark_final = held_mark[5];
+  wire window_mark_real = held_mark[2];
+  wire window_mark_top = held_mark[3];
+  wire window_mark_valid = _48;
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -2255,22 +1721,18 @@ endmodule
 ///
 /// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
 /// read.en, since EnableInserter does not reach into an instance.
-module hopcell_cnn__ram_row_buffer(clk, write_en, write_addr, write_data, read_en, read_addr,
-    read_data, rst);
-  input clk;
-  input write_en;
-  input [7:0] write_addr;
-  input [180:0] write_data;
-  input read_en;
-  input [7:0] read_addr;
-  output [180:0] read_data;
-  input rst;
-  wire [7:0] words_read_addr;
-  wire [180:0] words_read_data;
-  wire words_read_en;
-  wire [7:0] words_write_addr;
-  wire [180:0] words_write_data;
-  wire words_write_en;
+module hopcell_cnn__ram_row_buffer (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [7:0] write_addr,
+  input  wire [180:0] write_data,
+  input  wire read_en,
+  input  wire [7:0] read_addr,
+  output wire [180:0] read_data
+);
+  reg [180:0] read_data_reg;
+
   (* no_rw_check = 1 *)
   (* ram_style = "block" *)
   (* ramstyle = "no_rw_check" *)
@@ -2284,72 +1746,54 @@ module hopcell_cnn__ram_row_buffer(clk, write_en, write_addr, write_data, read_e
     if (write_en)
       words[write_addr] <= write_data;
   end
-  reg [180:0] read_data_reg;
   always @(posedge clk) begin
     if (read_en) read_data_reg <= words[read_addr];
   end
   assign read_data = read_data_reg;
-  assign words_write_en = write_en;
-  assign words_write_addr = write_addr;
-  assign words_write_data = write_data;
-  assign words_read_addr = read_addr;
-  assign words_read_en = read_en;
-  assign words_read_data = read_data;
+
+  // Other names of the signals above, for waveforms.
+  wire [7:0] words_read_addr = read_addr;
+  wire [180:0] words_read_data = read_data;
+  wire words_read_en = read_en;
+  wire [7:0] words_write_addr = write_addr;
+  wire [180:0] words_write_data = write_data;
+  wire words_write_en = write_en;
 endmodule
 
 /// Takes word whenever valid is set, and up to promised more after room falls.
 ///
 /// A read of block RAM takes two clocks and cannot be recalled, so its words go into a short FIFO.
-module hopcell_cnn__queue(clk, word, valid, o_ready, room, o_payload, o_valid, rst);
-  input clk;
-  input [33:0] word;
-  input valid;
-  input o_ready;
-  output room;
-  reg room; initial room = 1'h0;
-  output [33:0] o_payload;
-  output o_valid;
-  input rst;
-  wire [8:0] _1;
-  wire [8:0] _10;
-  wire _4;
-  wire [8:0] _5;
-  wire [8:0] _6;
-  wire [4:0] _7;
-  wire [4:0] _9;
+module hopcell_cnn__queue (
+  input  wire clk,
+  input  wire rst,
+  input  wire [33:0] word,
+  input  wire valid,
+  output reg  room,
+  output wire [33:0] o_payload,
+  output wire o_valid,
+  input  wire o_ready
+);
+  initial room = 1'h0;
   reg [3:0] arrived; initial arrived = 4'h0;
   reg arrives; initial arrives = 1'h0;
   reg arrives_stage1; initial arrives_stage1 = 1'h0;
   reg [3:0] departed; initial departed = 4'h0;
   wire [33:0] exit_i_payload;
   wire exit_i_ready;
-  wire exit_i_valid;
-  wire [33:0] exit_o_payload;
-  wire exit_o_ready;
-  wire exit_o_valid;
   reg [7:0] fetched; initial fetched = 8'h00;
-  wire has_room;
   reg [7:0] level; initial level = 8'h00;
   reg skid_has_room; initial skid_has_room = 1'h0;
-  wire [2:0] skid_read_addr;
-  wire [33:0] skid_read_data;
-  wire [2:0] skid_write_addr;
   wire [33:0] skid_write_data;
-  wire skid_write_en;
   reg [7:0] stored; initial stored = 8'h00;
-  wire [6:0] words_read_addr;
-  wire [33:0] words_read_data;
-  wire [6:0] words_write_addr;
-  wire [33:0] words_write_data;
-  wire words_write_en;
-  assign _1 = fetched - departed;
-  assign _4 = (stored != fetched) & skid_has_room;
-  assign _5 = stored + 1'h1;
-  assign _6 = fetched + 1'h1;
-  assign _7 = arrived + 1'h1;
-  assign _9 = departed + 1'h1;
-  assign _10 = stored - fetched;
-  assign exit_i_valid = arrived != departed;
+
+  wire [8:0] _1 = fetched - departed;
+  wire _4 = (stored != fetched) & skid_has_room;
+  wire [8:0] _5 = stored + 1'h1;
+  wire [8:0] _6 = fetched + 1'h1;
+  wire [4:0] _7 = arrived + 1'h1;
+  wire [4:0] _9 = departed + 1'h1;
+  wire [8:0] _10 = stored - fetched;
+  wire exit_i_valid = arrived != departed;
   always @(posedge clk)
     skid_has_room <= _1[3:0] < 3'h6;
   always @(posedge clk)
@@ -2358,32 +1802,32 @@ module hopcell_cnn__queue(clk, word, valid, o_ready, room, o_payload, o_valid, r
     room <= level < 6'h3c;
   hopcell_cnn__register_slice_exit exit (
     .clk(clk),
+    .rst(rst),
     .i_payload(exit_i_payload),
-    .i_ready(exit_i_ready),
     .i_valid(exit_i_valid),
+    .i_ready(exit_i_ready),
     .o_payload(o_payload),
-    .o_ready(o_ready),
     .o_valid(o_valid),
-    .rst(rst)
+    .o_ready(o_ready)
   );
   hopcell_cnn__ram_skid skid (
     .clk(clk),
-    .read_addr(departed[2:0]),
-    .read_data(exit_i_payload),
     .rst(rst),
+    .write_en(arrives),
     .write_addr(arrived[2:0]),
     .write_data(skid_write_data),
-    .write_en(arrives)
+    .read_addr(departed[2:0]),
+    .read_data(exit_i_payload)
   );
   hopcell_cnn__ram_words words_inst (
     .clk(clk),
-    .read_addr(fetched[6:0]),
-    .read_data(skid_write_data),
-    .read_en(1'h1),
     .rst(rst),
+    .write_en(valid),
     .write_addr(stored[6:0]),
     .write_data(word),
-    .write_en(valid)
+    .read_en(1'h1),
+    .read_addr(fetched[6:0]),
+    .read_data(skid_write_data)
   );
   always @(posedge clk) begin
     arrives_stage1 <= _4;
@@ -2409,19 +1853,21 @@ module hopcell_cnn__queue(clk, word, valid, o_ready, room, o_payload, o_valid, r
     if (exit_i_valid & exit_i_ready) departed <= _9[3:0];
     if (rst) departed <= 4'h0;
   end
-  assign has_room = room;
-  assign words_write_en = valid;
-  assign words_write_addr = stored[6:0];
-  assign words_write_data = word;
-  assign words_read_addr = fetched[6:0];
-  assign skid_write_en = arrives;
-  assign skid_write_addr = arrived[2:0];
-  assign words_read_data = skid_write_data;
-  assign skid_read_addr = departed[2:0];
-  assign skid_read_data = exit_i_payload;
-  assign exit_o_payload = o_payload;
-  assign exit_o_ready = o_ready;
-  assign exit_o_valid = o_valid;
+
+  // Other names of the signals above, for waveforms.
+  wire [33:0] exit_o_payload = o_payload;
+  wire exit_o_ready = o_ready;
+  wire exit_o_valid = o_valid;
+  wire has_room = room;
+  wire [2:0] skid_read_addr = departed[2:0];
+  wire [33:0] skid_read_data = exit_i_payload;
+  wire [2:0] skid_write_addr = arrived[2:0];
+  wire skid_write_en = arrives;
+  wire [6:0] words_read_addr = fetched[6:0];
+  wire [33:0] words_read_data = skid_write_data;
+  wire [6:0] words_write_addr = stored[6:0];
+  wire [33:0] words_write_data = word;
+  wire words_write_en = valid;
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -2435,24 +1881,19 @@ endmodule
 ///
 /// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
 /// read.en, since EnableInserter does not reach into an instance.
-module hopcell_cnn__ram_words(clk, write_en, write_addr, write_data, read_en, read_addr, read_data,
-    rst);
-  input clk;
-  input write_en;
-  input [6:0] write_addr;
-  input [33:0] write_data;
-  input read_en;
-  input [6:0] read_addr;
-  output [33:0] read_data;
-  reg [33:0] read_data; initial read_data = 34'h000000000;
-  input rst;
-  wire [33:0] output_register;
-  wire [6:0] words_read_addr;
-  wire [33:0] words_read_data;
-  wire words_read_en;
-  wire [6:0] words_write_addr;
-  wire [33:0] words_write_data;
-  wire words_write_en;
+module hopcell_cnn__ram_words (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [6:0] write_addr,
+  input  wire [33:0] write_data,
+  input  wire read_en,
+  input  wire [6:0] read_addr,
+  output reg  [33:0] read_data
+);
+  initial read_data = 34'h000000000;
+  reg [33:0] words_read_data_reg;
+
   (* no_rw_check = 1 *)
   (* ram_style = "block" *)
   (* ramstyle = "no_rw_check" *)
@@ -2466,20 +1907,21 @@ module hopcell_cnn__ram_words(clk, write_en, write_addr, write_data, read_en, re
     if (write_en)
       words[write_addr] <= write_data;
   end
-  reg [33:0] words_read_data_reg;
   always @(posedge clk) begin
     if (read_en) words_read_data_reg <= words[read_addr];
   end
-  assign words_read_data = words_read_data_reg;
+  wire [33:0] words_read_data = words_read_data_reg;
   always @(posedge clk) begin
     if (read_en) read_data <= words_read_data;
   end
-  assign words_write_en = write_en;
-  assign words_write_addr = write_addr;
-  assign words_write_data = write_data;
-  assign words_read_addr = read_addr;
-  assign words_read_en = read_en;
-  assign output_register = read_data;
+
+  // Other names of the signals above, for waveforms.
+  wire [33:0] output_register = read_data;
+  wire [6:0] words_read_addr = read_addr;
+  wire words_read_en = read_en;
+  wire [6:0] words_write_addr = write_addr;
+  wire [33:0] words_write_data = write_data;
+  wire words_write_en = write_en;
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -2493,19 +1935,16 @@ endmodule
 ///
 /// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
 /// read.en, since EnableInserter does not reach into an instance.
-module hopcell_cnn__ram_skid(clk, write_en, write_addr, write_data, read_addr, read_data, rst);
-  input clk;
-  input write_en;
-  input [2:0] write_addr;
-  input [33:0] write_data;
-  input [2:0] read_addr;
-  output [33:0] read_data;
-  input rst;
-  wire [2:0] words_read_addr;
-  wire [33:0] words_read_data;
-  wire [2:0] words_write_addr;
-  wire [33:0] words_write_data;
-  wire words_write_en;
+module hopcell_cnn__ram_skid (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [2:0] write_addr,
+  input  wire [33:0] write_data,
+  input  wire [2:0] read_addr,
+  output wire [33:0] read_data
+);
+
   (* no_rw_check = 1 *)
   (* ram_style = "auto" *)
   (* ramstyle = "no_rw_check" *)
@@ -2520,35 +1959,35 @@ module hopcell_cnn__ram_skid(clk, write_en, write_addr, write_data, read_addr, r
       words[write_addr] <= write_data;
   end
   assign read_data = words[read_addr];
-  assign words_write_en = write_en;
-  assign words_write_addr = write_addr;
-  assign words_write_data = write_data;
-  assign words_read_addr = read_addr;
-  assign words_read_data = read_data;
+
+  // Other names of the signals above, for waveforms.
+  wire [2:0] words_read_addr = read_addr;
+  wire [33:0] words_read_data = read_data;
+  wire [2:0] words_write_addr = write_addr;
+  wire [33:0] words_write_data = write_data;
+  wire words_write_en = write_en;
 endmodule
 
 /// A skid buffer: passes stream i to o with valid, ready and the payload all registered.
 ///
 /// Latency is one clock, at one beat per clock.
-module hopcell_cnn__register_slice_exit(clk, i_payload, i_valid, o_ready, i_ready, o_payload,
-    o_valid, rst);
-  input clk;
-  input [33:0] i_payload;
-  input i_valid;
-  input o_ready;
-  output i_ready;
-  reg i_ready; initial i_ready = 1'h1;
-  output [33:0] o_payload;
-  reg [33:0] o_payload; initial o_payload = 34'h000000000;
-  output o_valid;
-  reg o_valid; initial o_valid = 1'h0;
-  input rst;
+module hopcell_cnn__register_slice_exit (
+  input  wire clk,
+  input  wire rst,
+  input  wire [33:0] i_payload,
+  input  wire i_valid,
+  output reg  i_ready,
+  output reg  [33:0] o_payload,
+  output reg  o_valid,
+  input  wire o_ready
+);
+  initial i_ready = 1'h1;
+  initial o_payload = 34'h000000000;
+  initial o_valid = 1'h0;
   wire _1;
-  wire _2;
-  wire [33:0] output_payload;
-  wire skid_empty;
   reg [33:0] skid_payload; initial skid_payload = 34'h000000000;
-  assign _2 = o_ready | _1;
+
+  wire _2 = o_ready | _1;
   assign _1 = ~o_valid;
   always @(posedge clk) begin
     if (i_ready) skid_payload <= i_payload;
@@ -2574,7 +2013,9 @@ module hopcell_cnn__register_slice_exit(clk, i_payload, i_valid, o_ready, i_read
       end
     end
   end
-  assign skid_empty = i_ready;
-  assign output_payload = o_payload;
+
+  // Other names of the signals above, for waveforms.
+  wire [33:0] output_payload = o_payload;
+  wire skid_empty = i_ready;
 endmodule
 /* verilator lint_restore */

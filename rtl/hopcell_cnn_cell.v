@@ -29,66 +29,47 @@
 ///
 /// No valid or ready output is high unless aresetn is. Each tdata is a whole number of
 /// bytes: the bits added at the top are 0 on an output and ignored on an input.
-module hopcell_cnn_cell(aresetn, s_axis_job_tdata, s_axis_job_tvalid, s_axis_tdata, s_axis_tvalid,
-    m_axis_tready, s_axis_setting_tdata, s_axis_setting_tvalid, s_axis_job_tready, s_axis_tready,
-    m_axis_tdata, m_axis_tlast, m_axis_tuser, m_axis_tvalid, s_axis_setting_tready, aclk);
+module hopcell_cnn_cell (
+  input  wire aclk,
+  input  wire aresetn,
+  input  wire [79:0] s_axis_job_tdata,
+  input  wire s_axis_job_tvalid,
+  output reg  s_axis_job_tready,
+  input  wire [143:0] s_axis_tdata,
+  input  wire s_axis_tvalid,
+  output reg  s_axis_tready,
+  output wire [31:0] m_axis_tdata,
+  output wire m_axis_tlast,
+  output wire m_axis_tuser,
+  output reg  m_axis_tvalid,
+  input  wire m_axis_tready,
+  input  wire [7:0] s_axis_setting_tdata,
+  input  wire s_axis_setting_tvalid,
+  output reg  s_axis_setting_tready
+);
   reg start_of_time; initial start_of_time = 0;
-  input aresetn;
-  input [79:0] s_axis_job_tdata;
-  input s_axis_job_tvalid;
-  input [143:0] s_axis_tdata;
-  input s_axis_tvalid;
-  input m_axis_tready;
-  input [7:0] s_axis_setting_tdata;
-  input s_axis_setting_tvalid;
-  output s_axis_job_tready;
-  reg s_axis_job_tready;
-  output s_axis_tready;
-  reg s_axis_tready;
-  output [31:0] m_axis_tdata;
-  output m_axis_tlast;
-  output m_axis_tuser;
-  output m_axis_tvalid;
-  reg m_axis_tvalid;
-  output s_axis_setting_tready;
-  reg s_axis_setting_tready;
-  input aclk;
-  wire clk;
   wire [33:0] core_m_axis_payload;
-  wire [31:0] core_m_axis_payload_data;
-  wire core_m_axis_payload_last;
-  wire core_m_axis_payload_user;
-  wire core_m_axis_ready;
   wire core_m_axis_valid;
-  wire [79:0] core_s_axis_job_payload;
-  wire [79:0] core_s_axis_job_payload_data;
   wire core_s_axis_job_ready;
-  wire core_s_axis_job_valid;
-  wire [143:0] core_s_axis_payload;
-  wire [143:0] core_s_axis_payload_data;
   wire core_s_axis_ready;
-  wire [7:0] core_s_axis_setting_payload;
-  wire [7:0] core_s_axis_setting_payload_data;
   wire core_s_axis_setting_ready;
-  wire core_s_axis_setting_valid;
-  wire core_s_axis_valid;
-  wire rst;
-  assign rst = ~aresetn;
+
+  wire rst = ~aresetn;
   hopcell_cnn_cell__cell_array core (
     .clk(aclk),
-    .m_axis_payload(core_m_axis_payload),
-    .m_axis_ready(m_axis_tready),
-    .m_axis_valid(core_m_axis_valid),
     .rst(rst),
     .s_axis_job_payload(s_axis_job_tdata),
-    .s_axis_job_ready(core_s_axis_job_ready),
     .s_axis_job_valid(s_axis_job_tvalid),
+    .s_axis_job_ready(core_s_axis_job_ready),
     .s_axis_payload(s_axis_tdata),
+    .s_axis_valid(s_axis_tvalid),
     .s_axis_ready(core_s_axis_ready),
+    .m_axis_payload(core_m_axis_payload),
+    .m_axis_valid(core_m_axis_valid),
+    .m_axis_ready(m_axis_tready),
     .s_axis_setting_payload(s_axis_setting_tdata),
-    .s_axis_setting_ready(core_s_axis_setting_ready),
     .s_axis_setting_valid(s_axis_setting_tvalid),
-    .s_axis_valid(s_axis_tvalid)
+    .s_axis_setting_ready(core_s_axis_setting_ready)
   );
   always @* begin
     if (start_of_time) begin end
@@ -110,23 +91,25 @@ module hopcell_cnn_cell(aresetn, s_axis_job_tdata, s_axis_job_tvalid, s_axis_tda
     s_axis_setting_tready = 1'h0;
     if (aresetn) s_axis_setting_tready = core_s_axis_setting_ready;
   end
-  assign clk = aclk;
-  assign core_s_axis_job_payload = s_axis_job_tdata;
-  assign core_s_axis_job_valid = s_axis_job_tvalid;
-  assign core_s_axis_payload = s_axis_tdata;
-  assign core_s_axis_valid = s_axis_tvalid;
-  assign core_m_axis_ready = m_axis_tready;
-  assign core_s_axis_setting_payload = s_axis_setting_tdata;
-  assign core_s_axis_setting_valid = s_axis_setting_tvalid;
   assign m_axis_tdata = core_m_axis_payload[31:0];
   assign m_axis_tlast = core_m_axis_payload[32];
   assign m_axis_tuser = core_m_axis_payload[33];
-  assign core_s_axis_job_payload_data = s_axis_job_tdata;
-  assign core_s_axis_payload_data = s_axis_tdata;
-  assign core_m_axis_payload_data = core_m_axis_payload[31:0];
-  assign core_m_axis_payload_last = core_m_axis_payload[32];
-  assign core_m_axis_payload_user = core_m_axis_payload[33];
-  assign core_s_axis_setting_payload_data = s_axis_setting_tdata;
+
+  // Other names of the signals above, for waveforms.
+  wire clk = aclk;
+  wire [31:0] core_m_axis_payload_data = core_m_axis_payload[31:0];
+  wire core_m_axis_payload_last = core_m_axis_payload[32];
+  wire core_m_axis_payload_user = core_m_axis_payload[33];
+  wire core_m_axis_ready = m_axis_tready;
+  wire [79:0] core_s_axis_job_payload = s_axis_job_tdata;
+  wire [79:0] core_s_axis_job_payload_data = s_axis_job_tdata;
+  wire core_s_axis_job_valid = s_axis_job_tvalid;
+  wire [143:0] core_s_axis_payload = s_axis_tdata;
+  wire [143:0] core_s_axis_payload_data = s_axis_tdata;
+  wire [7:0] core_s_axis_setting_payload = s_axis_setting_tdata;
+  wire [7:0] core_s_axis_setting_payload_data = s_axis_setting_tdata;
+  wire core_s_axis_setting_valid = s_axis_setting_tvalid;
+  wire core_s_axis_valid = s_axis_tvalid;
 endmodule
 
 /// A grid streams through stages steps of a generated cell, lanes cells a clock.
@@ -134,212 +117,75 @@ endmodule
 /// A job is one beat on s_axis_job, a beat on s_axis_setting for each stage, the last stage's
 /// first, and its frames on s_axis. m_axis gives each cell's layers. On a job's last beat,
 /// m_axis_tuser says that a cell overflowed, and then the results mean nothing.
-module hopcell_cnn_cell__cell_array(clk, s_axis_job_payload, s_axis_job_valid, s_axis_payload,
-    s_axis_valid, m_axis_ready, s_axis_setting_payload, s_axis_setting_valid, s_axis_job_ready,
-    s_axis_ready, m_axis_payload, m_axis_valid, s_axis_setting_ready, rst);
-  input clk;
-  input [79:0] s_axis_job_payload;
-  input s_axis_job_valid;
-  input [143:0] s_axis_payload;
-  input s_axis_valid;
-  input m_axis_ready;
-  input [7:0] s_axis_setting_payload;
-  input s_axis_setting_valid;
-  output s_axis_job_ready;
-  output s_axis_ready;
-  output [33:0] m_axis_payload;
-  output m_axis_valid;
-  output s_axis_setting_ready;
-  input rst;
+module hopcell_cnn_cell__cell_array (
+  input  wire clk,
+  input  wire rst,
+  input  wire [79:0] s_axis_job_payload,
+  input  wire s_axis_job_valid,
+  output wire s_axis_job_ready,
+  input  wire [143:0] s_axis_payload,
+  input  wire s_axis_valid,
+  output wire s_axis_ready,
+  output wire [33:0] m_axis_payload,
+  output wire m_axis_valid,
+  input  wire m_axis_ready,
+  input  wire [7:0] s_axis_setting_payload,
+  input  wire s_axis_setting_valid,
+  output wire s_axis_setting_ready
+);
   wire _11;
-  wire _2;
-  wire [143:0] _3;
   wire _4;
-  wire _6;
-  wire _7;
-  wire _8;
   wire _9;
   reg [143:0] entering; initial entering = 144'h000000000000000000000000000000000000;
   reg [143:0] entering_stage1; initial entering_stage1 = 144'h000000000000000000000000000000000000;
   reg [143:0] entering_stage2; initial entering_stage2 = 144'h000000000000000000000000000000000000;
-  wire [143:0] entry_slice_i_payload;
-  wire [143:0] entry_slice_i_payload_data;
-  wire entry_slice_i_ready;
-  wire entry_slice_i_valid;
   wire [143:0] entry_slice_o_payload;
-  wire [143:0] entry_slice_o_payload_data;
   wire entry_slice_o_ready;
-  wire entry_slice_o_valid;
   wire feeder_active;
   wire feeder_bit;
-  wire [5:0] feeder_early;
-  wire feeder_early_bottom;
-  wire feeder_early_end;
-  wire feeder_early_final;
-  wire feeder_early_real;
-  wire feeder_early_top;
-  wire feeder_early_valid;
-  wire feeder_frame_out;
   wire [79:0] feeder_job_payload;
-  wire [15:0] feeder_job_payload_columns;
-  wire [15:0] feeder_job_payload_frames;
-  wire [23:0] feeder_job_payload_planes;
-  wire [23:0] feeder_job_payload_rows;
-  wire feeder_job_ready;
   wire feeder_job_valid;
   wire feeder_last_frame;
   wire feeder_offered;
   wire feeder_room;
-  wire feeder_setting_payload;
-  wire feeder_setting_ready;
   wire feeder_setting_valid;
   wire feeder_shift;
-  wire feeder_take;
   reg flags_after_stage0; initial flags_after_stage0 = 1'h0;
   reg flags_after_stage1; initial flags_after_stage1 = 1'h0;
   reg job_flags; initial job_flags = 1'h0;
-  wire [79:0] job_slice_i_payload;
-  wire [79:0] job_slice_i_payload_data;
-  wire job_slice_i_ready;
-  wire job_slice_i_valid;
-  wire [79:0] job_slice_o_payload;
-  wire [79:0] job_slice_o_payload_data;
   wire job_slice_o_ready;
-  wire job_slice_o_valid;
-  wire [31:0] m_axis_payload_data;
-  wire m_axis_payload_last;
-  wire m_axis_payload_user;
   reg [5:0] mark_after_stage0; initial mark_after_stage0 = 6'h00;
-  wire mark_after_stage0_bottom;
-  wire mark_after_stage0_end;
-  wire mark_after_stage0_final;
-  wire mark_after_stage0_real;
-  wire mark_after_stage0_top;
-  wire mark_after_stage0_valid;
   reg [5:0] mark_after_stage0_stage1; initial mark_after_stage0_stage1 = 6'h00;
-  wire mark_after_stage0_stage1_bottom;
-  wire mark_after_stage0_stage1_end;
-  wire mark_after_stage0_stage1_final;
-  wire mark_after_stage0_stage1_real;
-  wire mark_after_stage0_stage1_top;
-  wire mark_after_stage0_stage1_valid;
   reg [5:0] mark_after_stage1; initial mark_after_stage1 = 6'h00;
-  wire mark_after_stage1_bottom;
-  wire mark_after_stage1_end;
-  wire mark_after_stage1_final;
-  wire mark_after_stage1_real;
-  wire mark_after_stage1_top;
-  wire mark_after_stage1_valid;
   reg [5:0] mark_after_stage1_stage1; initial mark_after_stage1_stage1 = 6'h00;
-  wire mark_after_stage1_stage1_bottom;
-  wire mark_after_stage1_stage1_end;
-  wire mark_after_stage1_stage1_final;
-  wire mark_after_stage1_stage1_real;
-  wire mark_after_stage1_stage1_top;
-  wire mark_after_stage1_stage1_valid;
-  wire no_flags;
   wire [30:0] queue_o_payload;
-  wire queue_o_ready;
-  wire queue_o_valid;
-  wire queue_room;
-  wire queue_valid;
-  wire [30:0] queue_word;
   reg result_last; initial result_last = 1'h0;
   reg result_last_stage1; initial result_last_stage1 = 1'h0;
   reg result_valid; initial result_valid = 1'h0;
   reg result_valid_stage1; initial result_valid_stage1 = 1'h0;
   reg [28:0] results; initial results = 29'h00000000;
   reg [28:0] results_stage1; initial results_stage1 = 29'h00000000;
-  wire [79:0] s_axis_job_payload_data;
-  wire [143:0] s_axis_payload_data;
-  wire [7:0] s_axis_setting_payload_data;
-  wire setting0;
   reg setting0_next_bit; initial setting0_next_bit = 1'h0;
   reg setting0_shifts; initial setting0_shifts = 1'h0;
-  wire setting1;
   reg setting1_next_bit; initial setting1_next_bit = 1'h0;
   reg setting1_shifts; initial setting1_shifts = 1'h0;
-  wire [7:0] setting_slice_i_payload;
-  wire [7:0] setting_slice_i_payload_data;
-  wire setting_slice_i_ready;
-  wire setting_slice_i_valid;
   wire [7:0] setting_slice_o_payload;
-  wire [7:0] setting_slice_o_payload_data;
   wire setting_slice_o_ready;
-  wire setting_slice_o_valid;
   wire stage0_flags;
-  wire stage0_flags_0;
-  wire [142:0] stage0_i;
-  wire [142:0] stage0_i_0;
-  wire signed [28:0] stage0_i_0_coefficient0;
-  wire signed [27:0] stage0_i_0_coefficient1;
-  wire signed [27:0] stage0_i_0_coefficient2;
-  wire signed [27:0] stage0_i_0_coefficient3;
-  wire stage0_i_0_halo;
-  wire signed [28:0] stage0_i_0_layer0;
   wire [5:0] stage0_i_early;
-  wire stage0_i_early_bottom;
-  wire stage0_i_early_end;
-  wire stage0_i_early_final;
-  wire stage0_i_early_real;
-  wire stage0_i_early_top;
-  wire stage0_i_early_valid;
-  wire [142:0] stage0_o;
-  wire [142:0] stage0_o_0;
-  wire signed [28:0] stage0_o_0_coefficient0;
-  wire signed [27:0] stage0_o_0_coefficient1;
-  wire signed [27:0] stage0_o_0_coefficient2;
-  wire signed [27:0] stage0_o_0_coefficient3;
-  wire stage0_o_0_halo;
-  wire signed [28:0] stage0_o_0_layer0;
-  wire [5:0] stage0_o_early;
-  wire stage0_o_early_bottom;
-  wire stage0_o_early_end;
-  wire stage0_o_early_final;
-  wire stage0_o_early_real;
-  wire stage0_o_early_top;
-  wire stage0_o_early_valid;
   reg stage0_setting; initial stage0_setting = 1'h0;
-  wire stage0_setting_active;
   wire stage1_flags;
-  wire stage1_flags_0;
   wire [142:0] stage1_i;
-  wire [142:0] stage1_i_0;
-  wire signed [28:0] stage1_i_0_coefficient0;
-  wire signed [27:0] stage1_i_0_coefficient1;
-  wire signed [27:0] stage1_i_0_coefficient2;
-  wire signed [27:0] stage1_i_0_coefficient3;
-  wire stage1_i_0_halo;
-  wire signed [28:0] stage1_i_0_layer0;
   wire [5:0] stage1_i_early;
-  wire stage1_i_early_bottom;
-  wire stage1_i_early_end;
-  wire stage1_i_early_final;
-  wire stage1_i_early_real;
-  wire stage1_i_early_top;
-  wire stage1_i_early_valid;
   wire [142:0] stage1_o;
-  wire [142:0] stage1_o_0;
-  wire signed [28:0] stage1_o_0_coefficient0;
-  wire signed [27:0] stage1_o_0_coefficient1;
-  wire signed [27:0] stage1_o_0_coefficient2;
-  wire signed [27:0] stage1_o_0_coefficient3;
-  wire stage1_o_0_halo;
-  wire signed [28:0] stage1_o_0_layer0;
   wire [5:0] stage1_o_early;
-  wire stage1_o_early_bottom;
-  wire stage1_o_early_end;
-  wire stage1_o_early_final;
-  wire stage1_o_early_real;
-  wire stage1_o_early_top;
-  wire stage1_o_early_valid;
   reg stage1_setting; initial stage1_setting = 1'h0;
-  wire stage1_setting_active;
-  assign queue_valid = result_valid & feeder_active;
-  assign feeder_frame_out = queue_valid & result_last;
-  assign _2 = (result_last & feeder_last_frame) ? job_flags : 1'h0;
-  assign _3 = feeder_offered ? entry_slice_o_payload : 144'h000000000000000000000000000000000000;
-  assign _6 = mark_after_stage1[0] & mark_after_stage1[2];
+
+  wire queue_valid = result_valid & feeder_active;
+  wire feeder_frame_out = queue_valid & result_last;
+  wire _2 = (result_last & feeder_last_frame) ? job_flags : 1'h0;
+  wire [143:0] _3 = feeder_offered ? entry_slice_o_payload : 144'h000000000000000000000000000000000000;
+  wire _6 = mark_after_stage1[0] & mark_after_stage1[2];
   always @(posedge clk)
     entering_stage1 <= _3;
   always @(posedge clk)
@@ -382,82 +228,82 @@ module hopcell_cnn_cell__cell_array(clk, s_axis_job_payload, s_axis_job_valid, s
     job_flags <= feeder_active ? (job_flags | flags_after_stage1) : 1'h0;
   hopcell_cnn_cell__register_slice_entry_slice entry_slice (
     .clk(clk),
+    .rst(rst),
     .i_payload(s_axis_payload),
-    .i_ready(s_axis_ready),
     .i_valid(s_axis_valid),
+    .i_ready(s_axis_ready),
     .o_payload(entry_slice_o_payload),
-    .o_ready(entry_slice_o_ready),
     .o_valid(feeder_offered),
-    .rst(rst)
+    .o_ready(entry_slice_o_ready)
   );
   hopcell_cnn_cell__feeder feeder (
-    .active(feeder_active),
-    .bit_ (feeder_bit),
     .clk(clk),
-    .early(stage0_i_early),
-    .frame_out(feeder_frame_out),
+    .rst(rst),
     .job_payload(feeder_job_payload),
-    .job_ready(job_slice_o_ready),
     .job_valid(feeder_job_valid),
-    .last_frame(feeder_last_frame),
+    .job_ready(job_slice_o_ready),
+    .setting_payload(setting_slice_o_payload[0]),
+    .setting_valid(feeder_setting_valid),
+    .setting_ready(setting_slice_o_ready),
     .offered(feeder_offered),
     .room(feeder_room),
-    .rst(rst),
-    .setting_payload(setting_slice_o_payload[0]),
-    .setting_ready(setting_slice_o_ready),
-    .setting_valid(feeder_setting_valid),
+    .frame_out(feeder_frame_out),
+    .take(entry_slice_o_ready),
+    .early(stage0_i_early),
     .shift(feeder_shift),
-    .take(entry_slice_o_ready)
+    .active(feeder_active),
+    .last_frame(feeder_last_frame),
+    .bit_ (feeder_bit)
   );
   hopcell_cnn_cell__register_slice_job_slice job_slice (
     .clk(clk),
+    .rst(rst),
     .i_payload(s_axis_job_payload),
-    .i_ready(s_axis_job_ready),
     .i_valid(s_axis_job_valid),
+    .i_ready(s_axis_job_ready),
     .o_payload(feeder_job_payload),
-    .o_ready(job_slice_o_ready),
     .o_valid(feeder_job_valid),
-    .rst(rst)
+    .o_ready(job_slice_o_ready)
   );
   hopcell_cnn_cell__queue queue (
     .clk(clk),
-    .o_payload(queue_o_payload),
-    .o_ready(m_axis_ready),
-    .o_valid(m_axis_valid),
-    .room(feeder_room),
     .rst(rst),
+    .word({ results, _2, result_last }),
     .valid(queue_valid),
-    .word({ results, _2, result_last })
+    .room(feeder_room),
+    .o_payload(queue_o_payload),
+    .o_valid(m_axis_valid),
+    .o_ready(m_axis_ready)
   );
   hopcell_cnn_cell__register_slice_setting_slice setting_slice (
     .clk(clk),
+    .rst(rst),
     .i_payload(s_axis_setting_payload),
-    .i_ready(s_axis_setting_ready),
     .i_valid(s_axis_setting_valid),
+    .i_ready(s_axis_setting_ready),
     .o_payload(setting_slice_o_payload),
-    .o_ready(setting_slice_o_ready),
     .o_valid(feeder_setting_valid),
-    .rst(rst)
+    .o_ready(setting_slice_o_ready)
   );
   hopcell_cnn_cell__cell_stage stage0 (
     .clk(clk),
-    .flags(stage0_flags),
-    .i(entering[142:0]),
-    .i_early(stage0_i_early),
-    .o(stage1_i),
-    .o_early(stage1_i_early),
     .rst(rst),
-    .setting(stage0_setting)
+    .i_early(stage0_i_early),
+    .i(entering[142:0]),
+    .setting(stage0_setting),
+    .o_early(stage1_i_early),
+    .o(stage1_i),
+    .flags(stage0_flags)
   );
   hopcell_cnn_cell__cell_stage stage1 (
     .clk(clk),
-    .flags(stage1_flags),
-    .i(stage1_i),
-    .i_early(stage1_i_early),
-    .o(stage1_o),
-    .o_early(stage1_o_early),
     .rst(rst),
-    .setting(stage1_setting)
+    .i_early(stage1_i_early),
+    .i(stage1_i),
+    .setting(stage1_setting),
+    .o_early(stage1_o_early),
+    .o(stage1_o),
+    .flags(stage1_flags)
   );
   always @(posedge clk) begin
     if (setting0_shifts) stage0_setting <= setting0_next_bit;
@@ -465,144 +311,146 @@ module hopcell_cnn_cell__cell_array(clk, s_axis_job_payload, s_axis_job_valid, s
   always @(posedge clk) begin
     if (setting1_shifts) stage1_setting <= setting1_next_bit;
   end
-  assign job_slice_i_valid = s_axis_job_valid;
-  assign job_slice_i_payload = s_axis_job_payload;
-  assign job_slice_i_ready = s_axis_job_ready;
-  assign feeder_job_ready = job_slice_o_ready;
-  assign job_slice_o_valid = feeder_job_valid;
-  assign job_slice_o_payload = feeder_job_payload;
-  assign setting_slice_i_valid = s_axis_setting_valid;
-  assign setting_slice_i_payload = s_axis_setting_payload;
-  assign setting_slice_i_ready = s_axis_setting_ready;
-  assign feeder_setting_ready = setting_slice_o_ready;
-  assign setting_slice_o_valid = feeder_setting_valid;
-  assign feeder_setting_payload = setting_slice_o_payload[0];
-  assign entry_slice_i_valid = s_axis_valid;
-  assign entry_slice_i_payload = s_axis_payload;
-  assign entry_slice_i_ready = s_axis_ready;
-  assign entry_slice_o_valid = feeder_offered;
-  assign feeder_take = entry_slice_o_ready;
-  assign feeder_early = stage0_i_early;
-  assign stage0_i = entering[142:0];
-  assign setting0 = stage0_setting;
-  assign stage0_o_early = stage1_i_early;
-  assign stage0_o = stage1_i;
-  assign setting1 = stage1_setting;
-  assign queue_room = feeder_room;
-  assign queue_word = { results, _2, result_last };
-  assign queue_o_valid = m_axis_valid;
-  assign queue_o_ready = m_axis_ready;
-  assign no_flags = 1'h0;
-  assign s_axis_job_payload_data = s_axis_job_payload;
-  assign s_axis_payload_data = s_axis_payload;
-  assign m_axis_payload_data = m_axis_payload[31:0];
-  assign m_axis_payload_last = m_axis_payload[32];
-  assign m_axis_payload_user = m_axis_payload[33];
-  assign s_axis_setting_payload_data = s_axis_setting_payload;
-  assign job_slice_i_payload_data = s_axis_job_payload;
-  assign feeder_job_payload_columns = feeder_job_payload[15:0];
-  assign feeder_job_payload_rows = feeder_job_payload[39:16];
-  assign feeder_job_payload_planes = feeder_job_payload[63:40];
-  assign feeder_job_payload_frames = feeder_job_payload[79:64];
-  assign job_slice_o_payload_data = feeder_job_payload;
-  assign setting_slice_i_payload_data = s_axis_setting_payload;
-  assign setting_slice_o_payload_data = setting_slice_o_payload;
-  assign entry_slice_i_payload_data = s_axis_payload;
-  assign stage0_i_early_valid = stage0_i_early[0];
-  assign stage0_i_early_end = stage0_i_early[1];
-  assign stage0_i_early_real = stage0_i_early[2];
-  assign stage0_i_early_top = stage0_i_early[3];
-  assign stage0_i_early_bottom = stage0_i_early[4];
-  assign stage0_i_early_final = stage0_i_early[5];
-  assign feeder_early_valid = stage0_i_early[0];
-  assign feeder_early_end = stage0_i_early[1];
-  assign feeder_early_real = stage0_i_early[2];
-  assign feeder_early_top = stage0_i_early[3];
-  assign feeder_early_bottom = stage0_i_early[4];
-  assign feeder_early_final = stage0_i_early[5];
-  assign stage0_i_0 = entering[142:0];
-  assign stage0_i_0_layer0 = entering[28:0];
-  assign stage0_i_0_coefficient0 = entering[57:29];
-  assign stage0_i_0_coefficient1 = entering[85:58];
-  assign stage0_i_0_coefficient2 = entering[113:86];
-  assign stage0_i_0_coefficient3 = entering[141:114];
-  assign stage0_i_0_halo = entering[142];
-  assign stage0_setting_active = stage0_setting;
-  assign stage1_i_early_valid = stage1_i_early[0];
-  assign stage1_i_early_end = stage1_i_early[1];
-  assign stage1_i_early_real = stage1_i_early[2];
-  assign stage1_i_early_top = stage1_i_early[3];
-  assign stage1_i_early_bottom = stage1_i_early[4];
-  assign stage1_i_early_final = stage1_i_early[5];
-  assign stage0_o_early_valid = stage1_i_early[0];
-  assign stage0_o_early_end = stage1_i_early[1];
-  assign stage0_o_early_real = stage1_i_early[2];
-  assign stage0_o_early_top = stage1_i_early[3];
-  assign stage0_o_early_bottom = stage1_i_early[4];
-  assign stage0_o_early_final = stage1_i_early[5];
-  assign stage1_i_0 = stage1_i;
-  assign stage1_i_0_layer0 = stage1_i[28:0];
-  assign stage1_i_0_coefficient0 = stage1_i[57:29];
-  assign stage1_i_0_coefficient1 = stage1_i[85:58];
-  assign stage1_i_0_coefficient2 = stage1_i[113:86];
-  assign stage1_i_0_coefficient3 = stage1_i[141:114];
-  assign stage1_i_0_halo = stage1_i[142];
-  assign stage0_o_0 = stage1_i;
-  assign stage0_o_0_layer0 = stage1_i[28:0];
-  assign stage0_o_0_coefficient0 = stage1_i[57:29];
-  assign stage0_o_0_coefficient1 = stage1_i[85:58];
-  assign stage0_o_0_coefficient2 = stage1_i[113:86];
-  assign stage0_o_0_coefficient3 = stage1_i[141:114];
-  assign stage0_o_0_halo = stage1_i[142];
-  assign stage1_setting_active = stage1_setting;
-  assign entry_slice_o_payload_data = entry_slice_o_payload;
-  assign mark_after_stage0_stage1_valid = mark_after_stage0_stage1[0];
-  assign mark_after_stage0_stage1_end = mark_after_stage0_stage1[1];
-  assign mark_after_stage0_stage1_real = mark_after_stage0_stage1[2];
-  assign mark_after_stage0_stage1_top = mark_after_stage0_stage1[3];
-  assign mark_after_stage0_stage1_bottom = mark_after_stage0_stage1[4];
-  assign mark_after_stage0_stage1_final = mark_after_stage0_stage1[5];
-  assign mark_after_stage0_valid = mark_after_stage0[0];
-  assign mark_after_stage0_end = mark_after_stage0[1];
-  assign mark_after_stage0_real = mark_after_stage0[2];
-  assign mark_after_stage0_top = mark_after_stage0[3];
-  assign mark_after_stage0_bottom = mark_after_stage0[4];
-  assign mark_after_stage0_final = mark_after_stage0[5];
-  assign stage0_flags_0 = stage0_flags;
-  assign mark_after_stage1_stage1_valid = mark_after_stage1_stage1[0];
-  assign mark_after_stage1_stage1_end = mark_after_stage1_stage1[1];
-  assign mark_after_stage1_stage1_real = mark_after_stage1_stage1[2];
-  assign mark_after_stage1_stage1_top = mark_after_stage1_stage1[3];
-  assign mark_after_stage1_stage1_bottom = mark_after_stage1_stage1[4];
-  assign mark_after_stage1_stage1_final = mark_after_stage1_stage1[5];
-  assign stage1_o_early_valid = stage1_o_early[0];
-  assign stage1_o_early_end = stage1_o_early[1];
-  assign stage1_o_early_real = stage1_o_early[2];
-  assign stage1_o_early_top = stage1_o_early[3];
-  assign stage1_o_early_bottom = stage1_o_early[4];
-  assign stage1_o_early_final = stage1_o_early[5];
-  assign mark_after_stage1_valid = mark_after_stage1[0];
-  assign mark_after_stage1_end = mark_after_stage1[1];
-  assign mark_after_stage1_real = mark_after_stage1[2];
-  assign mark_after_stage1_top = mark_after_stage1[3];
-  assign mark_after_stage1_bottom = mark_after_stage1[4];
-  assign mark_after_stage1_final = mark_after_stage1[5];
-  assign stage1_flags_0 = stage1_flags;
-  assign stage1_o_0 = stage1_o;
-  assign stage1_o_0_layer0 = stage1_o[28:0];
-  assign stage1_o_0_coefficient0 = stage1_o[57:29];
-  assign stage1_o_0_coefficient1 = stage1_o[85:58];
-  assign stage1_o_0_coefficient2 = stage1_o[113:86];
-  assign stage1_o_0_coefficient3 = stage1_o[141:114];
-  assign stage1_o_0_halo = stage1_o[142];
   assign m_axis_payload[31:0] = { 3'h0, queue_o_payload[30:2] };
   assign m_axis_payload[33] = queue_o_payload[1];
   assign m_axis_payload[32] = queue_o_payload[0];
   assign _4 = stage0_flags;
-  assign _7 = 1'h0;
-  assign _8 = 1'h1;
   assign _9 = _6;
   assign _11 = mark_after_stage1[1];
+
+  // Other names of the signals above, for waveforms.
+  wire _7 = 1'h0;
+  wire _8 = 1'h1;
+  wire [143:0] entry_slice_i_payload = s_axis_payload;
+  wire [143:0] entry_slice_i_payload_data = s_axis_payload;
+  wire entry_slice_i_ready = s_axis_ready;
+  wire entry_slice_i_valid = s_axis_valid;
+  wire [143:0] entry_slice_o_payload_data = entry_slice_o_payload;
+  wire entry_slice_o_valid = feeder_offered;
+  wire [5:0] feeder_early = stage0_i_early;
+  wire feeder_early_bottom = stage0_i_early[4];
+  wire feeder_early_end = stage0_i_early[1];
+  wire feeder_early_final = stage0_i_early[5];
+  wire feeder_early_real = stage0_i_early[2];
+  wire feeder_early_top = stage0_i_early[3];
+  wire feeder_early_valid = stage0_i_early[0];
+  wire [15:0] feeder_job_payload_columns = feeder_job_payload[15:0];
+  wire [15:0] feeder_job_payload_frames = feeder_job_payload[79:64];
+  wire [23:0] feeder_job_payload_planes = feeder_job_payload[63:40];
+  wire [23:0] feeder_job_payload_rows = feeder_job_payload[39:16];
+  wire feeder_job_ready = job_slice_o_ready;
+  wire feeder_setting_payload = setting_slice_o_payload[0];
+  wire feeder_setting_ready = setting_slice_o_ready;
+  wire feeder_take = entry_slice_o_ready;
+  wire [79:0] job_slice_i_payload = s_axis_job_payload;
+  wire [79:0] job_slice_i_payload_data = s_axis_job_payload;
+  wire job_slice_i_ready = s_axis_job_ready;
+  wire job_slice_i_valid = s_axis_job_valid;
+  wire [79:0] job_slice_o_payload = feeder_job_payload;
+  wire [79:0] job_slice_o_payload_data = feeder_job_payload;
+  wire job_slice_o_valid = feeder_job_valid;
+  wire [31:0] m_axis_payload_data = m_axis_payload[31:0];
+  wire m_axis_payload_last = m_axis_payload[32];
+  wire m_axis_payload_user = m_axis_payload[33];
+  wire mark_after_stage0_bottom = mark_after_stage0[4];
+  wire mark_after_stage0_end = mark_after_stage0[1];
+  wire mark_after_stage0_final = mark_after_stage0[5];
+  wire mark_after_stage0_real = mark_after_stage0[2];
+  wire mark_after_stage0_stage1_bottom = mark_after_stage0_stage1[4];
+  wire mark_after_stage0_stage1_end = mark_after_stage0_stage1[1];
+  wire mark_after_stage0_stage1_final = mark_after_stage0_stage1[5];
+  wire mark_after_stage0_stage1_real = mark_after_stage0_stage1[2];
+  wire mark_after_stage0_stage1_top = mark_after_stage0_stage1[3];
+  wire mark_after_stage0_stage1_valid = mark_after_stage0_stage1[0];
+  wire mark_after_stage0_top = mark_after_stage0[3];
+  wire mark_after_stage0_valid = mark_after_stage0[0];
+  wire mark_after_stage1_bottom = mark_after_stage1[4];
+  wire mark_after_stage1_end = mark_after_stage1[1];
+  wire mark_after_stage1_final = mark_after_stage1[5];
+  wire mark_after_stage1_real = mark_after_stage1[2];
+  wire mark_after_stage1_stage1_bottom = mark_after_stage1_stage1[4];
+  wire mark_after_stage1_stage1_end = mark_after_stage1_stage1[1];
+  wire mark_after_stage1_stage1_final = mark_after_stage1_stage1[5];
+  wire mark_after_stage1_stage1_real = mark_after_stage1_stage1[2];
+  wire mark_after_stage1_stage1_top = mark_after_stage1_stage1[3];
+  wire mark_after_stage1_stage1_valid = mark_after_stage1_stage1[0];
+  wire mark_after_stage1_top = mark_after_stage1[3];
+  wire mark_after_stage1_valid = mark_after_stage1[0];
+  wire no_flags = 1'h0;
+  wire queue_o_ready = m_axis_ready;
+  wire queue_o_valid = m_axis_valid;
+  wire queue_room = feeder_room;
+  wire [30:0] queue_word = { results, _2, result_last };
+  wire [79:0] s_axis_job_payload_data = s_axis_job_payload;
+  wire [143:0] s_axis_payload_data = s_axis_payload;
+  wire [7:0] s_axis_setting_payload_data = s_axis_setting_payload;
+  wire setting0 = stage0_setting;
+  wire setting1 = stage1_setting;
+  wire [7:0] setting_slice_i_payload = s_axis_setting_payload;
+  wire [7:0] setting_slice_i_payload_data = s_axis_setting_payload;
+  wire setting_slice_i_ready = s_axis_setting_ready;
+  wire setting_slice_i_valid = s_axis_setting_valid;
+  wire [7:0] setting_slice_o_payload_data = setting_slice_o_payload;
+  wire setting_slice_o_valid = feeder_setting_valid;
+  wire stage0_flags_0 = stage0_flags;
+  wire [142:0] stage0_i = entering[142:0];
+  wire [142:0] stage0_i_0 = entering[142:0];
+  wire signed [28:0] stage0_i_0_coefficient0 = entering[57:29];
+  wire signed [27:0] stage0_i_0_coefficient1 = entering[85:58];
+  wire signed [27:0] stage0_i_0_coefficient2 = entering[113:86];
+  wire signed [27:0] stage0_i_0_coefficient3 = entering[141:114];
+  wire stage0_i_0_halo = entering[142];
+  wire signed [28:0] stage0_i_0_layer0 = entering[28:0];
+  wire stage0_i_early_bottom = stage0_i_early[4];
+  wire stage0_i_early_end = stage0_i_early[1];
+  wire stage0_i_early_final = stage0_i_early[5];
+  wire stage0_i_early_real = stage0_i_early[2];
+  wire stage0_i_early_top = stage0_i_early[3];
+  wire stage0_i_early_valid = stage0_i_early[0];
+  wire [142:0] stage0_o = stage1_i;
+  wire [142:0] stage0_o_0 = stage1_i;
+  wire signed [28:0] stage0_o_0_coefficient0 = stage1_i[57:29];
+  wire signed [27:0] stage0_o_0_coefficient1 = stage1_i[85:58];
+  wire signed [27:0] stage0_o_0_coefficient2 = stage1_i[113:86];
+  wire signed [27:0] stage0_o_0_coefficient3 = stage1_i[141:114];
+  wire stage0_o_0_halo = stage1_i[142];
+  wire signed [28:0] stage0_o_0_layer0 = stage1_i[28:0];
+  wire [5:0] stage0_o_early = stage1_i_early;
+  wire stage0_o_early_bottom = stage1_i_early[4];
+  wire stage0_o_early_end = stage1_i_early[1];
+  wire stage0_o_early_final = stage1_i_early[5];
+  wire stage0_o_early_real = stage1_i_early[2];
+  wire stage0_o_early_top = stage1_i_early[3];
+  wire stage0_o_early_valid = stage1_i_early[0];
+  wire stage0_setting_active = stage0_setting;
+  wire stage1_flags_0 = stage1_flags;
+  wire [142:0] stage1_i_0 = stage1_i;
+  wire signed [28:0] stage1_i_0_coefficient0 = stage1_i[57:29];
+  wire signed [27:0] stage1_i_0_coefficient1 = stage1_i[85:58];
+  wire signed [27:0] stage1_i_0_coefficient2 = stage1_i[113:86];
+  wire signed [27:0] stage1_i_0_coefficient3 = stage1_i[141:114];
+  wire stage1_i_0_halo = stage1_i[142];
+  wire signed [28:0] stage1_i_0_layer0 = stage1_i[28:0];
+  wire stage1_i_early_bottom = stage1_i_early[4];
+  wire stage1_i_early_end = stage1_i_early[1];
+  wire stage1_i_early_final = stage1_i_early[5];
+  wire stage1_i_early_real = stage1_i_early[2];
+  wire stage1_i_early_top = stage1_i_early[3];
+  wire stage1_i_early_valid = stage1_i_early[0];
+  wire [142:0] stage1_o_0 = stage1_o;
+  wire signed [28:0] stage1_o_0_coefficient0 = stage1_o[57:29];
+  wire signed [27:0] stage1_o_0_coefficient1 = stage1_o[85:58];
+  wire signed [27:0] stage1_o_0_coefficient2 = stage1_o[113:86];
+  wire signed [27:0] stage1_o_0_coefficient3 = stage1_o[141:114];
+  wire stage1_o_0_halo = stage1_o[142];
+  wire signed [28:0] stage1_o_0_layer0 = stage1_o[28:0];
+  wire stage1_o_early_bottom = stage1_o_early[4];
+  wire stage1_o_early_end = stage1_o_early[1];
+  wire stage1_o_early_final = stage1_o_early[5];
+  wire stage1_o_early_real = stage1_o_early[2];
+  wire stage1_o_early_top = stage1_o_early[3];
+  wire stage1_o_early_valid = stage1_o_early[0];
+  wire stage1_setting_active = stage1_setting;
 endmodule
 
 /// Runs one job at a time: a job beat, a setting beat for each stage, then the frames.
@@ -611,89 +459,43 @@ endmodule
 /// the last frame out until frame_out has come for each frame, in whole_planes if the stages
 /// need that. After reset they clean the stages for clean_clocks. Settings leave a bit at a
 /// time, lowest first.
-module hopcell_cnn_cell__feeder(clk, job_payload, job_valid, setting_payload, setting_valid,
-    offered, room, frame_out, job_ready, setting_ready, take, early, shift, bit_, active,
-    last_frame, rst);
+module hopcell_cnn_cell__feeder (
+  input  wire clk,
+  input  wire rst,
+  input  wire [79:0] job_payload,
+  input  wire job_valid,
+  output reg  job_ready,
+  input  wire setting_payload,
+  input  wire setting_valid,
+  output wire setting_ready,
+  input  wire offered,
+  input  wire room,
+  input  wire frame_out,
+  output wire take,
+  output reg  [5:0] early,
+  output reg  shift,
+  output reg  bit_,
+  output reg  active,
+  output wire last_frame
+);
   reg start_of_time; initial start_of_time = 0;
-  input clk;
-  input [79:0] job_payload;
-  input job_valid;
-  input setting_payload;
-  input setting_valid;
-  input offered;
-  input room;
-  input frame_out;
-  output job_ready;
-  reg job_ready;
-  output setting_ready;
-  output take;
-  output [5:0] early;
-  reg [5:0] early; initial early = 6'h00;
-  output shift;
-  reg shift; initial shift = 1'h0;
-  output bit_;
-  reg bit_; initial bit_ = 1'h0;
-  output active;
-  reg active; initial active = 1'h0;
-  output last_frame;
-  input rst;
+  initial early = 6'h00;
+  initial shift = 1'h0;
+  initial bit_ = 1'h0;
+  initial active = 1'h0;
   wire [16:0] _1;
-  wire [18:0] _10;
-  wire [18:0] _11;
-  wire [24:0] _12;
-  wire _13;
-  wire _14;
-  wire _15;
-  wire [25:0] _16;
-  wire [25:0] _17;
-  wire [24:0] _18;
-  wire _19;
   wire [15:0] _2;
-  wire [25:0] _22;
-  wire [25:0] _23;
-  wire [16:0] _24;
-  wire _25;
-  wire [17:0] _28;
-  wire [17:0] _29;
   wire [15:0] _3;
-  wire [17:0] _32;
-  wire [17:0] _33;
-  wire [2:0] _34;
-  wire _35;
-  wire [2:0] _38;
-  wire [2:0] _39;
   wire [16:0] _4;
-  wire [2:0] _40;
-  wire _41;
-  wire [3:0] _44;
-  wire [3:0] _45;
-  wire _46;
-  wire [8:0] _58;
-  wire _61;
-  wire _62;
   wire [17:0] _7;
-  wire [15:0] _84;
-  wire _86;
-  wire [15:0] _89;
   wire _9;
-  wire _91;
   reg signed [17:0] beats_left; initial beats_left = 18'h00000;
   reg signed [17:0] beats_reload; initial beats_reload = 18'h00000;
   reg signed [1:0] bits_left; initial bits_left = 2'h0;
   reg signed [2:0] bits_reload; initial bits_reload = 3'h0;
   reg cleaning;
   reg [79:0] current_job; initial current_job = 80'h00000000000000000000;
-  wire [15:0] current_job_columns;
-  wire [15:0] current_job_frames;
-  wire [23:0] current_job_planes;
-  wire [23:0] current_job_rows;
   reg drained; initial drained = 1'h0;
-  wire early_bottom;
-  wire early_end;
-  wire early_final;
-  wire early_real;
-  wire early_top;
-  wire early_valid;
   reg end_lanes; initial end_lanes = 1'h0;
   reg flushing; initial flushing = 1'h0;
   reg signed [16:0] frames_in_left; initial frames_in_left = 17'h00000;
@@ -701,17 +503,12 @@ module hopcell_cnn_cell__feeder(clk, job_payload, job_valid, setting_payload, se
   reg signed [16:0] frames_out_left; initial frames_out_left = 17'h00000;
   reg signed [16:0] frames_out_reload; initial frames_out_reload = 17'h00000;
   reg [2:0] fsm_state; initial fsm_state = 3'h0;
-  wire [15:0] job_payload_columns;
-  wire [15:0] job_payload_frames;
-  wire [23:0] job_payload_planes;
-  wire [23:0] job_payload_rows;
   reg [15:0] last_beat; initial last_beat = 16'h0000;
   reg [15:0] last_column; initial last_column = 16'h0000;
   reg last_lane; initial last_lane = 1'h0;
   reg loading;
   reg long_rows; initial long_rows = 1'h0;
   reg may_step; initial may_step = 1'h0;
-  wire [5:0] next_mark;
   reg signed [24:0] planes_left; initial planes_left = 25'h0000000;
   reg signed [24:0] planes_reload; initial planes_reload = 25'h0000000;
   reg restart; initial restart = 1'h0;
@@ -719,58 +516,43 @@ module hopcell_cnn_cell__feeder(clk, job_payload, job_valid, setting_payload, se
   reg signed [24:0] rows_left; initial rows_left = 25'h0000000;
   reg signed [24:0] rows_reload; initial rows_reload = 25'h0000000;
   reg running; initial running = 1'h0;
-  wire setting_bits;
-  wire shifting;
   wire step;
   reg top; initial top = 1'h0;
   reg [2:0] turn; initial turn = 3'h1;
-  wire unnamed;
-  wire unnamed_2;
-  wire unnamed_3;
-  wire unnamed_4;
-  wire unnamed_5;
-  wire unnamed_6;
-  wire unnamed_7;
   reg signed [7:0] wait_clocks; initial wait_clocks = 8'h2e;
   reg signed [2:0] words_left; initial words_left = 3'h0;
   reg signed [2:0] words_reload; initial words_reload = 3'h0;
-  assign _10 = $signed(beats_left) - $signed(2'h1);
-  assign _11 = _9 ? { beats_reload[17], beats_reload } : _10;
-  assign _12 = current_job[39:16] - 2'h2;
-  assign _13 = step & beats_left[17];
-  assign _14 = restart | _13;
-  assign _15 = restart | rows_left[24];
-  assign _16 = $signed(rows_left) - $signed(2'h1);
-  assign _17 = _15 ? { rows_reload[24], rows_reload } : _16;
-  assign _18 = current_job[63:40] - 2'h2;
-  assign _19 = _13 & rows_left[24];
-  assign _22 = $signed(planes_left) - $signed(2'h1);
-  assign _23 = (restart | planes_left[24]) ? { planes_reload[24], planes_reload } : _22;
-  assign _24 = current_job[79:64] - 2'h2;
-  assign _25 = _19 & planes_left[24];
-  assign _28 = $signed(frames_in_left) - $signed(2'h1);
-  assign _29 = (restart | frames_in_left[16]) ? { frames_in_reload[16], frames_in_reload } : _28;
-  assign _32 = $signed(frames_out_left) - $signed(2'h1);
-  assign _33 = (restart | frames_out_left[16]) ? { frames_out_reload[16], frames_out_reload } : _32;
-  assign _35 = ~loading;
-  assign _38 = $signed(bits_left) - $signed(2'h1);
-  assign _39 = (_35 | bits_left[1]) ? bits_reload : _38;
-  assign _41 = shift & bits_left[1];
-  assign _44 = $signed(words_left) - $signed(2'h1);
-  assign _45 = (_35 | words_left[2]) ? { words_reload[2], words_reload } : _44;
-  assign _58 = $signed(wait_clocks) - $signed(2'h1);
-  assign _61 = _25 & frames_in_left[16];
-  assign _62 = drained & _13;
+
+  wire [18:0] _10 = $signed(beats_left) - $signed(2'h1);
+  wire [18:0] _11 = _9 ? { beats_reload[17], beats_reload } : _10;
+  wire [24:0] _12 = current_job[39:16] - 2'h2;
+  wire _13 = step & beats_left[17];
+  wire _14 = restart | _13;
+  wire _15 = restart | rows_left[24];
+  wire [25:0] _16 = $signed(rows_left) - $signed(2'h1);
+  wire [25:0] _17 = _15 ? { rows_reload[24], rows_reload } : _16;
+  wire [24:0] _18 = current_job[63:40] - 2'h2;
+  wire _19 = _13 & rows_left[24];
+  wire [25:0] _22 = $signed(planes_left) - $signed(2'h1);
+  wire [25:0] _23 = (restart | planes_left[24]) ? { planes_reload[24], planes_reload } : _22;
+  wire [16:0] _24 = current_job[79:64] - 2'h2;
+  wire _25 = _19 & planes_left[24];
+  wire [17:0] _28 = $signed(frames_in_left) - $signed(2'h1);
+  wire [17:0] _29 = (restart | frames_in_left[16]) ? { frames_in_reload[16], frames_in_reload } : _28;
+  wire [17:0] _32 = $signed(frames_out_left) - $signed(2'h1);
+  wire [17:0] _33 = (restart | frames_out_left[16]) ? { frames_out_reload[16], frames_out_reload } : _32;
+  wire _35 = ~loading;
+  wire [2:0] _38 = $signed(bits_left) - $signed(2'h1);
+  wire [2:0] _39 = (_35 | bits_left[1]) ? bits_reload : _38;
+  wire _41 = shift & bits_left[1];
+  wire [3:0] _44 = $signed(words_left) - $signed(2'h1);
+  wire [3:0] _45 = (_35 | words_left[2]) ? { words_reload[2], words_reload } : _44;
+  wire [8:0] _58 = $signed(wait_clocks) - $signed(2'h1);
+  wire _61 = _25 & frames_in_left[16];
+  wire _62 = drained & _13;
   assign setting_ready = loading & ~shift;
   assign take = running & may_step;
   assign step = may_step & (flushing | (running & offered));
-  assign unnamed = !fsm_state;
-  assign unnamed_2 = fsm_state == 1'h1;
-  assign unnamed_3 = fsm_state == 2'h2;
-  assign unnamed_4 = fsm_state == 2'h3;
-  assign unnamed_5 = fsm_state == 3'h4;
-  assign unnamed_6 = fsm_state == 3'h5;
-  assign unnamed_7 = fsm_state == 3'h6;
   always @(posedge clk)
     last_column <= _1[15:0];
   always @(posedge clk)
@@ -806,8 +588,8 @@ module hopcell_cnn_cell__feeder(clk, job_payload, job_valid, setting_payload, se
   always @(posedge clk)
     early <= { planes_left[24], (rows_left[24] | cleaning), top, running, (cleaning ? 1'h1 : (beats_left[17] ? end_lanes : 1'h0)), (step | cleaning) };
   assign _1 = current_job[15:0] - 1'h1;
-  assign _84 = last_column / 1'h1;
-  assign _89 = last_column % 1'h1;
+  wire [15:0] _84 = last_column / 1'h1;
+  wire [15:0] _89 = last_column % 1'h1;
   assign _4 = last_beat + 1'h1;
   assign _7 = row_beats - 2'h2;
   assign _9 = restart | beats_left[17];
@@ -983,59 +765,62 @@ module hopcell_cnn_cell__feeder(clk, job_payload, job_valid, setting_payload, se
       default: ;
     endcase
   end
-  assign shifting = shift;
-  assign setting_bits = bit_;
-  assign next_mark = early;
   assign last_frame = frames_out_left[16];
-  assign job_payload_columns = job_payload[15:0];
-  assign job_payload_rows = job_payload[39:16];
-  assign job_payload_planes = job_payload[63:40];
-  assign job_payload_frames = job_payload[79:64];
-  assign early_valid = early[0];
-  assign early_end = early[1];
-  assign early_real = early[2];
-  assign early_top = early[3];
-  assign early_bottom = early[4];
-  assign early_final = early[5];
-  assign current_job_columns = current_job[15:0];
-  assign current_job_rows = current_job[39:16];
-  assign current_job_planes = current_job[63:40];
-  assign current_job_frames = current_job[79:64];
-  assign _86 = 1'h1;
   assign _2 = _84;
-  assign _91 = 1'h1;
   assign _3 = _89;
-  assign _34 = 3'h7;
-  assign _40 = 3'h0;
-  assign _46 = 1'h0;
+
+  // Other names of the signals above, for waveforms.
+  wire [2:0] _34 = 3'h7;
+  wire [2:0] _40 = 3'h0;
+  wire _46 = 1'h0;
+  wire _86 = 1'h1;
+  wire _91 = 1'h1;
+  wire [15:0] current_job_columns = current_job[15:0];
+  wire [15:0] current_job_frames = current_job[79:64];
+  wire [23:0] current_job_planes = current_job[63:40];
+  wire [23:0] current_job_rows = current_job[39:16];
+  wire early_bottom = early[4];
+  wire early_end = early[1];
+  wire early_final = early[5];
+  wire early_real = early[2];
+  wire early_top = early[3];
+  wire early_valid = early[0];
+  wire [15:0] job_payload_columns = job_payload[15:0];
+  wire [15:0] job_payload_frames = job_payload[79:64];
+  wire [23:0] job_payload_planes = job_payload[63:40];
+  wire [23:0] job_payload_rows = job_payload[39:16];
+  wire [5:0] next_mark = early;
+  wire setting_bits = bit_;
+  wire shifting = shift;
+  wire unnamed = !fsm_state;
+  wire unnamed_2 = fsm_state == 1'h1;
+  wire unnamed_3 = fsm_state == 2'h2;
+  wire unnamed_4 = fsm_state == 2'h3;
+  wire unnamed_5 = fsm_state == 3'h4;
+  wire unnamed_6 = fsm_state == 3'h5;
+  wire unnamed_7 = fsm_state == 3'h6;
 endmodule
 
 /// A skid buffer: passes stream i to o with valid, ready and the payload all registered.
 ///
 /// Latency is one clock, at one beat per clock.
-module hopcell_cnn_cell__register_slice_job_slice(clk, i_payload, i_valid, o_ready, i_ready,
-    o_payload, o_valid, rst);
-  input clk;
-  input [79:0] i_payload;
-  input i_valid;
-  input o_ready;
-  output i_ready;
-  reg i_ready; initial i_ready = 1'h1;
-  output [79:0] o_payload;
-  reg [79:0] o_payload; initial o_payload = 80'h00000000000000000000;
-  output o_valid;
-  reg o_valid; initial o_valid = 1'h0;
-  input rst;
+module hopcell_cnn_cell__register_slice_job_slice (
+  input  wire clk,
+  input  wire rst,
+  input  wire [79:0] i_payload,
+  input  wire i_valid,
+  output reg  i_ready,
+  output reg  [79:0] o_payload,
+  output reg  o_valid,
+  input  wire o_ready
+);
+  initial i_ready = 1'h1;
+  initial o_payload = 80'h00000000000000000000;
+  initial o_valid = 1'h0;
   wire _1;
-  wire _2;
-  wire [79:0] i_payload_data;
-  wire [79:0] o_payload_data;
-  wire [79:0] output_payload;
-  wire [79:0] output_payload_data;
-  wire skid_empty;
   reg [79:0] skid_payload; initial skid_payload = 80'h00000000000000000000;
-  wire [79:0] skid_payload_data;
-  assign _2 = o_ready | _1;
+
+  wire _2 = o_ready | _1;
   assign _1 = ~o_valid;
   always @(posedge clk) begin
     if (i_ready) skid_payload <= i_payload;
@@ -1061,40 +846,36 @@ module hopcell_cnn_cell__register_slice_job_slice(clk, i_payload, i_valid, o_rea
       end
     end
   end
-  assign skid_empty = i_ready;
-  assign output_payload = o_payload;
-  assign i_payload_data = i_payload;
-  assign o_payload_data = o_payload;
-  assign output_payload_data = o_payload;
-  assign skid_payload_data = skid_payload;
+
+  // Other names of the signals above, for waveforms.
+  wire [79:0] i_payload_data = i_payload;
+  wire [79:0] o_payload_data = o_payload;
+  wire [79:0] output_payload = o_payload;
+  wire [79:0] output_payload_data = o_payload;
+  wire skid_empty = i_ready;
+  wire [79:0] skid_payload_data = skid_payload;
 endmodule
 
 /// A skid buffer: passes stream i to o with valid, ready and the payload all registered.
 ///
 /// Latency is one clock, at one beat per clock.
-module hopcell_cnn_cell__register_slice_setting_slice(clk, i_payload, i_valid, o_ready, i_ready,
-    o_payload, o_valid, rst);
-  input clk;
-  input [7:0] i_payload;
-  input i_valid;
-  input o_ready;
-  output i_ready;
-  reg i_ready; initial i_ready = 1'h1;
-  output [7:0] o_payload;
-  reg [7:0] o_payload; initial o_payload = 8'h00;
-  output o_valid;
-  reg o_valid; initial o_valid = 1'h0;
-  input rst;
+module hopcell_cnn_cell__register_slice_setting_slice (
+  input  wire clk,
+  input  wire rst,
+  input  wire [7:0] i_payload,
+  input  wire i_valid,
+  output reg  i_ready,
+  output reg  [7:0] o_payload,
+  output reg  o_valid,
+  input  wire o_ready
+);
+  initial i_ready = 1'h1;
+  initial o_payload = 8'h00;
+  initial o_valid = 1'h0;
   wire _1;
-  wire _2;
-  wire [7:0] i_payload_data;
-  wire [7:0] o_payload_data;
-  wire [7:0] output_payload;
-  wire [7:0] output_payload_data;
-  wire skid_empty;
   reg [7:0] skid_payload; initial skid_payload = 8'h00;
-  wire [7:0] skid_payload_data;
-  assign _2 = o_ready | _1;
+
+  wire _2 = o_ready | _1;
   assign _1 = ~o_valid;
   always @(posedge clk) begin
     if (i_ready) skid_payload <= i_payload;
@@ -1120,40 +901,36 @@ module hopcell_cnn_cell__register_slice_setting_slice(clk, i_payload, i_valid, o
       end
     end
   end
-  assign skid_empty = i_ready;
-  assign output_payload = o_payload;
-  assign i_payload_data = i_payload;
-  assign o_payload_data = o_payload;
-  assign output_payload_data = o_payload;
-  assign skid_payload_data = skid_payload;
+
+  // Other names of the signals above, for waveforms.
+  wire [7:0] i_payload_data = i_payload;
+  wire [7:0] o_payload_data = o_payload;
+  wire [7:0] output_payload = o_payload;
+  wire [7:0] output_payload_data = o_payload;
+  wire skid_empty = i_ready;
+  wire [7:0] skid_payload_data = skid_payload;
 endmodule
 
 /// A skid buffer: passes stream i to o with valid, ready and the payload all registered.
 ///
 /// Latency is one clock, at one beat per clock.
-module hopcell_cnn_cell__register_slice_entry_slice(clk, i_payload, i_valid, o_ready, i_ready,
-    o_payload, o_valid, rst);
-  input clk;
-  input [143:0] i_payload;
-  input i_valid;
-  input o_ready;
-  output i_ready;
-  reg i_ready; initial i_ready = 1'h1;
-  output [143:0] o_payload;
-  reg [143:0] o_payload; initial o_payload = 144'h000000000000000000000000000000000000;
-  output o_valid;
-  reg o_valid; initial o_valid = 1'h0;
-  input rst;
+module hopcell_cnn_cell__register_slice_entry_slice (
+  input  wire clk,
+  input  wire rst,
+  input  wire [143:0] i_payload,
+  input  wire i_valid,
+  output reg  i_ready,
+  output reg  [143:0] o_payload,
+  output reg  o_valid,
+  input  wire o_ready
+);
+  initial i_ready = 1'h1;
+  initial o_payload = 144'h000000000000000000000000000000000000;
+  initial o_valid = 1'h0;
   wire _1;
-  wire _2;
-  wire [143:0] i_payload_data;
-  wire [143:0] o_payload_data;
-  wire [143:0] output_payload;
-  wire [143:0] output_payload_data;
-  wire skid_empty;
   reg [143:0] skid_payload; initial skid_payload = 144'h000000000000000000000000000000000000;
-  wire [143:0] skid_payload_data;
-  assign _2 = o_ready | _1;
+
+  wire _2 = o_ready | _1;
   assign _1 = ~o_valid;
   always @(posedge clk) begin
     if (i_ready) skid_payload <= i_payload;
@@ -1179,12 +956,14 @@ module hopcell_cnn_cell__register_slice_entry_slice(clk, i_payload, i_valid, o_r
       end
     end
   end
-  assign skid_empty = i_ready;
-  assign output_payload = o_payload;
-  assign i_payload_data = i_payload;
-  assign o_payload_data = o_payload;
-  assign output_payload_data = o_payload;
-  assign skid_payload_data = skid_payload;
+
+  // Other names of the signals above, for waveforms.
+  wire [143:0] i_payload_data = i_payload;
+  wire [143:0] o_payload_data = o_payload;
+  wire [143:0] output_payload = o_payload;
+  wire [143:0] output_payload_data = o_payload;
+  wire skid_empty = i_ready;
+  wire [143:0] skid_payload_data = skid_payload;
 endmodule
 
 /// One step of a grid of cells, as the graph in the manifest describes it.
@@ -1192,48 +971,35 @@ endmodule
 /// Layers change, and coefficients pass through. The signals are named after the graph's nodes:
 /// sum7 is node 7, _d2 is two clocks on, and _lag011 is no plane, a row and a beat behind the
 /// input. A stage that is not active passes cells on as they are.
-module hopcell_cnn_cell__cell_stage(clk, i_early, i, setting, o_early, o, flags, rst);
-  input clk;
-  input [5:0] i_early;
-  input [142:0] i;
-  input setting;
-  output [5:0] o_early;
-  reg [5:0] o_early; initial o_early = 6'h00;
-  output [142:0] o;
-  output flags;
-  input rst;
+module hopcell_cnn_cell__cell_stage (
+  input  wire clk,
+  input  wire rst,
+  input  wire [5:0] i_early,
+  input  wire [142:0] i,
+  input  wire setting,
+  output reg  [5:0] o_early,
+  output wire [142:0] o,
+  output wire flags
+);
+  initial o_early = 6'h00;
   wire _1;
-  wire _11;
-  wire _12;
   wire _13;
-  wire _14;
   wire _15;
-  wire [8:0] _16;
-  wire [8:0] _17;
   wire [33:0] _18;
   wire [30:0] _19;
   wire [32:0] _20;
   wire [30:0] _21;
   wire [33:0] _22;
-  wire [30:0] _23;
   wire [32:0] _24;
   wire _25;
-  wire [30:0] _26;
   wire [33:0] _27;
-  wire [30:0] _28;
-  wire [34:0] _29;
-  wire [32:0] _30;
-  wire _38;
-  wire _39;
   wire _40;
-  wire _41;
   reg [7:0] address; initial address = 8'h00;
   reg [7:0] address_2; initial address_2 = 8'h00;
   reg [7:0] address_3; initial address_3 = 8'h00;
   reg [7:0] address_4; initial address_4 = 8'h00;
   reg [7:0] address_5; initial address_5 = 8'h00;
   reg [7:0] address_6; initial address_6 = 8'h00;
-  wire signed [28:0] coefficient0_lag010_from_row_lane0;
   reg signed [28:0] coefficient0_lag011_d10_lane0; initial coefficient0_lag011_d10_lane0 = 29'h00000000;
   reg signed [28:0] coefficient0_lag011_d1_lane0; initial coefficient0_lag011_d1_lane0 = 29'h00000000;
   reg signed [28:0] coefficient0_lag011_d2_lane0; initial coefficient0_lag011_d2_lane0 = 29'h00000000;
@@ -1245,7 +1011,6 @@ module hopcell_cnn_cell__cell_stage(clk, i_early, i, setting, o_early, o, flags,
   reg signed [28:0] coefficient0_lag011_d8_lane0; initial coefficient0_lag011_d8_lane0 = 29'h00000000;
   reg signed [28:0] coefficient0_lag011_d9_lane0; initial coefficient0_lag011_d9_lane0 = 29'h00000000;
   reg signed [28:0] coefficient0_lag011_from_beat_lane0; initial coefficient0_lag011_from_beat_lane0 = 29'h00000000;
-  wire signed [27:0] coefficient1_lag010_from_row_lane0;
   reg signed [27:0] coefficient1_lag011_d10_lane0; initial coefficient1_lag011_d10_lane0 = 28'h0000000;
   reg signed [27:0] coefficient1_lag011_d1_lane0; initial coefficient1_lag011_d1_lane0 = 28'h0000000;
   reg signed [27:0] coefficient1_lag011_d2_lane0; initial coefficient1_lag011_d2_lane0 = 28'h0000000;
@@ -1257,7 +1022,6 @@ module hopcell_cnn_cell__cell_stage(clk, i_early, i, setting, o_early, o, flags,
   reg signed [27:0] coefficient1_lag011_d8_lane0; initial coefficient1_lag011_d8_lane0 = 28'h0000000;
   reg signed [27:0] coefficient1_lag011_d9_lane0; initial coefficient1_lag011_d9_lane0 = 28'h0000000;
   reg signed [27:0] coefficient1_lag011_from_beat_lane0; initial coefficient1_lag011_from_beat_lane0 = 28'h0000000;
-  wire signed [27:0] coefficient2_lag010_from_row_lane0;
   reg signed [27:0] coefficient2_lag011_d10_lane0; initial coefficient2_lag011_d10_lane0 = 28'h0000000;
   reg signed [27:0] coefficient2_lag011_d1_lane0; initial coefficient2_lag011_d1_lane0 = 28'h0000000;
   reg signed [27:0] coefficient2_lag011_d2_lane0; initial coefficient2_lag011_d2_lane0 = 28'h0000000;
@@ -1269,7 +1033,6 @@ module hopcell_cnn_cell__cell_stage(clk, i_early, i, setting, o_early, o, flags,
   reg signed [27:0] coefficient2_lag011_d8_lane0; initial coefficient2_lag011_d8_lane0 = 28'h0000000;
   reg signed [27:0] coefficient2_lag011_d9_lane0; initial coefficient2_lag011_d9_lane0 = 28'h0000000;
   reg signed [27:0] coefficient2_lag011_from_beat_lane0; initial coefficient2_lag011_from_beat_lane0 = 28'h0000000;
-  wire signed [27:0] coefficient3_lag010_from_row_lane0;
   reg signed [27:0] coefficient3_lag011_d10_lane0; initial coefficient3_lag011_d10_lane0 = 28'h0000000;
   reg signed [27:0] coefficient3_lag011_d1_lane0; initial coefficient3_lag011_d1_lane0 = 28'h0000000;
   reg signed [27:0] coefficient3_lag011_d2_lane0; initial coefficient3_lag011_d2_lane0 = 28'h0000000;
@@ -1284,14 +1047,10 @@ module hopcell_cnn_cell__cell_stage(clk, i_early, i, setting, o_early, o, flags,
   reg signed [29:0] difference12_d1_lane0; initial difference12_d1_lane0 = 30'h00000000;
   reg signed [29:0] difference12_d2_lane0; initial difference12_d2_lane0 = 30'h00000000;
   wire signed [29:0] difference12_lane0;
-  wire signed [29:0] difference15_lane0;
   reg signed [29:0] difference5_d1_lane0; initial difference5_d1_lane0 = 30'h00000000;
   reg signed [29:0] difference5_d2_lane0; initial difference5_d2_lane0 = 30'h00000000;
   wire signed [29:0] difference5_lane0;
   reg signed [29:0] difference8_d1_lane0; initial difference8_d1_lane0 = 30'h00000000;
-  wire signed [29:0] difference8_lane0;
-  wire flags_0;
-  wire halo_lag010_from_row_lane0;
   reg halo_lag011_d10_lane0; initial halo_lag011_d10_lane0 = 1'h0;
   reg halo_lag011_d1_lane0; initial halo_lag011_d1_lane0 = 1'h0;
   reg halo_lag011_d2_lane0; initial halo_lag011_d2_lane0 = 1'h0;
@@ -1303,21 +1062,7 @@ module hopcell_cnn_cell__cell_stage(clk, i_early, i, setting, o_early, o, flags,
   reg halo_lag011_d8_lane0; initial halo_lag011_d8_lane0 = 1'h0;
   reg halo_lag011_d9_lane0; initial halo_lag011_d9_lane0 = 1'h0;
   reg halo_lag011_from_beat_lane0; initial halo_lag011_from_beat_lane0 = 1'h0;
-  wire [142:0] i_0;
-  wire signed [28:0] i_0_coefficient0;
-  wire signed [27:0] i_0_coefficient1;
-  wire signed [27:0] i_0_coefficient2;
-  wire signed [27:0] i_0_coefficient3;
-  wire i_0_halo;
-  wire signed [28:0] i_0_layer0;
-  wire i_early_bottom;
-  wire i_early_end;
-  wire i_early_final;
-  wire i_early_real;
-  wire i_early_top;
-  wire i_early_valid;
   reg signed [28:0] layer0_lag001_from_beat_lane0; initial layer0_lag001_from_beat_lane0 = 29'h00000000;
-  wire signed [28:0] layer0_lag010_from_row_lane0;
   reg signed [28:0] layer0_lag011_d1_lane0; initial layer0_lag011_d1_lane0 = 29'h00000000;
   reg signed [28:0] layer0_lag011_d2_lane0; initial layer0_lag011_d2_lane0 = 29'h00000000;
   reg signed [28:0] layer0_lag011_d3_lane0; initial layer0_lag011_d3_lane0 = 29'h00000000;
@@ -1330,213 +1075,33 @@ module hopcell_cnn_cell__cell_stage(clk, i_early, i, setting, o_early, o, flags,
   reg signed [28:0] layer0_lag011_from_beat_lane0; initial layer0_lag011_from_beat_lane0 = 29'h00000000;
   reg signed [28:0] layer0_result_lane0; initial layer0_result_lane0 = 29'h00000000;
   reg [5:0] mark_lag000_d1; initial mark_lag000_d1 = 6'h00;
-  wire mark_lag000_d1_bottom;
-  wire mark_lag000_d1_end;
-  wire mark_lag000_d1_final;
-  wire mark_lag000_d1_real;
-  wire mark_lag000_d1_top;
-  wire mark_lag000_d1_valid;
   reg [5:0] mark_lag000_d2; initial mark_lag000_d2 = 6'h00;
-  wire mark_lag000_d2_bottom;
-  wire mark_lag000_d2_end;
-  wire mark_lag000_d2_final;
-  wire mark_lag000_d2_real;
-  wire mark_lag000_d2_top;
-  wire mark_lag000_d2_valid;
   reg [5:0] mark_lag000_d3; initial mark_lag000_d3 = 6'h00;
-  wire mark_lag000_d3_bottom;
-  wire mark_lag000_d3_end;
-  wire mark_lag000_d3_final;
-  wire mark_lag000_d3_real;
-  wire mark_lag000_d3_top;
-  wire mark_lag000_d3_valid;
   reg [5:0] mark_lag000_d4; initial mark_lag000_d4 = 6'h00;
-  wire mark_lag000_d4_bottom;
-  wire mark_lag000_d4_end;
-  wire mark_lag000_d4_final;
-  wire mark_lag000_d4_real;
-  wire mark_lag000_d4_top;
-  wire mark_lag000_d4_valid;
   reg [5:0] mark_lag000_d5; initial mark_lag000_d5 = 6'h00;
-  wire mark_lag000_d5_bottom;
-  wire mark_lag000_d5_end;
-  wire mark_lag000_d5_final;
-  wire mark_lag000_d5_real;
-  wire mark_lag000_d5_top;
-  wire mark_lag000_d5_valid;
   reg [5:0] mark_lag000_d6; initial mark_lag000_d6 = 6'h00;
-  wire mark_lag000_d6_bottom;
-  wire mark_lag000_d6_end;
-  wire mark_lag000_d6_final;
-  wire mark_lag000_d6_real;
-  wire mark_lag000_d6_top;
-  wire mark_lag000_d6_valid;
-  wire [5:0] mark_lag010;
-  wire mark_lag010_bottom;
-  wire mark_lag010_end;
-  wire mark_lag010_final;
-  wire mark_lag010_real;
-  wire mark_lag010_top;
-  wire mark_lag010_valid;
   reg [3:0] mark_lag010_tags; initial mark_lag010_tags = 4'h0;
-  wire [5:0] mark_lag011;
-  wire mark_lag011_bottom;
-  wire mark_lag011_end;
-  wire mark_lag011_final;
-  wire mark_lag011_real;
-  wire mark_lag011_top;
-  wire mark_lag011_valid;
   reg [5:0] mark_lag011_d1; initial mark_lag011_d1 = 6'h00;
-  wire mark_lag011_d1_bottom;
-  wire mark_lag011_d1_end;
-  wire mark_lag011_d1_final;
-  wire mark_lag011_d1_real;
-  wire mark_lag011_d1_top;
-  wire mark_lag011_d1_valid;
-  wire [5:0] mark_lag011_d10;
-  wire mark_lag011_d10_bottom;
-  wire mark_lag011_d10_end;
-  wire mark_lag011_d10_final;
-  wire mark_lag011_d10_real;
-  wire mark_lag011_d10_top;
-  wire mark_lag011_d10_valid;
   reg [5:0] mark_lag011_d11; initial mark_lag011_d11 = 6'h00;
-  wire mark_lag011_d11_bottom;
-  wire mark_lag011_d11_end;
-  wire mark_lag011_d11_final;
-  wire mark_lag011_d11_real;
-  wire mark_lag011_d11_top;
-  wire mark_lag011_d11_valid;
   reg [5:0] mark_lag011_d12; initial mark_lag011_d12 = 6'h00;
-  wire mark_lag011_d12_bottom;
-  wire mark_lag011_d12_end;
-  wire mark_lag011_d12_final;
-  wire mark_lag011_d12_real;
-  wire mark_lag011_d12_top;
-  wire mark_lag011_d12_valid;
   reg [5:0] mark_lag011_d2; initial mark_lag011_d2 = 6'h00;
-  wire mark_lag011_d2_bottom;
-  wire mark_lag011_d2_end;
-  wire mark_lag011_d2_final;
-  wire mark_lag011_d2_real;
-  wire mark_lag011_d2_top;
-  wire mark_lag011_d2_valid;
   reg [5:0] mark_lag011_d3; initial mark_lag011_d3 = 6'h00;
-  wire mark_lag011_d3_bottom;
-  wire mark_lag011_d3_end;
-  wire mark_lag011_d3_final;
-  wire mark_lag011_d3_real;
-  wire mark_lag011_d3_top;
-  wire mark_lag011_d3_valid;
   reg [5:0] mark_lag011_d4; initial mark_lag011_d4 = 6'h00;
-  wire mark_lag011_d4_bottom;
-  wire mark_lag011_d4_end;
-  wire mark_lag011_d4_final;
-  wire mark_lag011_d4_real;
-  wire mark_lag011_d4_top;
-  wire mark_lag011_d4_valid;
   reg [5:0] mark_lag011_d5; initial mark_lag011_d5 = 6'h00;
-  wire mark_lag011_d5_bottom;
-  wire mark_lag011_d5_end;
-  wire mark_lag011_d5_final;
-  wire mark_lag011_d5_real;
-  wire mark_lag011_d5_top;
-  wire mark_lag011_d5_valid;
   reg [5:0] mark_lag011_d6; initial mark_lag011_d6 = 6'h00;
-  wire mark_lag011_d6_bottom;
-  wire mark_lag011_d6_end;
-  wire mark_lag011_d6_final;
-  wire mark_lag011_d6_real;
-  wire mark_lag011_d6_top;
-  wire mark_lag011_d6_valid;
   reg [5:0] mark_lag011_d7; initial mark_lag011_d7 = 6'h00;
-  wire mark_lag011_d7_bottom;
-  wire mark_lag011_d7_end;
-  wire mark_lag011_d7_final;
-  wire mark_lag011_d7_real;
-  wire mark_lag011_d7_top;
-  wire mark_lag011_d7_valid;
   reg [5:0] mark_lag011_d8; initial mark_lag011_d8 = 6'h00;
-  wire mark_lag011_d8_bottom;
-  wire mark_lag011_d8_end;
-  wire mark_lag011_d8_final;
-  wire mark_lag011_d8_real;
-  wire mark_lag011_d8_top;
-  wire mark_lag011_d8_valid;
   reg [5:0] mark_lag011_d9; initial mark_lag011_d9 = 6'h00;
-  wire mark_lag011_d9_bottom;
-  wire mark_lag011_d9_end;
-  wire mark_lag011_d9_final;
-  wire mark_lag011_d9_real;
-  wire mark_lag011_d9_top;
-  wire mark_lag011_d9_valid;
   reg [5:0] mark_lag011_held; initial mark_lag011_held = 6'h00;
-  wire mark_lag011_held_bottom;
-  wire mark_lag011_held_end;
-  wire mark_lag011_held_final;
-  wire mark_lag011_held_real;
-  wire mark_lag011_held_top;
-  wire mark_lag011_held_valid;
-  wire [5:0] mark_lag012;
-  wire mark_lag012_bottom;
-  wire mark_lag012_end;
-  wire mark_lag012_final;
-  wire mark_lag012_real;
-  wire mark_lag012_top;
-  wire mark_lag012_valid;
   reg [5:0] mark_lag012_d1; initial mark_lag012_d1 = 6'h00;
-  wire mark_lag012_d1_bottom;
-  wire mark_lag012_d1_end;
-  wire mark_lag012_d1_final;
-  wire mark_lag012_d1_real;
-  wire mark_lag012_d1_top;
-  wire mark_lag012_d1_valid;
   reg [5:0] mark_lag012_d2; initial mark_lag012_d2 = 6'h00;
-  wire mark_lag012_d2_bottom;
-  wire mark_lag012_d2_end;
-  wire mark_lag012_d2_final;
-  wire mark_lag012_d2_real;
-  wire mark_lag012_d2_top;
-  wire mark_lag012_d2_valid;
   reg [5:0] mark_lag012_d3; initial mark_lag012_d3 = 6'h00;
-  wire mark_lag012_d3_bottom;
-  wire mark_lag012_d3_end;
-  wire mark_lag012_d3_final;
-  wire mark_lag012_d3_real;
-  wire mark_lag012_d3_top;
-  wire mark_lag012_d3_valid;
   reg [5:0] mark_lag012_d4; initial mark_lag012_d4 = 6'h00;
-  wire mark_lag012_d4_bottom;
-  wire mark_lag012_d4_end;
-  wire mark_lag012_d4_final;
-  wire mark_lag012_d4_real;
-  wire mark_lag012_d4_top;
-  wire mark_lag012_d4_valid;
   reg [5:0] mark_lag012_d5; initial mark_lag012_d5 = 6'h00;
-  wire mark_lag012_d5_bottom;
-  wire mark_lag012_d5_end;
-  wire mark_lag012_d5_final;
-  wire mark_lag012_d5_real;
-  wire mark_lag012_d5_top;
-  wire mark_lag012_d5_valid;
   reg [5:0] mark_lag012_d6; initial mark_lag012_d6 = 6'h00;
-  wire mark_lag012_d6_bottom;
-  wire mark_lag012_d6_end;
-  wire mark_lag012_d6_final;
-  wire mark_lag012_d6_real;
-  wire mark_lag012_d6_top;
-  wire mark_lag012_d6_valid;
   reg [5:0] mark_lag012_held; initial mark_lag012_held = 6'h00;
-  wire mark_lag012_held_bottom;
-  wire mark_lag012_held_end;
-  wire mark_lag012_held_final;
-  wire mark_lag012_held_real;
-  wire mark_lag012_held_top;
-  wire mark_lag012_held_valid;
   reg signed [31:0] multiply13_d1_lane0; initial multiply13_d1_lane0 = 32'd0;
-  wire signed [31:0] multiply13_lane0;
   reg [16:0] multiply13_part0_d1_lane0; initial multiply13_part0_d1_lane0 = 17'h00000;
-  wire [16:0] multiply13_part0_lane0;
   reg signed [27:0] multiply13_part1_d1_lane0; initial multiply13_part1_d1_lane0 = 28'h0000000;
   wire signed [27:0] multiply13_part1_lane0;
   reg signed [29:0] multiply13_part2_d1_lane0; initial multiply13_part2_d1_lane0 = 30'h00000000;
@@ -1545,52 +1110,23 @@ module hopcell_cnn_cell__cell_stage(clk, i_early, i, setting, o_early, o, flags,
   wire signed [23:0] multiply13_part3_lane0;
   reg signed [28:0] multiply13_sum1_d1_lane0; initial multiply13_sum1_d1_lane0 = 29'h00000000;
   wire signed [28:0] multiply13_sum1_lane0;
-  wire signed [20:0] multiply13_sum2_lane0;
   reg signed [31:0] multiply13_sum3_d1_lane0; initial multiply13_sum3_d1_lane0 = 32'd0;
   wire signed [31:0] multiply13_sum3_lane0;
   reg signed [33:0] multiply19_d1_lane0; initial multiply19_d1_lane0 = 34'h000000000;
-  wire signed [33:0] multiply19_lane0;
   reg [16:0] multiply19_part0_d1_lane0; initial multiply19_part0_d1_lane0 = 17'h00000;
-  wire [16:0] multiply19_part0_lane0;
   reg signed [27:0] multiply19_part1_d1_lane0; initial multiply19_part1_d1_lane0 = 28'h0000000;
-  wire signed [27:0] multiply19_part1_lane0;
   reg signed [29:0] multiply19_part2_d1_lane0; initial multiply19_part2_d1_lane0 = 30'h00000000;
-  wire signed [29:0] multiply19_part2_lane0;
   reg signed [23:0] multiply19_part3_d1_lane0; initial multiply19_part3_d1_lane0 = 24'h000000;
-  wire signed [23:0] multiply19_part3_lane0;
-  wire signed [28:0] multiply19_sum1_lane0;
   reg signed [22:0] multiply19_sum2_d1_lane0; initial multiply19_sum2_d1_lane0 = 23'h000000;
-  wire signed [22:0] multiply19_sum2_lane0;
-  wire signed [33:0] multiply19_sum3_lane0;
   reg signed [31:0] multiply6_d1_lane0; initial multiply6_d1_lane0 = 32'd0;
-  wire signed [31:0] multiply6_lane0;
   reg [16:0] multiply6_part0_d1_lane0; initial multiply6_part0_d1_lane0 = 17'h00000;
-  wire [16:0] multiply6_part0_lane0;
   reg signed [27:0] multiply6_part1_d1_lane0; initial multiply6_part1_d1_lane0 = 28'h0000000;
   wire signed [27:0] multiply6_part1_lane0;
   reg signed [29:0] multiply6_part2_d1_lane0; initial multiply6_part2_d1_lane0 = 30'h00000000;
   wire signed [29:0] multiply6_part2_lane0;
   reg signed [23:0] multiply6_part3_d1_lane0; initial multiply6_part3_d1_lane0 = 24'h000000;
   wire signed [23:0] multiply6_part3_lane0;
-  wire signed [28:0] multiply6_sum1_lane0;
   reg signed [20:0] multiply6_sum2_d1_lane0; initial multiply6_sum2_d1_lane0 = 21'h000000;
-  wire signed [20:0] multiply6_sum2_lane0;
-  wire signed [31:0] multiply6_sum3_lane0;
-  wire signed [28:0] next11_lane0;
-  wire signed [28:0] next4_lane0;
-  wire [142:0] o_0;
-  wire signed [28:0] o_0_coefficient0;
-  wire signed [27:0] o_0_coefficient1;
-  wire signed [27:0] o_0_coefficient2;
-  wire signed [27:0] o_0_coefficient3;
-  wire o_0_halo;
-  wire signed [28:0] o_0_layer0;
-  wire o_early_bottom;
-  wire o_early_end;
-  wire o_early_final;
-  wire o_early_real;
-  wire o_early_top;
-  wire o_early_valid;
   reg overflow_before_clock10; initial overflow_before_clock10 = 1'h0;
   reg overflow_before_clock8; initial overflow_before_clock8 = 1'h0;
   reg overflow_before_clock9; initial overflow_before_clock9 = 1'h0;
@@ -1598,34 +1134,22 @@ module hopcell_cnn_cell__cell_stage(clk, i_early, i, setting, o_early, o, flags,
   reg signed [29:0] previous14_from_beat_lane0; initial previous14_from_beat_lane0 = 30'h00000000;
   wire signed [29:0] previous14_lane0;
   wire signed [29:0] previous7_from_row_lane0;
-  wire signed [29:0] previous7_lane0;
   reg [7:0] row_address; initial row_address = 8'h00;
-  wire [7:0] row_buffer0_read_addr;
   wire [142:0] row_buffer0_read_data;
-  wire [7:0] row_buffer0_write_addr;
-  wire [142:0] row_buffer0_write_data;
-  wire row_buffer0_write_en;
-  wire [7:0] row_buffer4_read_addr;
-  wire [29:0] row_buffer4_read_data;
-  wire [7:0] row_buffer4_write_addr;
-  wire [29:0] row_buffer4_write_data;
-  wire row_buffer4_write_en;
-  wire setting_active;
   reg signed [31:0] sum16_d1_lane0; initial sum16_d1_lane0 = 32'd0;
   reg signed [31:0] sum16_d2_lane0; initial sum16_d2_lane0 = 32'd0;
   wire signed [31:0] sum16_lane0;
   reg signed [31:0] sum20_d1_lane0; initial sum20_d1_lane0 = 32'd0;
-  wire signed [31:0] sum20_lane0;
-  wire signed [30:0] sum9_lane0;
-  assign multiply19_part1_lane0 = $signed({ 1'h0, sum16_d1_lane0[16:0] }) * $signed(coefficient3_lag011_d6_lane0[27:17]);
-  assign multiply19_sum1_lane0 = $signed({ 1'h0, multiply19_part0_d1_lane0 }) + $signed(multiply19_part1_d1_lane0);
-  assign multiply19_part2_lane0 = $signed(sum16_d1_lane0[29:17]) * $signed({ 1'h0, coefficient3_lag011_d6_lane0[16:0] });
-  assign _28 = $signed(multiply19_sum1_lane0) + $signed(multiply19_part2_d1_lane0);
-  assign multiply19_part3_lane0 = $signed(sum16_d2_lane0[29:17]) * $signed(coefficient3_lag011_d7_lane0[27:17]);
-  assign multiply19_sum3_lane0 = $signed(multiply19_sum2_d1_lane0) + $signed({ multiply19_part3_d1_lane0, 9'h000 });
-  assign _29 = $signed(multiply19_sum3_lane0) + $signed(2'h1);
-  assign _30 = $signed(layer0_lag011_d9_lane0) + $signed(multiply19_d1_lane0[31:0]);
-  assign _41 = (|sum20_d1_lane0[31:28]) & ~(&sum20_d1_lane0[31:28]) & ~halo_lag011_d10_lane0 & _40;
+
+  wire signed [27:0] multiply19_part1_lane0 = $signed({ 1'h0, sum16_d1_lane0[16:0] }) * $signed(coefficient3_lag011_d6_lane0[27:17]);
+  wire signed [28:0] multiply19_sum1_lane0 = $signed({ 1'h0, multiply19_part0_d1_lane0 }) + $signed(multiply19_part1_d1_lane0);
+  wire signed [29:0] multiply19_part2_lane0 = $signed(sum16_d1_lane0[29:17]) * $signed({ 1'h0, coefficient3_lag011_d6_lane0[16:0] });
+  wire [30:0] _28 = $signed(multiply19_sum1_lane0) + $signed(multiply19_part2_d1_lane0);
+  wire signed [23:0] multiply19_part3_lane0 = $signed(sum16_d2_lane0[29:17]) * $signed(coefficient3_lag011_d7_lane0[27:17]);
+  wire signed [33:0] multiply19_sum3_lane0 = $signed(multiply19_sum2_d1_lane0) + $signed({ multiply19_part3_d1_lane0, 9'h000 });
+  wire [34:0] _29 = $signed(multiply19_sum3_lane0) + $signed(2'h1);
+  wire [32:0] _30 = $signed(layer0_lag011_d9_lane0) + $signed(multiply19_d1_lane0[31:0]);
+  wire _41 = (|sum20_d1_lane0[31:28]) & ~(&sum20_d1_lane0[31:28]) & ~halo_lag011_d10_lane0 & _40;
   assign flags = (overflow_before_clock10 | _41) & setting;
   always @(posedge clk)
     mark_lag011_d1 <= { mark_lag011_held[5:1], i_early[0] };
@@ -1869,55 +1393,55 @@ module hopcell_cnn_cell__cell_stage(clk, i_early, i, setting, o_early, o, flags,
     address_5 <= address_4;
   always @(posedge clk)
     address_6 <= address_5;
-  assign _14 = (|sum16_d2_lane0[31:29]) & ~(&sum16_d2_lane0[31:29]) & ~halo_lag011_d7_lane0 & _13;
-  assign _16 = row_address + 1'h1;
-  assign _17 = _1 ? 9'h000 : _16;
-  assign next4_lane0 = mark_lag011_d2[4] ? 29'h00000000 : layer0_lag001_from_beat_lane0;
+  wire _14 = (|sum16_d2_lane0[31:29]) & ~(&sum16_d2_lane0[31:29]) & ~halo_lag011_d7_lane0 & _13;
+  wire [8:0] _16 = row_address + 1'h1;
+  wire [8:0] _17 = _1 ? 9'h000 : _16;
+  wire signed [28:0] next4_lane0 = mark_lag011_d2[4] ? 29'h00000000 : layer0_lag001_from_beat_lane0;
   assign difference5_lane0 = $signed(next4_lane0) - $signed(layer0_lag011_from_beat_lane0);
   assign _18 = difference5_d1_lane0[16:0] * coefficient1_lag011_d1_lane0[16:0];
   assign multiply6_part1_lane0 = $signed({ 1'h0, difference5_d1_lane0[16:0] }) * $signed(coefficient1_lag011_d1_lane0[27:17]);
-  assign multiply6_sum1_lane0 = $signed({ 1'h0, multiply6_part0_d1_lane0 }) + $signed(multiply6_part1_d1_lane0);
+  wire signed [28:0] multiply6_sum1_lane0 = $signed({ 1'h0, multiply6_part0_d1_lane0 }) + $signed(multiply6_part1_d1_lane0);
   assign multiply6_part2_lane0 = $signed(difference5_d1_lane0[29:17]) * $signed({ 1'h0, coefficient1_lag011_d1_lane0[16:0] });
   assign _19 = $signed(multiply6_sum1_lane0) + $signed(multiply6_part2_d1_lane0);
   assign multiply6_part3_lane0 = $signed(difference5_d2_lane0[29:17]) * $signed(coefficient1_lag011_d2_lane0[27:17]);
-  assign multiply6_sum3_lane0 = $signed(multiply6_sum2_d1_lane0) + $signed({ multiply6_part3_d1_lane0, 7'h00 });
+  wire signed [31:0] multiply6_sum3_lane0 = $signed(multiply6_sum2_d1_lane0) + $signed({ multiply6_part3_d1_lane0, 7'h00 });
   assign _20 = $signed(multiply6_sum3_lane0) + $signed(2'h1);
-  assign previous7_lane0 = mark_lag011_d6[3] ? 30'h00000000 : previous7_from_row_lane0;
+  wire signed [29:0] previous7_lane0 = mark_lag011_d6[3] ? 30'h00000000 : previous7_from_row_lane0;
   assign _21 = $signed(multiply6_d1_lane0[29:0]) - $signed(previous7_lane0);
-  assign sum9_lane0 = $signed(difference8_d1_lane0) + $signed(coefficient0_lag011_d5_lane0);
-  assign next11_lane0 = mark_lag011_d2[1] ? 29'h00000000 : row_buffer0_read_data[28:0];
+  wire signed [30:0] sum9_lane0 = $signed(difference8_d1_lane0) + $signed(coefficient0_lag011_d5_lane0);
+  wire signed [28:0] next11_lane0 = mark_lag011_d2[1] ? 29'h00000000 : row_buffer0_read_data[28:0];
   assign difference12_lane0 = $signed(next11_lane0) - $signed(layer0_lag011_from_beat_lane0);
   assign _22 = difference12_d1_lane0[16:0] * coefficient2_lag011_d1_lane0[16:0];
   assign multiply13_part1_lane0 = $signed({ 1'h0, difference12_d1_lane0[16:0] }) * $signed(coefficient2_lag011_d1_lane0[27:17]);
   assign multiply13_sum1_lane0 = $signed({ 1'h0, multiply13_part0_d1_lane0 }) + $signed(multiply13_part1_d1_lane0);
   assign multiply13_part2_lane0 = $signed(difference12_d2_lane0[29:17]) * $signed({ 1'h0, coefficient2_lag011_d2_lane0[16:0] });
-  assign _23 = $signed(multiply13_sum1_d1_lane0) + $signed(multiply13_part2_d1_lane0);
+  wire [30:0] _23 = $signed(multiply13_sum1_d1_lane0) + $signed(multiply13_part2_d1_lane0);
   assign multiply13_part3_lane0 = $signed(difference12_d2_lane0[29:17]) * $signed(coefficient2_lag011_d2_lane0[27:17]);
   assign multiply13_sum3_lane0 = $signed(_23[30:10]) + $signed({ multiply13_part3_d1_lane0, 7'h00 });
   assign _24 = $signed(multiply13_sum3_d1_lane0) + $signed(2'h1);
   assign previous14_lane0 = _25 ? 30'h00000000 : previous14_from_beat_lane0;
-  assign _26 = $signed(multiply13_d1_lane0[29:0]) - $signed(previous14_d1_lane0);
+  wire [30:0] _26 = $signed(multiply13_d1_lane0[29:0]) - $signed(previous14_d1_lane0);
   assign sum16_lane0 = $signed(_26[29:0]) + $signed(sum9_lane0);
   assign _27 = sum16_d1_lane0[16:0] * coefficient3_lag011_d6_lane0[16:0];
   hopcell_cnn_cell__ram_row_buffer0 row_buffer0 (
     .clk(clk),
-    .read_addr(row_address),
-    .read_data(row_buffer0_read_data),
-    .read_en(1'h1),
     .rst(rst),
+    .write_en(mark_lag000_d2[0]),
     .write_addr(address_2),
     .write_data({ i[142:86], i[57:29], i[85:58], i[28:0] }),
-    .write_en(mark_lag000_d2[0])
+    .read_en(1'h1),
+    .read_addr(row_address),
+    .read_data(row_buffer0_read_data)
   );
   hopcell_cnn_cell__ram_row_buffer4 row_buffer4 (
     .clk(clk),
-    .read_addr(address_4),
-    .read_data(previous7_from_row_lane0),
-    .read_en(1'h1),
     .rst(rst),
+    .write_en(mark_lag000_d6[0]),
     .write_addr(address_6),
     .write_data(multiply6_d1_lane0[29:0]),
-    .write_en(mark_lag000_d6[0])
+    .read_en(1'h1),
+    .read_addr(address_4),
+    .read_data(previous7_from_row_lane0)
   );
   always @(posedge clk) begin
     if (i_early[0] & _1) mark_lag010_tags <= { i_early[4:3], i_early[5], i_early[2] };
@@ -1955,239 +1479,6 @@ module hopcell_cnn_cell__cell_stage(clk, i_early, i, setting, o_early, o, flags,
   always @(posedge clk) begin
     if (i_early[0]) row_address <= _17[7:0];
   end
-  assign mark_lag010 = { mark_lag010_tags[1], mark_lag010_tags[3:2], mark_lag010_tags[0], i_early[1:0] };
-  assign mark_lag011 = { mark_lag011_held[5:1], i_early[0] };
-  assign layer0_lag010_from_row_lane0 = row_buffer0_read_data[28:0];
-  assign coefficient1_lag010_from_row_lane0 = row_buffer0_read_data[56:29];
-  assign multiply6_part0_lane0 = _18[33:17];
-  assign multiply6_sum2_lane0 = _19[30:10];
-  assign multiply6_lane0 = _20[32:1];
-  assign difference8_lane0 = _21[29:0];
-  assign coefficient0_lag010_from_row_lane0 = row_buffer0_read_data[85:57];
-  assign coefficient2_lag010_from_row_lane0 = row_buffer0_read_data[113:86];
-  assign multiply13_part0_lane0 = _22[33:17];
-  assign multiply13_lane0 = _24[32:1];
-  assign mark_lag012 = { mark_lag012_held[5:1], i_early[0] };
-  assign coefficient3_lag010_from_row_lane0 = row_buffer0_read_data[141:114];
-  assign multiply19_part0_lane0 = _27[33:17];
-  assign multiply19_sum2_lane0 = _28[30:8];
-  assign multiply19_lane0 = _29[34:1];
-  assign sum20_lane0 = _30[31:0];
-  assign halo_lag010_from_row_lane0 = row_buffer0_read_data[142];
-  assign mark_lag011_d10 = o_early;
-  assign multiply13_sum2_lane0 = _23[30:10];
-  assign difference15_lane0 = _26[29:0];
-  assign row_buffer0_write_en = mark_lag000_d2[0];
-  assign row_buffer0_write_addr = address_2;
-  assign row_buffer0_write_data = { i[142:86], i[57:29], i[85:58], i[28:0] };
-  assign row_buffer0_read_addr = row_address;
-  assign row_buffer4_write_en = mark_lag000_d6[0];
-  assign row_buffer4_write_addr = address_6;
-  assign row_buffer4_write_data = multiply6_d1_lane0[29:0];
-  assign row_buffer4_read_addr = address_4;
-  assign row_buffer4_read_data = previous7_from_row_lane0;
-  assign i_early_valid = i_early[0];
-  assign i_early_end = i_early[1];
-  assign i_early_real = i_early[2];
-  assign i_early_top = i_early[3];
-  assign i_early_bottom = i_early[4];
-  assign i_early_final = i_early[5];
-  assign i_0 = i;
-  assign i_0_layer0 = i[28:0];
-  assign i_0_coefficient0 = i[57:29];
-  assign i_0_coefficient1 = i[85:58];
-  assign i_0_coefficient2 = i[113:86];
-  assign i_0_coefficient3 = i[141:114];
-  assign i_0_halo = i[142];
-  assign setting_active = setting;
-  assign o_early_valid = o_early[0];
-  assign o_early_end = o_early[1];
-  assign o_early_real = o_early[2];
-  assign o_early_top = o_early[3];
-  assign o_early_bottom = o_early[4];
-  assign o_early_final = o_early[5];
-  assign o_0 = o;
-  assign o_0_layer0 = o[28:0];
-  assign o_0_coefficient0 = o[57:29];
-  assign o_0_coefficient1 = o[85:58];
-  assign o_0_coefficient2 = o[113:86];
-  assign o_0_coefficient3 = o[141:114];
-  assign o_0_halo = o[142];
-  assign flags_0 = flags;
-  assign mark_lag010_valid = i_early[0];
-  assign mark_lag010_end = i_early[1];
-  assign mark_lag010_real = mark_lag010_tags[0];
-  assign mark_lag010_top = mark_lag010_tags[2];
-  assign mark_lag010_bottom = mark_lag010_tags[3];
-  assign mark_lag010_final = mark_lag010_tags[1];
-  assign mark_lag011_held_valid = mark_lag011_held[0];
-  assign mark_lag011_held_end = mark_lag011_held[1];
-  assign mark_lag011_held_real = mark_lag011_held[2];
-  assign mark_lag011_held_top = mark_lag011_held[3];
-  assign mark_lag011_held_bottom = mark_lag011_held[4];
-  assign mark_lag011_held_final = mark_lag011_held[5];
-  assign mark_lag011_d1_valid = mark_lag011_d1[0];
-  assign mark_lag011_d1_end = mark_lag011_d1[1];
-  assign mark_lag011_d1_real = mark_lag011_d1[2];
-  assign mark_lag011_d1_top = mark_lag011_d1[3];
-  assign mark_lag011_d1_bottom = mark_lag011_d1[4];
-  assign mark_lag011_d1_final = mark_lag011_d1[5];
-  assign mark_lag011_valid = i_early[0];
-  assign mark_lag011_end = mark_lag011_held[1];
-  assign mark_lag011_real = mark_lag011_held[2];
-  assign mark_lag011_top = mark_lag011_held[3];
-  assign mark_lag011_bottom = mark_lag011_held[4];
-  assign mark_lag011_final = mark_lag011_held[5];
-  assign mark_lag011_d2_valid = mark_lag011_d2[0];
-  assign mark_lag011_d2_end = mark_lag011_d2[1];
-  assign mark_lag011_d2_real = mark_lag011_d2[2];
-  assign mark_lag011_d2_top = mark_lag011_d2[3];
-  assign mark_lag011_d2_bottom = mark_lag011_d2[4];
-  assign mark_lag011_d2_final = mark_lag011_d2[5];
-  assign mark_lag000_d1_valid = mark_lag000_d1[0];
-  assign mark_lag000_d1_end = mark_lag000_d1[1];
-  assign mark_lag000_d1_real = mark_lag000_d1[2];
-  assign mark_lag000_d1_top = mark_lag000_d1[3];
-  assign mark_lag000_d1_bottom = mark_lag000_d1[4];
-  assign mark_lag000_d1_final = mark_lag000_d1[5];
-  assign mark_lag000_d2_valid = mark_lag000_d2[0];
-  assign mark_lag000_d2_end = mark_lag000_d2[1];
-  assign mark_lag000_d2_real = mark_lag000_d2[2];
-  assign mark_lag000_d2_top = mark_lag000_d2[3];
-  assign mark_lag000_d2_bottom = mark_lag000_d2[4];
-  assign mark_lag000_d2_final = mark_lag000_d2[5];
-  assign mark_lag011_d3_valid = mark_lag011_d3[0];
-  assign mark_lag011_d3_end = mark_lag011_d3[1];
-  assign mark_lag011_d3_real = mark_lag011_d3[2];
-  assign mark_lag011_d3_top = mark_lag011_d3[3];
-  assign mark_lag011_d3_bottom = mark_lag011_d3[4];
-  assign mark_lag011_d3_final = mark_lag011_d3[5];
-  assign mark_lag011_d4_valid = mark_lag011_d4[0];
-  assign mark_lag011_d4_end = mark_lag011_d4[1];
-  assign mark_lag011_d4_real = mark_lag011_d4[2];
-  assign mark_lag011_d4_top = mark_lag011_d4[3];
-  assign mark_lag011_d4_bottom = mark_lag011_d4[4];
-  assign mark_lag011_d4_final = mark_lag011_d4[5];
-  assign mark_lag011_d5_valid = mark_lag011_d5[0];
-  assign mark_lag011_d5_end = mark_lag011_d5[1];
-  assign mark_lag011_d5_real = mark_lag011_d5[2];
-  assign mark_lag011_d5_top = mark_lag011_d5[3];
-  assign mark_lag011_d5_bottom = mark_lag011_d5[4];
-  assign mark_lag011_d5_final = mark_lag011_d5[5];
-  assign mark_lag011_d6_valid = mark_lag011_d6[0];
-  assign mark_lag011_d6_end = mark_lag011_d6[1];
-  assign mark_lag011_d6_real = mark_lag011_d6[2];
-  assign mark_lag011_d6_top = mark_lag011_d6[3];
-  assign mark_lag011_d6_bottom = mark_lag011_d6[4];
-  assign mark_lag011_d6_final = mark_lag011_d6[5];
-  assign mark_lag000_d3_valid = mark_lag000_d3[0];
-  assign mark_lag000_d3_end = mark_lag000_d3[1];
-  assign mark_lag000_d3_real = mark_lag000_d3[2];
-  assign mark_lag000_d3_top = mark_lag000_d3[3];
-  assign mark_lag000_d3_bottom = mark_lag000_d3[4];
-  assign mark_lag000_d3_final = mark_lag000_d3[5];
-  assign mark_lag000_d4_valid = mark_lag000_d4[0];
-  assign mark_lag000_d4_end = mark_lag000_d4[1];
-  assign mark_lag000_d4_real = mark_lag000_d4[2];
-  assign mark_lag000_d4_top = mark_lag000_d4[3];
-  assign mark_lag000_d4_bottom = mark_lag000_d4[4];
-  assign mark_lag000_d4_final = mark_lag000_d4[5];
-  assign mark_lag000_d5_valid = mark_lag000_d5[0];
-  assign mark_lag000_d5_end = mark_lag000_d5[1];
-  assign mark_lag000_d5_real = mark_lag000_d5[2];
-  assign mark_lag000_d5_top = mark_lag000_d5[3];
-  assign mark_lag000_d5_bottom = mark_lag000_d5[4];
-  assign mark_lag000_d5_final = mark_lag000_d5[5];
-  assign mark_lag000_d6_valid = mark_lag000_d6[0];
-  assign mark_lag000_d6_end = mark_lag000_d6[1];
-  assign mark_lag000_d6_real = mark_lag000_d6[2];
-  assign mark_lag000_d6_top = mark_lag000_d6[3];
-  assign mark_lag000_d6_bottom = mark_lag000_d6[4];
-  assign mark_lag000_d6_final = mark_lag000_d6[5];
-  assign mark_lag012_held_valid = mark_lag012_held[0];
-  assign mark_lag012_held_end = mark_lag012_held[1];
-  assign mark_lag012_held_real = mark_lag012_held[2];
-  assign mark_lag012_held_top = mark_lag012_held[3];
-  assign mark_lag012_held_bottom = mark_lag012_held[4];
-  assign mark_lag012_held_final = mark_lag012_held[5];
-  assign mark_lag012_d1_valid = mark_lag012_d1[0];
-  assign mark_lag012_d1_end = mark_lag012_d1[1];
-  assign mark_lag012_d1_real = mark_lag012_d1[2];
-  assign mark_lag012_d1_top = mark_lag012_d1[3];
-  assign mark_lag012_d1_bottom = mark_lag012_d1[4];
-  assign mark_lag012_d1_final = mark_lag012_d1[5];
-  assign mark_lag012_valid = i_early[0];
-  assign mark_lag012_end = mark_lag012_held[1];
-  assign mark_lag012_real = mark_lag012_held[2];
-  assign mark_lag012_top = mark_lag012_held[3];
-  assign mark_lag012_bottom = mark_lag012_held[4];
-  assign mark_lag012_final = mark_lag012_held[5];
-  assign mark_lag012_d2_valid = mark_lag012_d2[0];
-  assign mark_lag012_d2_end = mark_lag012_d2[1];
-  assign mark_lag012_d2_real = mark_lag012_d2[2];
-  assign mark_lag012_d2_top = mark_lag012_d2[3];
-  assign mark_lag012_d2_bottom = mark_lag012_d2[4];
-  assign mark_lag012_d2_final = mark_lag012_d2[5];
-  assign mark_lag012_d3_valid = mark_lag012_d3[0];
-  assign mark_lag012_d3_end = mark_lag012_d3[1];
-  assign mark_lag012_d3_real = mark_lag012_d3[2];
-  assign mark_lag012_d3_top = mark_lag012_d3[3];
-  assign mark_lag012_d3_bottom = mark_lag012_d3[4];
-  assign mark_lag012_d3_final = mark_lag012_d3[5];
-  assign mark_lag012_d4_valid = mark_lag012_d4[0];
-  assign mark_lag012_d4_end = mark_lag012_d4[1];
-  assign mark_lag012_d4_real = mark_lag012_d4[2];
-  assign mark_lag012_d4_top = mark_lag012_d4[3];
-  assign mark_lag012_d4_bottom = mark_lag012_d4[4];
-  assign mark_lag012_d4_final = mark_lag012_d4[5];
-  assign mark_lag012_d5_valid = mark_lag012_d5[0];
-  assign mark_lag012_d5_end = mark_lag012_d5[1];
-  assign mark_lag012_d5_real = mark_lag012_d5[2];
-  assign mark_lag012_d5_top = mark_lag012_d5[3];
-  assign mark_lag012_d5_bottom = mark_lag012_d5[4];
-  assign mark_lag012_d5_final = mark_lag012_d5[5];
-  assign mark_lag012_d6_valid = mark_lag012_d6[0];
-  assign mark_lag012_d6_end = mark_lag012_d6[1];
-  assign mark_lag012_d6_real = mark_lag012_d6[2];
-  assign mark_lag012_d6_top = mark_lag012_d6[3];
-  assign mark_lag012_d6_bottom = mark_lag012_d6[4];
-  assign mark_lag012_d6_final = mark_lag012_d6[5];
-  assign mark_lag011_d7_valid = mark_lag011_d7[0];
-  assign mark_lag011_d7_end = mark_lag011_d7[1];
-  assign mark_lag011_d7_real = mark_lag011_d7[2];
-  assign mark_lag011_d7_top = mark_lag011_d7[3];
-  assign mark_lag011_d7_bottom = mark_lag011_d7[4];
-  assign mark_lag011_d7_final = mark_lag011_d7[5];
-  assign mark_lag011_d8_valid = mark_lag011_d8[0];
-  assign mark_lag011_d8_end = mark_lag011_d8[1];
-  assign mark_lag011_d8_real = mark_lag011_d8[2];
-  assign mark_lag011_d8_top = mark_lag011_d8[3];
-  assign mark_lag011_d8_bottom = mark_lag011_d8[4];
-  assign mark_lag011_d8_final = mark_lag011_d8[5];
-  assign mark_lag011_d9_valid = mark_lag011_d9[0];
-  assign mark_lag011_d9_end = mark_lag011_d9[1];
-  assign mark_lag011_d9_real = mark_lag011_d9[2];
-  assign mark_lag011_d9_top = mark_lag011_d9[3];
-  assign mark_lag011_d9_bottom = mark_lag011_d9[4];
-  assign mark_lag011_d9_final = mark_lag011_d9[5];
-  assign mark_lag011_d10_valid = o_early[0];
-  assign mark_lag011_d10_end = o_early[1];
-  assign mark_lag011_d10_real = o_early[2];
-  assign mark_lag011_d10_top = o_early[3];
-  assign mark_lag011_d10_bottom = o_early[4];
-  assign mark_lag011_d10_final = o_early[5];
-  assign mark_lag011_d11_valid = mark_lag011_d11[0];
-  assign mark_lag011_d11_end = mark_lag011_d11[1];
-  assign mark_lag011_d11_real = mark_lag011_d11[2];
-  assign mark_lag011_d11_top = mark_lag011_d11[3];
-  assign mark_lag011_d11_bottom = mark_lag011_d11[4];
-  assign mark_lag011_d11_final = mark_lag011_d11[5];
-  assign mark_lag011_d12_valid = mark_lag011_d12[0];
-  assign mark_lag011_d12_end = mark_lag011_d12[1];
-  assign mark_lag011_d12_real = mark_lag011_d12[2];
-  assign mark_lag011_d12_top = mark_lag011_d12[3];
-  assign mark_lag011_d12_bottom = mark_lag011_d12[4];
-  assign mark_lag011_d12_final = mark_lag011_d12[5];
   assign o[142] = halo_lag011_d10_lane0;
   assign o[141:114] = coefficient3_lag011_d10_lane0;
   assign o[113:86] = coefficient2_lag011_d10_lane0;
@@ -2195,14 +1486,249 @@ module hopcell_cnn_cell__cell_stage(clk, i_early, i, setting, o_early, o, flags,
   assign o[57:29] = coefficient0_lag011_d10_lane0;
   assign o[28:0] = layer0_result_lane0;
   assign _1 = i_early[1];
-  assign _11 = 1'h0;
-  assign _12 = 1'h1;
   assign _13 = mark_lag011_d9[0] & mark_lag011_d9[2];
   assign _15 = _14;
   assign _25 = mark_lag012_d6[1];
-  assign _38 = 1'h0;
-  assign _39 = 1'h1;
   assign _40 = mark_lag011_d12[0] & mark_lag011_d12[2];
+
+  // Other names of the signals above, for waveforms.
+  wire _11 = 1'h0;
+  wire _12 = 1'h1;
+  wire _38 = 1'h0;
+  wire _39 = 1'h1;
+  wire signed [28:0] coefficient0_lag010_from_row_lane0 = row_buffer0_read_data[85:57];
+  wire signed [27:0] coefficient1_lag010_from_row_lane0 = row_buffer0_read_data[56:29];
+  wire signed [27:0] coefficient2_lag010_from_row_lane0 = row_buffer0_read_data[113:86];
+  wire signed [27:0] coefficient3_lag010_from_row_lane0 = row_buffer0_read_data[141:114];
+  wire signed [29:0] difference15_lane0 = _26[29:0];
+  wire signed [29:0] difference8_lane0 = _21[29:0];
+  wire flags_0 = flags;
+  wire halo_lag010_from_row_lane0 = row_buffer0_read_data[142];
+  wire [142:0] i_0 = i;
+  wire signed [28:0] i_0_coefficient0 = i[57:29];
+  wire signed [27:0] i_0_coefficient1 = i[85:58];
+  wire signed [27:0] i_0_coefficient2 = i[113:86];
+  wire signed [27:0] i_0_coefficient3 = i[141:114];
+  wire i_0_halo = i[142];
+  wire signed [28:0] i_0_layer0 = i[28:0];
+  wire i_early_bottom = i_early[4];
+  wire i_early_end = i_early[1];
+  wire i_early_final = i_early[5];
+  wire i_early_real = i_early[2];
+  wire i_early_top = i_early[3];
+  wire i_early_valid = i_early[0];
+  wire signed [28:0] layer0_lag010_from_row_lane0 = row_buffer0_read_data[28:0];
+  wire mark_lag000_d1_bottom = mark_lag000_d1[4];
+  wire mark_lag000_d1_end = mark_lag000_d1[1];
+  wire mark_lag000_d1_final = mark_lag000_d1[5];
+  wire mark_lag000_d1_real = mark_lag000_d1[2];
+  wire mark_lag000_d1_top = mark_lag000_d1[3];
+  wire mark_lag000_d1_valid = mark_lag000_d1[0];
+  wire mark_lag000_d2_bottom = mark_lag000_d2[4];
+  wire mark_lag000_d2_end = mark_lag000_d2[1];
+  wire mark_lag000_d2_final = mark_lag000_d2[5];
+  wire mark_lag000_d2_real = mark_lag000_d2[2];
+  wire mark_lag000_d2_top = mark_lag000_d2[3];
+  wire mark_lag000_d2_valid = mark_lag000_d2[0];
+  wire mark_lag000_d3_bottom = mark_lag000_d3[4];
+  wire mark_lag000_d3_end = mark_lag000_d3[1];
+  wire mark_lag000_d3_final = mark_lag000_d3[5];
+  wire mark_lag000_d3_real = mark_lag000_d3[2];
+  wire mark_lag000_d3_top = mark_lag000_d3[3];
+  wire mark_lag000_d3_valid = mark_lag000_d3[0];
+  wire mark_lag000_d4_bottom = mark_lag000_d4[4];
+  wire mark_lag000_d4_end = mark_lag000_d4[1];
+  wire mark_lag000_d4_final = mark_lag000_d4[5];
+  wire mark_lag000_d4_real = mark_lag000_d4[2];
+  wire mark_lag000_d4_top = mark_lag000_d4[3];
+  wire mark_lag000_d4_valid = mark_lag000_d4[0];
+  wire mark_lag000_d5_bottom = mark_lag000_d5[4];
+  wire mark_lag000_d5_end = mark_lag000_d5[1];
+  wire mark_lag000_d5_final = mark_lag000_d5[5];
+  wire mark_lag000_d5_real = mark_lag000_d5[2];
+  wire mark_lag000_d5_top = mark_lag000_d5[3];
+  wire mark_lag000_d5_valid = mark_lag000_d5[0];
+  wire mark_lag000_d6_bottom = mark_lag000_d6[4];
+  wire mark_lag000_d6_end = mark_lag000_d6[1];
+  wire mark_lag000_d6_final = mark_lag000_d6[5];
+  wire mark_lag000_d6_real = mark_lag000_d6[2];
+  wire mark_lag000_d6_top = mark_lag000_d6[3];
+  wire mark_lag000_d6_valid = mark_lag000_d6[0];
+  wire [5:0] mark_lag010 = { mark_lag010_tags[1], mark_lag010_tags[3:2], mark_lag010_tags[0], i_early[1:0] };
+  wire mark_lag010_bottom = mark_lag010_tags[3];
+  wire mark_lag010_end = i_early[1];
+  wire mark_lag010_final = mark_lag010_tags[1];
+  wire mark_lag010_real = mark_lag010_tags[0];
+  wire mark_lag010_top = mark_lag010_tags[2];
+  wire mark_lag010_valid = i_early[0];
+  wire [5:0] mark_lag011 = { mark_lag011_held[5:1], i_early[0] };
+  wire mark_lag011_bottom = mark_lag011_held[4];
+  wire [5:0] mark_lag011_d10 = o_early;
+  wire mark_lag011_d10_bottom = o_early[4];
+  wire mark_lag011_d10_end = o_early[1];
+  wire mark_lag011_d10_final = o_early[5];
+  wire mark_lag011_d10_real = o_early[2];
+  wire mark_lag011_d10_top = o_early[3];
+  wire mark_lag011_d10_valid = o_early[0];
+  wire mark_lag011_d11_bottom = mark_lag011_d11[4];
+  wire mark_lag011_d11_end = mark_lag011_d11[1];
+  wire mark_lag011_d11_final = mark_lag011_d11[5];
+  wire mark_lag011_d11_real = mark_lag011_d11[2];
+  wire mark_lag011_d11_top = mark_lag011_d11[3];
+  wire mark_lag011_d11_valid = mark_lag011_d11[0];
+  wire mark_lag011_d12_bottom = mark_lag011_d12[4];
+  wire mark_lag011_d12_end = mark_lag011_d12[1];
+  wire mark_lag011_d12_final = mark_lag011_d12[5];
+  wire mark_lag011_d12_real = mark_lag011_d12[2];
+  wire mark_lag011_d12_top = mark_lag011_d12[3];
+  wire mark_lag011_d12_valid = mark_lag011_d12[0];
+  wire mark_lag011_d1_bottom = mark_lag011_d1[4];
+  wire mark_lag011_d1_end = mark_lag011_d1[1];
+  wire mark_lag011_d1_final = mark_lag011_d1[5];
+  wire mark_lag011_d1_real = mark_lag011_d1[2];
+  wire mark_lag011_d1_top = mark_lag011_d1[3];
+  wire mark_lag011_d1_valid = mark_lag011_d1[0];
+  wire mark_lag011_d2_bottom = mark_lag011_d2[4];
+  wire mark_lag011_d2_end = mark_lag011_d2[1];
+  wire mark_lag011_d2_final = mark_lag011_d2[5];
+  wire mark_lag011_d2_real = mark_lag011_d2[2];
+  wire mark_lag011_d2_top = mark_lag011_d2[3];
+  wire mark_lag011_d2_valid = mark_lag011_d2[0];
+  wire mark_lag011_d3_bottom = mark_lag011_d3[4];
+  wire mark_lag011_d3_end = mark_lag011_d3[1];
+  wire mark_lag011_d3_final = mark_lag011_d3[5];
+  wire mark_lag011_d3_real = mark_lag011_d3[2];
+  wire mark_lag011_d3_top = mark_lag011_d3[3];
+  wire mark_lag011_d3_valid = mark_lag011_d3[0];
+  wire mark_lag011_d4_bottom = mark_lag011_d4[4];
+  wire mark_lag011_d4_end = mark_lag011_d4[1];
+  wire mark_lag011_d4_final = mark_lag011_d4[5];
+  wire mark_lag011_d4_real = mark_lag011_d4[2];
+  wire mark_lag011_d4_top = mark_lag011_d4[3];
+  wire mark_lag011_d4_valid = mark_lag011_d4[0];
+  wire mark_lag011_d5_bottom = mark_lag011_d5[4];
+  wire mark_lag011_d5_end = mark_lag011_d5[1];
+  wire mark_lag011_d5_final = mark_lag011_d5[5];
+  wire mark_lag011_d5_real = mark_lag011_d5[2];
+  wire mark_lag011_d5_top = mark_lag011_d5[3];
+  wire mark_lag011_d5_valid = mark_lag011_d5[0];
+  wire mark_lag011_d6_bottom = mark_lag011_d6[4];
+  wire mark_lag011_d6_end = mark_lag011_d6[1];
+  wire mark_lag011_d6_final = mark_lag011_d6[5];
+  wire mark_lag011_d6_real = mark_lag011_d6[2];
+  wire mark_lag011_d6_top = mark_lag011_d6[3];
+  wire mark_lag011_d6_valid = mark_lag011_d6[0];
+  wire mark_lag011_d7_bottom = mark_lag011_d7[4];
+  wire mark_lag011_d7_end = mark_lag011_d7[1];
+  wire mark_lag011_d7_final = mark_lag011_d7[5];
+  wire mark_lag011_d7_real = mark_lag011_d7[2];
+  wire mark_lag011_d7_top = mark_lag011_d7[3];
+  wire mark_lag011_d7_valid = mark_lag011_d7[0];
+  wire mark_lag011_d8_bottom = mark_lag011_d8[4];
+  wire mark_lag011_d8_end = mark_lag011_d8[1];
+  wire mark_lag011_d8_final = mark_lag011_d8[5];
+  wire mark_lag011_d8_real = mark_lag011_d8[2];
+  wire mark_lag011_d8_top = mark_lag011_d8[3];
+  wire mark_lag011_d8_valid = mark_lag011_d8[0];
+  wire mark_lag011_d9_bottom = mark_lag011_d9[4];
+  wire mark_lag011_d9_end = mark_lag011_d9[1];
+  wire mark_lag011_d9_final = mark_lag011_d9[5];
+  wire mark_lag011_d9_real = mark_lag011_d9[2];
+  wire mark_lag011_d9_top = mark_lag011_d9[3];
+  wire mark_lag011_d9_valid = mark_lag011_d9[0];
+  wire mark_lag011_end = mark_lag011_held[1];
+  wire mark_lag011_final = mark_lag011_held[5];
+  wire mark_lag011_held_bottom = mark_lag011_held[4];
+  wire mark_lag011_held_end = mark_lag011_held[1];
+  wire mark_lag011_held_final = mark_lag011_held[5];
+  wire mark_lag011_held_real = mark_lag011_held[2];
+  wire mark_lag011_held_top = mark_lag011_held[3];
+  wire mark_lag011_held_valid = mark_lag011_held[0];
+  wire mark_lag011_real = mark_lag011_held[2];
+  wire mark_lag011_top = mark_lag011_held[3];
+  wire mark_lag011_valid = i_early[0];
+  wire [5:0] mark_lag012 = { mark_lag012_held[5:1], i_early[0] };
+  wire mark_lag012_bottom = mark_lag012_held[4];
+  wire mark_lag012_d1_bottom = mark_lag012_d1[4];
+  wire mark_lag012_d1_end = mark_lag012_d1[1];
+  wire mark_lag012_d1_final = mark_lag012_d1[5];
+  wire mark_lag012_d1_real = mark_lag012_d1[2];
+  wire mark_lag012_d1_top = mark_lag012_d1[3];
+  wire mark_lag012_d1_valid = mark_lag012_d1[0];
+  wire mark_lag012_d2_bottom = mark_lag012_d2[4];
+  wire mark_lag012_d2_end = mark_lag012_d2[1];
+  wire mark_lag012_d2_final = mark_lag012_d2[5];
+  wire mark_lag012_d2_real = mark_lag012_d2[2];
+  wire mark_lag012_d2_top = mark_lag012_d2[3];
+  wire mark_lag012_d2_valid = mark_lag012_d2[0];
+  wire mark_lag012_d3_bottom = mark_lag012_d3[4];
+  wire mark_lag012_d3_end = mark_lag012_d3[1];
+  wire mark_lag012_d3_final = mark_lag012_d3[5];
+  wire mark_lag012_d3_real = mark_lag012_d3[2];
+  wire mark_lag012_d3_top = mark_lag012_d3[3];
+  wire mark_lag012_d3_valid = mark_lag012_d3[0];
+  wire mark_lag012_d4_bottom = mark_lag012_d4[4];
+  wire mark_lag012_d4_end = mark_lag012_d4[1];
+  wire mark_lag012_d4_final = mark_lag012_d4[5];
+  wire mark_lag012_d4_real = mark_lag012_d4[2];
+  wire mark_lag012_d4_top = mark_lag012_d4[3];
+  wire mark_lag012_d4_valid = mark_lag012_d4[0];
+  wire mark_lag012_d5_bottom = mark_lag012_d5[4];
+  wire mark_lag012_d5_end = mark_lag012_d5[1];
+  wire mark_lag012_d5_final = mark_lag012_d5[5];
+  wire mark_lag012_d5_real = mark_lag012_d5[2];
+  wire mark_lag012_d5_top = mark_lag012_d5[3];
+  wire mark_lag012_d5_valid = mark_lag012_d5[0];
+  wire mark_lag012_d6_bottom = mark_lag012_d6[4];
+  wire mark_lag012_d6_end = mark_lag012_d6[1];
+  wire mark_lag012_d6_final = mark_lag012_d6[5];
+  wire mark_lag012_d6_real = mark_lag012_d6[2];
+  wire mark_lag012_d6_top = mark_lag012_d6[3];
+  wire mark_lag012_d6_valid = mark_lag012_d6[0];
+  wire mark_lag012_end = mark_lag012_held[1];
+  wire mark_lag012_final = mark_lag012_held[5];
+  wire mark_lag012_held_bottom = mark_lag012_held[4];
+  wire mark_lag012_held_end = mark_lag012_held[1];
+  wire mark_lag012_held_final = mark_lag012_held[5];
+  wire mark_lag012_held_real = mark_lag012_held[2];
+  wire mark_lag012_held_top = mark_lag012_held[3];
+  wire mark_lag012_held_valid = mark_lag012_held[0];
+  wire mark_lag012_real = mark_lag012_held[2];
+  wire mark_lag012_top = mark_lag012_held[3];
+  wire mark_lag012_valid = i_early[0];
+  wire signed [31:0] multiply13_lane0 = _24[32:1];
+  wire [16:0] multiply13_part0_lane0 = _22[33:17];
+  wire signed [20:0] multiply13_sum2_lane0 = _23[30:10];
+  wire signed [33:0] multiply19_lane0 = _29[34:1];
+  wire [16:0] multiply19_part0_lane0 = _27[33:17];
+  wire signed [22:0] multiply19_sum2_lane0 = _28[30:8];
+  wire signed [31:0] multiply6_lane0 = _20[32:1];
+  wire [16:0] multiply6_part0_lane0 = _18[33:17];
+  wire signed [20:0] multiply6_sum2_lane0 = _19[30:10];
+  wire [142:0] o_0 = o;
+  wire signed [28:0] o_0_coefficient0 = o[57:29];
+  wire signed [27:0] o_0_coefficient1 = o[85:58];
+  wire signed [27:0] o_0_coefficient2 = o[113:86];
+  wire signed [27:0] o_0_coefficient3 = o[141:114];
+  wire o_0_halo = o[142];
+  wire signed [28:0] o_0_layer0 = o[28:0];
+  wire o_early_bottom = o_early[4];
+  wire o_early_end = o_early[1];
+  wire o_early_final = o_early[5];
+  wire o_early_real = o_early[2];
+  wire o_early_top = o_early[3];
+  wire o_early_valid = o_early[0];
+  wire [7:0] row_buffer0_read_addr = row_address;
+  wire [7:0] row_buffer0_write_addr = address_2;
+  wire [142:0] row_buffer0_write_data = { i[142:86], i[57:29], i[85:58], i[28:0] };
+  wire row_buffer0_write_en = mark_lag000_d2[0];
+  wire [7:0] row_buffer4_read_addr = address_4;
+  wire [29:0] row_buffer4_read_data = previous7_from_row_lane0;
+  wire [7:0] row_buffer4_write_addr = address_6;
+  wire [29:0] row_buffer4_write_data = multiply6_d1_lane0[29:0];
+  wire row_buffer4_write_en = mark_lag000_d6[0];
+  wire setting_active = setting;
+  wire signed [31:0] sum20_lane0 = _30[31:0];
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -2216,24 +1742,19 @@ endmodule
 ///
 /// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
 /// read.en, since EnableInserter does not reach into an instance.
-module hopcell_cnn_cell__ram_row_buffer0(clk, write_en, write_addr, write_data, read_en, read_addr,
-    read_data, rst);
-  input clk;
-  input write_en;
-  input [7:0] write_addr;
-  input [142:0] write_data;
-  input read_en;
-  input [7:0] read_addr;
-  output [142:0] read_data;
-  reg [142:0] read_data; initial read_data = 143'h000000000000000000000000000000000000;
-  input rst;
-  wire [142:0] output_register;
-  wire [7:0] words_read_addr;
-  wire [142:0] words_read_data;
-  wire words_read_en;
-  wire [7:0] words_write_addr;
-  wire [142:0] words_write_data;
-  wire words_write_en;
+module hopcell_cnn_cell__ram_row_buffer0 (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [7:0] write_addr,
+  input  wire [142:0] write_data,
+  input  wire read_en,
+  input  wire [7:0] read_addr,
+  output reg  [142:0] read_data
+);
+  initial read_data = 143'h000000000000000000000000000000000000;
+  reg [142:0] words_read_data_reg;
+
   (* no_rw_check = 1 *)
   (* ram_style = "block" *)
   (* ramstyle = "no_rw_check" *)
@@ -2247,20 +1768,21 @@ module hopcell_cnn_cell__ram_row_buffer0(clk, write_en, write_addr, write_data, 
     if (write_en)
       words[write_addr] <= write_data;
   end
-  reg [142:0] words_read_data_reg;
   always @(posedge clk) begin
     if (read_en) words_read_data_reg <= words[read_addr];
   end
-  assign words_read_data = words_read_data_reg;
+  wire [142:0] words_read_data = words_read_data_reg;
   always @(posedge clk) begin
     if (read_en) read_data <= words_read_data;
   end
-  assign words_write_en = write_en;
-  assign words_write_addr = write_addr;
-  assign words_write_data = write_data;
-  assign words_read_addr = read_addr;
-  assign words_read_en = read_en;
-  assign output_register = read_data;
+
+  // Other names of the signals above, for waveforms.
+  wire [142:0] output_register = read_data;
+  wire [7:0] words_read_addr = read_addr;
+  wire words_read_en = read_en;
+  wire [7:0] words_write_addr = write_addr;
+  wire [142:0] words_write_data = write_data;
+  wire words_write_en = write_en;
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -2274,24 +1796,19 @@ endmodule
 ///
 /// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
 /// read.en, since EnableInserter does not reach into an instance.
-module hopcell_cnn_cell__ram_row_buffer4(clk, write_en, write_addr, write_data, read_en, read_addr,
-    read_data, rst);
-  input clk;
-  input write_en;
-  input [7:0] write_addr;
-  input [29:0] write_data;
-  input read_en;
-  input [7:0] read_addr;
-  output [29:0] read_data;
-  reg [29:0] read_data; initial read_data = 30'h00000000;
-  input rst;
-  wire [29:0] output_register;
-  wire [7:0] words_read_addr;
-  wire [29:0] words_read_data;
-  wire words_read_en;
-  wire [7:0] words_write_addr;
-  wire [29:0] words_write_data;
-  wire words_write_en;
+module hopcell_cnn_cell__ram_row_buffer4 (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [7:0] write_addr,
+  input  wire [29:0] write_data,
+  input  wire read_en,
+  input  wire [7:0] read_addr,
+  output reg  [29:0] read_data
+);
+  initial read_data = 30'h00000000;
+  reg [29:0] words_read_data_reg;
+
   (* no_rw_check = 1 *)
   (* ram_style = "block" *)
   (* ramstyle = "no_rw_check" *)
@@ -2305,75 +1822,57 @@ module hopcell_cnn_cell__ram_row_buffer4(clk, write_en, write_addr, write_data, 
     if (write_en)
       words[write_addr] <= write_data;
   end
-  reg [29:0] words_read_data_reg;
   always @(posedge clk) begin
     if (read_en) words_read_data_reg <= words[read_addr];
   end
-  assign words_read_data = words_read_data_reg;
+  wire [29:0] words_read_data = words_read_data_reg;
   always @(posedge clk) begin
     if (read_en) read_data <= words_read_data;
   end
-  assign words_write_en = write_en;
-  assign words_write_addr = write_addr;
-  assign words_write_data = write_data;
-  assign words_read_addr = read_addr;
-  assign words_read_en = read_en;
-  assign output_register = read_data;
+
+  // Other names of the signals above, for waveforms.
+  wire [29:0] output_register = read_data;
+  wire [7:0] words_read_addr = read_addr;
+  wire words_read_en = read_en;
+  wire [7:0] words_write_addr = write_addr;
+  wire [29:0] words_write_data = write_data;
+  wire words_write_en = write_en;
 endmodule
 
 /// Takes word whenever valid is set, and up to promised more after room falls.
 ///
 /// A read of block RAM takes two clocks and cannot be recalled, so its words go into a short FIFO.
-module hopcell_cnn_cell__queue(clk, word, valid, o_ready, room, o_payload, o_valid, rst);
-  input clk;
-  input [30:0] word;
-  input valid;
-  input o_ready;
-  output room;
-  reg room; initial room = 1'h0;
-  output [30:0] o_payload;
-  output o_valid;
-  input rst;
-  wire [7:0] _1;
-  wire [7:0] _10;
-  wire _4;
-  wire [7:0] _5;
-  wire [7:0] _6;
-  wire [4:0] _7;
-  wire [4:0] _9;
+module hopcell_cnn_cell__queue (
+  input  wire clk,
+  input  wire rst,
+  input  wire [30:0] word,
+  input  wire valid,
+  output reg  room,
+  output wire [30:0] o_payload,
+  output wire o_valid,
+  input  wire o_ready
+);
+  initial room = 1'h0;
   reg [3:0] arrived; initial arrived = 4'h0;
   reg arrives; initial arrives = 1'h0;
   reg arrives_stage1; initial arrives_stage1 = 1'h0;
   reg [3:0] departed; initial departed = 4'h0;
   wire [30:0] exit_i_payload;
   wire exit_i_ready;
-  wire exit_i_valid;
-  wire [30:0] exit_o_payload;
-  wire exit_o_ready;
-  wire exit_o_valid;
   reg [6:0] fetched; initial fetched = 7'h00;
-  wire has_room;
   reg [6:0] level; initial level = 7'h00;
   reg skid_has_room; initial skid_has_room = 1'h0;
-  wire [2:0] skid_read_addr;
-  wire [30:0] skid_read_data;
-  wire [2:0] skid_write_addr;
   wire [30:0] skid_write_data;
-  wire skid_write_en;
   reg [6:0] stored; initial stored = 7'h00;
-  wire [5:0] words_read_addr;
-  wire [30:0] words_read_data;
-  wire [5:0] words_write_addr;
-  wire [30:0] words_write_data;
-  wire words_write_en;
-  assign _1 = fetched - departed;
-  assign _4 = (stored != fetched) & skid_has_room;
-  assign _5 = stored + 1'h1;
-  assign _6 = fetched + 1'h1;
-  assign _7 = arrived + 1'h1;
-  assign _9 = departed + 1'h1;
-  assign _10 = stored - fetched;
-  assign exit_i_valid = arrived != departed;
+
+  wire [7:0] _1 = fetched - departed;
+  wire _4 = (stored != fetched) & skid_has_room;
+  wire [7:0] _5 = stored + 1'h1;
+  wire [7:0] _6 = fetched + 1'h1;
+  wire [4:0] _7 = arrived + 1'h1;
+  wire [4:0] _9 = departed + 1'h1;
+  wire [7:0] _10 = stored - fetched;
+  wire exit_i_valid = arrived != departed;
   always @(posedge clk)
     skid_has_room <= _1[3:0] < 3'h6;
   always @(posedge clk)
@@ -2382,32 +1881,32 @@ module hopcell_cnn_cell__queue(clk, word, valid, o_ready, room, o_payload, o_val
     room <= level < 5'h1a;
   hopcell_cnn_cell__register_slice_exit exit (
     .clk(clk),
+    .rst(rst),
     .i_payload(exit_i_payload),
-    .i_ready(exit_i_ready),
     .i_valid(exit_i_valid),
+    .i_ready(exit_i_ready),
     .o_payload(o_payload),
-    .o_ready(o_ready),
     .o_valid(o_valid),
-    .rst(rst)
+    .o_ready(o_ready)
   );
   hopcell_cnn_cell__ram_skid skid (
     .clk(clk),
-    .read_addr(departed[2:0]),
-    .read_data(exit_i_payload),
     .rst(rst),
+    .write_en(arrives),
     .write_addr(arrived[2:0]),
     .write_data(skid_write_data),
-    .write_en(arrives)
+    .read_addr(departed[2:0]),
+    .read_data(exit_i_payload)
   );
   hopcell_cnn_cell__ram_words words_inst (
     .clk(clk),
-    .read_addr(fetched[5:0]),
-    .read_data(skid_write_data),
-    .read_en(1'h1),
     .rst(rst),
+    .write_en(valid),
     .write_addr(stored[5:0]),
     .write_data(word),
-    .write_en(valid)
+    .read_en(1'h1),
+    .read_addr(fetched[5:0]),
+    .read_data(skid_write_data)
   );
   always @(posedge clk) begin
     arrives_stage1 <= _4;
@@ -2433,19 +1932,21 @@ module hopcell_cnn_cell__queue(clk, word, valid, o_ready, room, o_payload, o_val
     if (exit_i_valid & exit_i_ready) departed <= _9[3:0];
     if (rst) departed <= 4'h0;
   end
-  assign has_room = room;
-  assign words_write_en = valid;
-  assign words_write_addr = stored[5:0];
-  assign words_write_data = word;
-  assign words_read_addr = fetched[5:0];
-  assign skid_write_en = arrives;
-  assign skid_write_addr = arrived[2:0];
-  assign words_read_data = skid_write_data;
-  assign skid_read_addr = departed[2:0];
-  assign skid_read_data = exit_i_payload;
-  assign exit_o_payload = o_payload;
-  assign exit_o_ready = o_ready;
-  assign exit_o_valid = o_valid;
+
+  // Other names of the signals above, for waveforms.
+  wire [30:0] exit_o_payload = o_payload;
+  wire exit_o_ready = o_ready;
+  wire exit_o_valid = o_valid;
+  wire has_room = room;
+  wire [2:0] skid_read_addr = departed[2:0];
+  wire [30:0] skid_read_data = exit_i_payload;
+  wire [2:0] skid_write_addr = arrived[2:0];
+  wire skid_write_en = arrives;
+  wire [5:0] words_read_addr = fetched[5:0];
+  wire [30:0] words_read_data = skid_write_data;
+  wire [5:0] words_write_addr = stored[5:0];
+  wire [30:0] words_write_data = word;
+  wire words_write_en = valid;
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -2459,24 +1960,19 @@ endmodule
 ///
 /// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
 /// read.en, since EnableInserter does not reach into an instance.
-module hopcell_cnn_cell__ram_words(clk, write_en, write_addr, write_data, read_en, read_addr,
-    read_data, rst);
-  input clk;
-  input write_en;
-  input [5:0] write_addr;
-  input [30:0] write_data;
-  input read_en;
-  input [5:0] read_addr;
-  output [30:0] read_data;
-  reg [30:0] read_data; initial read_data = 31'h00000000;
-  input rst;
-  wire [30:0] output_register;
-  wire [5:0] words_read_addr;
-  wire [30:0] words_read_data;
-  wire words_read_en;
-  wire [5:0] words_write_addr;
-  wire [30:0] words_write_data;
-  wire words_write_en;
+module hopcell_cnn_cell__ram_words (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [5:0] write_addr,
+  input  wire [30:0] write_data,
+  input  wire read_en,
+  input  wire [5:0] read_addr,
+  output reg  [30:0] read_data
+);
+  initial read_data = 31'h00000000;
+  reg [30:0] words_read_data_reg;
+
   (* no_rw_check = 1 *)
   (* ram_style = "auto" *)
   (* ramstyle = "no_rw_check" *)
@@ -2490,20 +1986,21 @@ module hopcell_cnn_cell__ram_words(clk, write_en, write_addr, write_data, read_e
     if (write_en)
       words[write_addr] <= write_data;
   end
-  reg [30:0] words_read_data_reg;
   always @(posedge clk) begin
     if (read_en) words_read_data_reg <= words[read_addr];
   end
-  assign words_read_data = words_read_data_reg;
+  wire [30:0] words_read_data = words_read_data_reg;
   always @(posedge clk) begin
     if (read_en) read_data <= words_read_data;
   end
-  assign words_write_en = write_en;
-  assign words_write_addr = write_addr;
-  assign words_write_data = write_data;
-  assign words_read_addr = read_addr;
-  assign words_read_en = read_en;
-  assign output_register = read_data;
+
+  // Other names of the signals above, for waveforms.
+  wire [30:0] output_register = read_data;
+  wire [5:0] words_read_addr = read_addr;
+  wire words_read_en = read_en;
+  wire [5:0] words_write_addr = write_addr;
+  wire [30:0] words_write_data = write_data;
+  wire words_write_en = write_en;
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -2517,19 +2014,16 @@ endmodule
 ///
 /// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
 /// read.en, since EnableInserter does not reach into an instance.
-module hopcell_cnn_cell__ram_skid(clk, write_en, write_addr, write_data, read_addr, read_data, rst);
-  input clk;
-  input write_en;
-  input [2:0] write_addr;
-  input [30:0] write_data;
-  input [2:0] read_addr;
-  output [30:0] read_data;
-  input rst;
-  wire [2:0] words_read_addr;
-  wire [30:0] words_read_data;
-  wire [2:0] words_write_addr;
-  wire [30:0] words_write_data;
-  wire words_write_en;
+module hopcell_cnn_cell__ram_skid (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [2:0] write_addr,
+  input  wire [30:0] write_data,
+  input  wire [2:0] read_addr,
+  output wire [30:0] read_data
+);
+
   (* no_rw_check = 1 *)
   (* ram_style = "auto" *)
   (* ramstyle = "no_rw_check" *)
@@ -2544,35 +2038,35 @@ module hopcell_cnn_cell__ram_skid(clk, write_en, write_addr, write_data, read_ad
       words[write_addr] <= write_data;
   end
   assign read_data = words[read_addr];
-  assign words_write_en = write_en;
-  assign words_write_addr = write_addr;
-  assign words_write_data = write_data;
-  assign words_read_addr = read_addr;
-  assign words_read_data = read_data;
+
+  // Other names of the signals above, for waveforms.
+  wire [2:0] words_read_addr = read_addr;
+  wire [30:0] words_read_data = read_data;
+  wire [2:0] words_write_addr = write_addr;
+  wire [30:0] words_write_data = write_data;
+  wire words_write_en = write_en;
 endmodule
 
 /// A skid buffer: passes stream i to o with valid, ready and the payload all registered.
 ///
 /// Latency is one clock, at one beat per clock.
-module hopcell_cnn_cell__register_slice_exit(clk, i_payload, i_valid, o_ready, i_ready, o_payload,
-    o_valid, rst);
-  input clk;
-  input [30:0] i_payload;
-  input i_valid;
-  input o_ready;
-  output i_ready;
-  reg i_ready; initial i_ready = 1'h1;
-  output [30:0] o_payload;
-  reg [30:0] o_payload; initial o_payload = 31'h00000000;
-  output o_valid;
-  reg o_valid; initial o_valid = 1'h0;
-  input rst;
+module hopcell_cnn_cell__register_slice_exit (
+  input  wire clk,
+  input  wire rst,
+  input  wire [30:0] i_payload,
+  input  wire i_valid,
+  output reg  i_ready,
+  output reg  [30:0] o_payload,
+  output reg  o_valid,
+  input  wire o_ready
+);
+  initial i_ready = 1'h1;
+  initial o_payload = 31'h00000000;
+  initial o_valid = 1'h0;
   wire _1;
-  wire _2;
-  wire [30:0] output_payload;
-  wire skid_empty;
   reg [30:0] skid_payload; initial skid_payload = 31'h00000000;
-  assign _2 = o_ready | _1;
+
+  wire _2 = o_ready | _1;
   assign _1 = ~o_valid;
   always @(posedge clk) begin
     if (i_ready) skid_payload <= i_payload;
@@ -2598,7 +2092,9 @@ module hopcell_cnn_cell__register_slice_exit(clk, i_payload, i_valid, o_ready, i
       end
     end
   end
-  assign skid_empty = i_ready;
-  assign output_payload = o_payload;
+
+  // Other names of the signals above, for waveforms.
+  wire [30:0] output_payload = o_payload;
+  wire skid_empty = i_ready;
 endmodule
 /* verilator lint_restore */

@@ -33,55 +33,40 @@
 ///
 /// No valid or ready output is high unless aresetn is. Each tdata is a whole number of
 /// bytes: the bits added at the top are 0 on an output and ignored on an input.
-module hopcell_cnn_template(aresetn, s_axis_job_tdata, s_axis_job_tvalid, s_axis_tdata,
-    s_axis_tvalid, m_axis_tready, s_axis_job_tready, s_axis_tready, m_axis_tdata, m_axis_tlast,
-    m_axis_tuser, m_axis_tvalid, aclk);
+module hopcell_cnn_template (
+  input  wire aclk,
+  input  wire aresetn,
+  input  wire [79:0] s_axis_job_tdata,
+  input  wire s_axis_job_tvalid,
+  output reg  s_axis_job_tready,
+  input  wire [39:0] s_axis_tdata,
+  input  wire s_axis_tvalid,
+  output reg  s_axis_tready,
+  output wire [23:0] m_axis_tdata,
+  output wire m_axis_tlast,
+  output wire m_axis_tuser,
+  output reg  m_axis_tvalid,
+  input  wire m_axis_tready
+);
   reg start_of_time; initial start_of_time = 0;
-  input aresetn;
-  input [79:0] s_axis_job_tdata;
-  input s_axis_job_tvalid;
-  input [39:0] s_axis_tdata;
-  input s_axis_tvalid;
-  input m_axis_tready;
-  output s_axis_job_tready;
-  reg s_axis_job_tready;
-  output s_axis_tready;
-  reg s_axis_tready;
-  output [23:0] m_axis_tdata;
-  output m_axis_tlast;
-  output m_axis_tuser;
-  output m_axis_tvalid;
-  reg m_axis_tvalid;
-  input aclk;
-  wire clk;
   wire [25:0] core_m_axis_payload;
-  wire [23:0] core_m_axis_payload_data;
-  wire core_m_axis_payload_last;
-  wire core_m_axis_payload_user;
-  wire core_m_axis_ready;
   wire core_m_axis_valid;
-  wire [79:0] core_s_axis_job_payload;
-  wire [79:0] core_s_axis_job_payload_data;
   wire core_s_axis_job_ready;
-  wire core_s_axis_job_valid;
-  wire [39:0] core_s_axis_payload;
-  wire [39:0] core_s_axis_payload_data;
   wire core_s_axis_ready;
-  wire core_s_axis_valid;
-  wire rst;
-  assign rst = ~aresetn;
+
+  wire rst = ~aresetn;
   hopcell_cnn_template__fixed_template_array core (
     .clk(aclk),
-    .m_axis_payload(core_m_axis_payload),
-    .m_axis_ready(m_axis_tready),
-    .m_axis_valid(core_m_axis_valid),
     .rst(rst),
     .s_axis_job_payload(s_axis_job_tdata),
-    .s_axis_job_ready(core_s_axis_job_ready),
     .s_axis_job_valid(s_axis_job_tvalid),
+    .s_axis_job_ready(core_s_axis_job_ready),
     .s_axis_payload(s_axis_tdata),
+    .s_axis_valid(s_axis_tvalid),
     .s_axis_ready(core_s_axis_ready),
-    .s_axis_valid(s_axis_tvalid)
+    .m_axis_payload(core_m_axis_payload),
+    .m_axis_valid(core_m_axis_valid),
+    .m_axis_ready(m_axis_tready)
   );
   always @* begin
     if (start_of_time) begin end
@@ -98,328 +83,94 @@ module hopcell_cnn_template(aresetn, s_axis_job_tdata, s_axis_job_tvalid, s_axis
     m_axis_tvalid = 1'h0;
     if (aresetn) m_axis_tvalid = core_m_axis_valid;
   end
-  assign clk = aclk;
-  assign core_s_axis_job_payload = s_axis_job_tdata;
-  assign core_s_axis_job_valid = s_axis_job_tvalid;
-  assign core_s_axis_payload = s_axis_tdata;
-  assign core_s_axis_valid = s_axis_tvalid;
-  assign core_m_axis_ready = m_axis_tready;
   assign m_axis_tdata = core_m_axis_payload[23:0];
   assign m_axis_tlast = core_m_axis_payload[24];
   assign m_axis_tuser = core_m_axis_payload[25];
-  assign core_s_axis_job_payload_data = s_axis_job_tdata;
-  assign core_s_axis_payload_data = s_axis_tdata;
-  assign core_m_axis_payload_data = core_m_axis_payload[23:0];
-  assign core_m_axis_payload_last = core_m_axis_payload[24];
-  assign core_m_axis_payload_user = core_m_axis_payload[25];
+
+  // Other names of the signals above, for waveforms.
+  wire clk = aclk;
+  wire [23:0] core_m_axis_payload_data = core_m_axis_payload[23:0];
+  wire core_m_axis_payload_last = core_m_axis_payload[24];
+  wire core_m_axis_payload_user = core_m_axis_payload[25];
+  wire core_m_axis_ready = m_axis_tready;
+  wire [79:0] core_s_axis_job_payload = s_axis_job_tdata;
+  wire [79:0] core_s_axis_job_payload_data = s_axis_job_tdata;
+  wire core_s_axis_job_valid = s_axis_job_tvalid;
+  wire [39:0] core_s_axis_payload = s_axis_tdata;
+  wire [39:0] core_s_axis_payload_data = s_axis_tdata;
+  wire core_s_axis_valid = s_axis_tvalid;
 endmodule
 
 /// A stage that turns the image into its drive, then stages iterations. No multipliers.
 ///
 /// Chain describes the ports.
-module hopcell_cnn_template__fixed_template_array(clk, s_axis_job_payload, s_axis_job_valid,
-    s_axis_payload, s_axis_valid, m_axis_ready, s_axis_job_ready, s_axis_ready, m_axis_payload,
-    m_axis_valid, rst);
-  input clk;
-  input [79:0] s_axis_job_payload;
-  input s_axis_job_valid;
-  input [39:0] s_axis_payload;
-  input s_axis_valid;
-  input m_axis_ready;
-  output s_axis_job_ready;
-  output s_axis_ready;
-  output [25:0] m_axis_payload;
-  output m_axis_valid;
-  input rst;
-  wire _11;
-  wire _12;
-  wire _13;
-  wire _14;
+module hopcell_cnn_template__fixed_template_array (
+  input  wire clk,
+  input  wire rst,
+  input  wire [79:0] s_axis_job_payload,
+  input  wire s_axis_job_valid,
+  output wire s_axis_job_ready,
+  input  wire [39:0] s_axis_payload,
+  input  wire s_axis_valid,
+  output wire s_axis_ready,
+  output wire [25:0] m_axis_payload,
+  output wire m_axis_valid,
+  input  wire m_axis_ready
+);
   wire _15;
-  wire _17;
-  wire _18;
-  wire _19;
-  wire _2;
-  wire _20;
   wire _21;
-  wire _23;
-  wire _24;
-  wire _25;
-  wire _26;
   wire _27;
   wire _28;
-  wire _29;
-  wire _30;
   wire _31;
   wire _35;
-  wire _5;
-  wire _6;
-  wire _7;
-  wire _8;
-  wire _9;
   reg [39:0] entering; initial entering = 40'h0000000000;
   reg [39:0] entering_stage1; initial entering_stage1 = 40'h0000000000;
   reg [39:0] entering_stage2; initial entering_stage2 = 40'h0000000000;
-  wire [39:0] entry_slice_i_payload;
-  wire [39:0] entry_slice_i_payload_data;
-  wire entry_slice_i_ready;
-  wire entry_slice_i_valid;
   wire [39:0] entry_slice_o_payload;
-  wire [39:0] entry_slice_o_payload_data;
   wire entry_slice_o_ready;
-  wire entry_slice_o_valid;
   wire feeder_active;
-  wire [5:0] feeder_early;
-  wire feeder_early_bottom;
-  wire feeder_early_end;
-  wire feeder_early_final;
-  wire feeder_early_real;
-  wire feeder_early_top;
-  wire feeder_early_valid;
-  wire feeder_frame_out;
   wire [79:0] feeder_job_payload;
-  wire [15:0] feeder_job_payload_columns;
-  wire [15:0] feeder_job_payload_frames;
-  wire [23:0] feeder_job_payload_planes;
-  wire [23:0] feeder_job_payload_rows;
-  wire feeder_job_ready;
   wire feeder_job_valid;
   wire feeder_last_frame;
   wire feeder_offered;
   wire feeder_room;
-  wire feeder_take;
   reg flags_after_stage0; initial flags_after_stage0 = 1'h0;
   reg flags_after_stage1; initial flags_after_stage1 = 1'h0;
   reg flags_after_stage2; initial flags_after_stage2 = 1'h0;
   reg flags_after_stage3; initial flags_after_stage3 = 1'h0;
   reg flags_after_stage4; initial flags_after_stage4 = 1'h0;
   reg job_flags; initial job_flags = 1'h0;
-  wire [79:0] job_slice_i_payload;
-  wire [79:0] job_slice_i_payload_data;
-  wire job_slice_i_ready;
-  wire job_slice_i_valid;
-  wire [79:0] job_slice_o_payload;
-  wire [79:0] job_slice_o_payload_data;
   wire job_slice_o_ready;
-  wire job_slice_o_valid;
-  wire [23:0] m_axis_payload_data;
-  wire m_axis_payload_last;
-  wire m_axis_payload_user;
   reg [5:0] mark_after_stage0; initial mark_after_stage0 = 6'h00;
-  wire mark_after_stage0_bottom;
-  wire mark_after_stage0_end;
-  wire mark_after_stage0_final;
-  wire mark_after_stage0_real;
-  wire mark_after_stage0_top;
-  wire mark_after_stage0_valid;
   reg [5:0] mark_after_stage0_stage1; initial mark_after_stage0_stage1 = 6'h00;
-  wire mark_after_stage0_stage1_bottom;
-  wire mark_after_stage0_stage1_end;
-  wire mark_after_stage0_stage1_final;
-  wire mark_after_stage0_stage1_real;
-  wire mark_after_stage0_stage1_top;
-  wire mark_after_stage0_stage1_valid;
   reg [5:0] mark_after_stage1; initial mark_after_stage1 = 6'h00;
-  wire mark_after_stage1_bottom;
-  wire mark_after_stage1_end;
-  wire mark_after_stage1_final;
-  wire mark_after_stage1_real;
-  wire mark_after_stage1_top;
-  wire mark_after_stage1_valid;
   reg [5:0] mark_after_stage1_stage1; initial mark_after_stage1_stage1 = 6'h00;
-  wire mark_after_stage1_stage1_bottom;
-  wire mark_after_stage1_stage1_end;
-  wire mark_after_stage1_stage1_final;
-  wire mark_after_stage1_stage1_real;
-  wire mark_after_stage1_stage1_top;
-  wire mark_after_stage1_stage1_valid;
   reg [5:0] mark_after_stage2; initial mark_after_stage2 = 6'h00;
-  wire mark_after_stage2_bottom;
-  wire mark_after_stage2_end;
-  wire mark_after_stage2_final;
-  wire mark_after_stage2_real;
-  wire mark_after_stage2_top;
-  wire mark_after_stage2_valid;
   reg [5:0] mark_after_stage2_stage1; initial mark_after_stage2_stage1 = 6'h00;
-  wire mark_after_stage2_stage1_bottom;
-  wire mark_after_stage2_stage1_end;
-  wire mark_after_stage2_stage1_final;
-  wire mark_after_stage2_stage1_real;
-  wire mark_after_stage2_stage1_top;
-  wire mark_after_stage2_stage1_valid;
   reg [5:0] mark_after_stage3; initial mark_after_stage3 = 6'h00;
-  wire mark_after_stage3_bottom;
-  wire mark_after_stage3_end;
-  wire mark_after_stage3_final;
-  wire mark_after_stage3_real;
-  wire mark_after_stage3_top;
-  wire mark_after_stage3_valid;
   reg [5:0] mark_after_stage3_stage1; initial mark_after_stage3_stage1 = 6'h00;
-  wire mark_after_stage3_stage1_bottom;
-  wire mark_after_stage3_stage1_end;
-  wire mark_after_stage3_stage1_final;
-  wire mark_after_stage3_stage1_real;
-  wire mark_after_stage3_stage1_top;
-  wire mark_after_stage3_stage1_valid;
   reg [5:0] mark_after_stage4; initial mark_after_stage4 = 6'h00;
-  wire mark_after_stage4_bottom;
-  wire mark_after_stage4_end;
-  wire mark_after_stage4_final;
-  wire mark_after_stage4_real;
-  wire mark_after_stage4_top;
-  wire mark_after_stage4_valid;
   reg [5:0] mark_after_stage4_stage1; initial mark_after_stage4_stage1 = 6'h00;
-  wire mark_after_stage4_stage1_bottom;
-  wire mark_after_stage4_stage1_end;
-  wire mark_after_stage4_stage1_final;
-  wire mark_after_stage4_stage1_real;
-  wire mark_after_stage4_stage1_top;
-  wire mark_after_stage4_stage1_valid;
-  wire no_flags;
   wire [20:0] queue_o_payload;
-  wire queue_o_ready;
-  wire queue_o_valid;
-  wire queue_room;
-  wire queue_valid;
-  wire [20:0] queue_word;
   reg result_last; initial result_last = 1'h0;
   reg result_last_stage1; initial result_last_stage1 = 1'h0;
   reg result_valid; initial result_valid = 1'h0;
   reg result_valid_stage1; initial result_valid_stage1 = 1'h0;
   reg [18:0] results; initial results = 19'h00000;
   reg [18:0] results_stage1; initial results_stage1 = 19'h00000;
-  wire [79:0] s_axis_job_payload_data;
-  wire [39:0] s_axis_payload_data;
-  wire stage0_flags;
-  wire stage0_flags_0;
-  wire [35:0] stage0_i;
-  wire [35:0] stage0_i_0;
-  wire stage0_i_0_moved;
-  wire signed [16:0] stage0_i_0_source;
-  wire signed [17:0] stage0_i_0_state;
   wire [5:0] stage0_i_early;
-  wire stage0_i_early_bottom;
-  wire stage0_i_early_end;
-  wire stage0_i_early_final;
-  wire stage0_i_early_real;
-  wire stage0_i_early_top;
-  wire stage0_i_early_valid;
-  wire [35:0] stage0_o;
-  wire [35:0] stage0_o_0;
-  wire stage0_o_0_moved;
-  wire signed [16:0] stage0_o_0_source;
-  wire signed [17:0] stage0_o_0_state;
-  wire [5:0] stage0_o_early;
-  wire stage0_o_early_bottom;
-  wire stage0_o_early_end;
-  wire stage0_o_early_final;
-  wire stage0_o_early_real;
-  wire stage0_o_early_top;
-  wire stage0_o_early_valid;
-  wire stage1_flags;
-  wire stage1_flags_0;
   wire [35:0] stage1_i;
-  wire [35:0] stage1_i_0;
-  wire stage1_i_0_moved;
-  wire signed [16:0] stage1_i_0_source;
-  wire signed [17:0] stage1_i_0_state;
   wire [5:0] stage1_i_early;
-  wire stage1_i_early_bottom;
-  wire stage1_i_early_end;
-  wire stage1_i_early_final;
-  wire stage1_i_early_real;
-  wire stage1_i_early_top;
-  wire stage1_i_early_valid;
-  wire [35:0] stage1_o;
-  wire [35:0] stage1_o_0;
-  wire stage1_o_0_moved;
-  wire signed [16:0] stage1_o_0_source;
-  wire signed [17:0] stage1_o_0_state;
-  wire [5:0] stage1_o_early;
-  wire stage1_o_early_bottom;
-  wire stage1_o_early_end;
-  wire stage1_o_early_final;
-  wire stage1_o_early_real;
-  wire stage1_o_early_top;
-  wire stage1_o_early_valid;
-  wire stage2_flags;
-  wire stage2_flags_0;
   wire [35:0] stage2_i;
-  wire [35:0] stage2_i_0;
-  wire stage2_i_0_moved;
-  wire signed [16:0] stage2_i_0_source;
-  wire signed [17:0] stage2_i_0_state;
   wire [5:0] stage2_i_early;
-  wire stage2_i_early_bottom;
-  wire stage2_i_early_end;
-  wire stage2_i_early_final;
-  wire stage2_i_early_real;
-  wire stage2_i_early_top;
-  wire stage2_i_early_valid;
-  wire [35:0] stage2_o;
-  wire [35:0] stage2_o_0;
-  wire stage2_o_0_moved;
-  wire signed [16:0] stage2_o_0_source;
-  wire signed [17:0] stage2_o_0_state;
-  wire [5:0] stage2_o_early;
-  wire stage2_o_early_bottom;
-  wire stage2_o_early_end;
-  wire stage2_o_early_final;
-  wire stage2_o_early_real;
-  wire stage2_o_early_top;
-  wire stage2_o_early_valid;
-  wire stage3_flags;
-  wire stage3_flags_0;
   wire [35:0] stage3_i;
-  wire [35:0] stage3_i_0;
-  wire stage3_i_0_moved;
-  wire signed [16:0] stage3_i_0_source;
-  wire signed [17:0] stage3_i_0_state;
   wire [5:0] stage3_i_early;
-  wire stage3_i_early_bottom;
-  wire stage3_i_early_end;
-  wire stage3_i_early_final;
-  wire stage3_i_early_real;
-  wire stage3_i_early_top;
-  wire stage3_i_early_valid;
-  wire [35:0] stage3_o;
-  wire [35:0] stage3_o_0;
-  wire stage3_o_0_moved;
-  wire signed [16:0] stage3_o_0_source;
-  wire signed [17:0] stage3_o_0_state;
-  wire [5:0] stage3_o_early;
-  wire stage3_o_early_bottom;
-  wire stage3_o_early_end;
-  wire stage3_o_early_final;
-  wire stage3_o_early_real;
-  wire stage3_o_early_top;
-  wire stage3_o_early_valid;
   wire stage4_flags;
-  wire stage4_flags_0;
   wire [35:0] stage4_i;
-  wire [35:0] stage4_i_0;
-  wire stage4_i_0_moved;
-  wire signed [16:0] stage4_i_0_source;
-  wire signed [17:0] stage4_i_0_state;
   wire [5:0] stage4_i_early;
-  wire stage4_i_early_bottom;
-  wire stage4_i_early_end;
-  wire stage4_i_early_final;
-  wire stage4_i_early_real;
-  wire stage4_i_early_top;
-  wire stage4_i_early_valid;
   wire [35:0] stage4_o;
-  wire [35:0] stage4_o_0;
-  wire stage4_o_0_moved;
-  wire signed [16:0] stage4_o_0_source;
-  wire signed [17:0] stage4_o_0_state;
   wire [5:0] stage4_o_early;
-  wire stage4_o_early_bottom;
-  wire stage4_o_early_end;
-  wire stage4_o_early_final;
-  wire stage4_o_early_real;
-  wire stage4_o_early_top;
-  wire stage4_o_early_valid;
+
   always @(posedge clk)
     results_stage1 <= _31 ? stage4_o[18:0] : 19'h00000;
   always @(posedge clk)
@@ -434,9 +185,9 @@ module hopcell_cnn_template__fixed_template_array(clk, s_axis_job_payload, s_axi
     result_last <= result_last_stage1;
   always @(posedge clk)
     job_flags <= feeder_active ? (job_flags | flags_after_stage4) : 1'h0;
-  assign queue_valid = result_valid & feeder_active;
-  assign feeder_frame_out = queue_valid & result_last;
-  assign _2 = (result_last & feeder_last_frame) ? job_flags : 1'h0;
+  wire queue_valid = result_valid & feeder_active;
+  wire feeder_frame_out = queue_valid & result_last;
+  wire _2 = (result_last & feeder_last_frame) ? job_flags : 1'h0;
   assign _28 = mark_after_stage4[0] & mark_after_stage4[2];
   always @(posedge clk)
     entering_stage1 <= feeder_offered ? entry_slice_o_payload : 40'h0000000000;
@@ -476,330 +227,332 @@ module hopcell_cnn_template__fixed_template_array(clk, s_axis_job_payload, s_axi
     flags_after_stage4 <= flags_after_stage3 | (_31 ? stage4_flags : 1'h0);
   hopcell_cnn_template__register_slice_entry_slice entry_slice (
     .clk(clk),
+    .rst(rst),
     .i_payload(s_axis_payload),
-    .i_ready(s_axis_ready),
     .i_valid(s_axis_valid),
+    .i_ready(s_axis_ready),
     .o_payload(entry_slice_o_payload),
-    .o_ready(entry_slice_o_ready),
     .o_valid(feeder_offered),
-    .rst(rst)
+    .o_ready(entry_slice_o_ready)
   );
   hopcell_cnn_template__feeder feeder (
-    .active(feeder_active),
     .clk(clk),
-    .early(stage0_i_early),
-    .frame_out(feeder_frame_out),
+    .rst(rst),
     .job_payload(feeder_job_payload),
-    .job_ready(job_slice_o_ready),
     .job_valid(feeder_job_valid),
-    .last_frame(feeder_last_frame),
+    .job_ready(job_slice_o_ready),
     .offered(feeder_offered),
     .room(feeder_room),
-    .rst(rst),
-    .take(entry_slice_o_ready)
+    .frame_out(feeder_frame_out),
+    .take(entry_slice_o_ready),
+    .early(stage0_i_early),
+    .active(feeder_active),
+    .last_frame(feeder_last_frame)
   );
   hopcell_cnn_template__register_slice_job_slice job_slice (
     .clk(clk),
+    .rst(rst),
     .i_payload(s_axis_job_payload),
-    .i_ready(s_axis_job_ready),
     .i_valid(s_axis_job_valid),
+    .i_ready(s_axis_job_ready),
     .o_payload(feeder_job_payload),
-    .o_ready(job_slice_o_ready),
     .o_valid(feeder_job_valid),
-    .rst(rst)
+    .o_ready(job_slice_o_ready)
   );
   hopcell_cnn_template__queue queue (
     .clk(clk),
-    .o_payload(queue_o_payload),
-    .o_ready(m_axis_ready),
-    .o_valid(m_axis_valid),
-    .room(feeder_room),
     .rst(rst),
+    .word({ results, _2, result_last }),
     .valid(queue_valid),
-    .word({ results, _2, result_last })
+    .room(feeder_room),
+    .o_payload(queue_o_payload),
+    .o_valid(m_axis_valid),
+    .o_ready(m_axis_ready)
   );
   hopcell_cnn_template__template_stage_stage0 stage0 (
     .clk(clk),
-    .i(entering[35:0]),
+    .rst(rst),
     .i_early(stage0_i_early),
-    .o(stage1_i),
+    .i(entering[35:0]),
     .o_early(stage1_i_early),
-    .rst(rst)
+    .o(stage1_i)
   );
   hopcell_cnn_template__template_stage_stage1 stage1 (
     .clk(clk),
-    .i(stage1_i),
+    .rst(rst),
     .i_early(stage1_i_early),
-    .o(stage2_i),
+    .i(stage1_i),
     .o_early(stage2_i_early),
-    .rst(rst)
+    .o(stage2_i)
   );
   hopcell_cnn_template__template_stage_stage1 stage2 (
     .clk(clk),
-    .i(stage2_i),
+    .rst(rst),
     .i_early(stage2_i_early),
-    .o(stage3_i),
+    .i(stage2_i),
     .o_early(stage3_i_early),
-    .rst(rst)
+    .o(stage3_i)
   );
   hopcell_cnn_template__template_stage_stage1 stage3 (
     .clk(clk),
-    .i(stage3_i),
+    .rst(rst),
     .i_early(stage3_i_early),
-    .o(stage4_i),
+    .i(stage3_i),
     .o_early(stage4_i_early),
-    .rst(rst)
+    .o(stage4_i)
   );
   hopcell_cnn_template__template_stage_stage4 stage4 (
     .clk(clk),
-    .flags(stage4_flags),
-    .i(stage4_i),
+    .rst(rst),
     .i_early(stage4_i_early),
-    .o(stage4_o),
+    .i(stage4_i),
     .o_early(stage4_o_early),
-    .rst(rst)
+    .o(stage4_o),
+    .flags(stage4_flags)
   );
-  assign job_slice_i_valid = s_axis_job_valid;
-  assign job_slice_i_payload = s_axis_job_payload;
-  assign job_slice_i_ready = s_axis_job_ready;
-  assign feeder_job_ready = job_slice_o_ready;
-  assign job_slice_o_valid = feeder_job_valid;
-  assign job_slice_o_payload = feeder_job_payload;
-  assign entry_slice_i_valid = s_axis_valid;
-  assign entry_slice_i_payload = s_axis_payload;
-  assign entry_slice_i_ready = s_axis_ready;
-  assign entry_slice_o_valid = feeder_offered;
-  assign feeder_take = entry_slice_o_ready;
-  assign feeder_early = stage0_i_early;
-  assign stage0_i = entering[35:0];
-  assign stage0_o_early = stage1_i_early;
-  assign stage0_o = stage1_i;
-  assign stage1_o_early = stage2_i_early;
-  assign stage1_o = stage2_i;
-  assign stage2_o_early = stage3_i_early;
-  assign stage2_o = stage3_i;
-  assign stage3_o_early = stage4_i_early;
-  assign stage3_o = stage4_i;
-  assign queue_room = feeder_room;
-  assign queue_word = { results, _2, result_last };
-  assign queue_o_valid = m_axis_valid;
-  assign queue_o_ready = m_axis_ready;
-  assign no_flags = 1'h0;
-  assign stage0_flags = 1'h0;
-  assign stage1_flags = 1'h0;
-  assign stage2_flags = 1'h0;
-  assign stage3_flags = 1'h0;
-  assign s_axis_job_payload_data = s_axis_job_payload;
-  assign s_axis_payload_data = s_axis_payload;
-  assign m_axis_payload_data = m_axis_payload[23:0];
-  assign m_axis_payload_last = m_axis_payload[24];
-  assign m_axis_payload_user = m_axis_payload[25];
-  assign job_slice_i_payload_data = s_axis_job_payload;
-  assign feeder_job_payload_columns = feeder_job_payload[15:0];
-  assign feeder_job_payload_rows = feeder_job_payload[39:16];
-  assign feeder_job_payload_planes = feeder_job_payload[63:40];
-  assign feeder_job_payload_frames = feeder_job_payload[79:64];
-  assign job_slice_o_payload_data = feeder_job_payload;
-  assign entry_slice_i_payload_data = s_axis_payload;
-  assign stage0_i_early_valid = stage0_i_early[0];
-  assign stage0_i_early_end = stage0_i_early[1];
-  assign stage0_i_early_real = stage0_i_early[2];
-  assign stage0_i_early_top = stage0_i_early[3];
-  assign stage0_i_early_bottom = stage0_i_early[4];
-  assign stage0_i_early_final = stage0_i_early[5];
-  assign feeder_early_valid = stage0_i_early[0];
-  assign feeder_early_end = stage0_i_early[1];
-  assign feeder_early_real = stage0_i_early[2];
-  assign feeder_early_top = stage0_i_early[3];
-  assign feeder_early_bottom = stage0_i_early[4];
-  assign feeder_early_final = stage0_i_early[5];
-  assign stage0_i_0 = entering[35:0];
-  assign stage0_i_0_state = entering[17:0];
-  assign stage0_i_0_moved = entering[18];
-  assign stage0_i_0_source = entering[35:19];
-  assign stage1_i_early_valid = stage1_i_early[0];
-  assign stage1_i_early_end = stage1_i_early[1];
-  assign stage1_i_early_real = stage1_i_early[2];
-  assign stage1_i_early_top = stage1_i_early[3];
-  assign stage1_i_early_bottom = stage1_i_early[4];
-  assign stage1_i_early_final = stage1_i_early[5];
-  assign stage0_o_early_valid = stage1_i_early[0];
-  assign stage0_o_early_end = stage1_i_early[1];
-  assign stage0_o_early_real = stage1_i_early[2];
-  assign stage0_o_early_top = stage1_i_early[3];
-  assign stage0_o_early_bottom = stage1_i_early[4];
-  assign stage0_o_early_final = stage1_i_early[5];
-  assign stage1_i_0 = stage1_i;
-  assign stage1_i_0_state = stage1_i[17:0];
-  assign stage1_i_0_moved = stage1_i[18];
-  assign stage1_i_0_source = stage1_i[35:19];
-  assign stage0_o_0 = stage1_i;
-  assign stage0_o_0_state = stage1_i[17:0];
-  assign stage0_o_0_moved = stage1_i[18];
-  assign stage0_o_0_source = stage1_i[35:19];
-  assign stage2_i_early_valid = stage2_i_early[0];
-  assign stage2_i_early_end = stage2_i_early[1];
-  assign stage2_i_early_real = stage2_i_early[2];
-  assign stage2_i_early_top = stage2_i_early[3];
-  assign stage2_i_early_bottom = stage2_i_early[4];
-  assign stage2_i_early_final = stage2_i_early[5];
-  assign stage1_o_early_valid = stage2_i_early[0];
-  assign stage1_o_early_end = stage2_i_early[1];
-  assign stage1_o_early_real = stage2_i_early[2];
-  assign stage1_o_early_top = stage2_i_early[3];
-  assign stage1_o_early_bottom = stage2_i_early[4];
-  assign stage1_o_early_final = stage2_i_early[5];
-  assign stage2_i_0 = stage2_i;
-  assign stage2_i_0_state = stage2_i[17:0];
-  assign stage2_i_0_moved = stage2_i[18];
-  assign stage2_i_0_source = stage2_i[35:19];
-  assign stage1_o_0 = stage2_i;
-  assign stage1_o_0_state = stage2_i[17:0];
-  assign stage1_o_0_moved = stage2_i[18];
-  assign stage1_o_0_source = stage2_i[35:19];
-  assign stage3_i_early_valid = stage3_i_early[0];
-  assign stage3_i_early_end = stage3_i_early[1];
-  assign stage3_i_early_real = stage3_i_early[2];
-  assign stage3_i_early_top = stage3_i_early[3];
-  assign stage3_i_early_bottom = stage3_i_early[4];
-  assign stage3_i_early_final = stage3_i_early[5];
-  assign stage2_o_early_valid = stage3_i_early[0];
-  assign stage2_o_early_end = stage3_i_early[1];
-  assign stage2_o_early_real = stage3_i_early[2];
-  assign stage2_o_early_top = stage3_i_early[3];
-  assign stage2_o_early_bottom = stage3_i_early[4];
-  assign stage2_o_early_final = stage3_i_early[5];
-  assign stage3_i_0 = stage3_i;
-  assign stage3_i_0_state = stage3_i[17:0];
-  assign stage3_i_0_moved = stage3_i[18];
-  assign stage3_i_0_source = stage3_i[35:19];
-  assign stage2_o_0 = stage3_i;
-  assign stage2_o_0_state = stage3_i[17:0];
-  assign stage2_o_0_moved = stage3_i[18];
-  assign stage2_o_0_source = stage3_i[35:19];
-  assign stage4_i_early_valid = stage4_i_early[0];
-  assign stage4_i_early_end = stage4_i_early[1];
-  assign stage4_i_early_real = stage4_i_early[2];
-  assign stage4_i_early_top = stage4_i_early[3];
-  assign stage4_i_early_bottom = stage4_i_early[4];
-  assign stage4_i_early_final = stage4_i_early[5];
-  assign stage3_o_early_valid = stage4_i_early[0];
-  assign stage3_o_early_end = stage4_i_early[1];
-  assign stage3_o_early_real = stage4_i_early[2];
-  assign stage3_o_early_top = stage4_i_early[3];
-  assign stage3_o_early_bottom = stage4_i_early[4];
-  assign stage3_o_early_final = stage4_i_early[5];
-  assign stage4_i_0 = stage4_i;
-  assign stage4_i_0_state = stage4_i[17:0];
-  assign stage4_i_0_moved = stage4_i[18];
-  assign stage4_i_0_source = stage4_i[35:19];
-  assign stage3_o_0 = stage4_i;
-  assign stage3_o_0_state = stage4_i[17:0];
-  assign stage3_o_0_moved = stage4_i[18];
-  assign stage3_o_0_source = stage4_i[35:19];
-  assign entry_slice_o_payload_data = entry_slice_o_payload;
-  assign mark_after_stage0_stage1_valid = mark_after_stage0_stage1[0];
-  assign mark_after_stage0_stage1_end = mark_after_stage0_stage1[1];
-  assign mark_after_stage0_stage1_real = mark_after_stage0_stage1[2];
-  assign mark_after_stage0_stage1_top = mark_after_stage0_stage1[3];
-  assign mark_after_stage0_stage1_bottom = mark_after_stage0_stage1[4];
-  assign mark_after_stage0_stage1_final = mark_after_stage0_stage1[5];
-  assign mark_after_stage0_valid = mark_after_stage0[0];
-  assign mark_after_stage0_end = mark_after_stage0[1];
-  assign mark_after_stage0_real = mark_after_stage0[2];
-  assign mark_after_stage0_top = mark_after_stage0[3];
-  assign mark_after_stage0_bottom = mark_after_stage0[4];
-  assign mark_after_stage0_final = mark_after_stage0[5];
-  assign stage0_flags_0 = 1'h0;
-  assign mark_after_stage1_stage1_valid = mark_after_stage1_stage1[0];
-  assign mark_after_stage1_stage1_end = mark_after_stage1_stage1[1];
-  assign mark_after_stage1_stage1_real = mark_after_stage1_stage1[2];
-  assign mark_after_stage1_stage1_top = mark_after_stage1_stage1[3];
-  assign mark_after_stage1_stage1_bottom = mark_after_stage1_stage1[4];
-  assign mark_after_stage1_stage1_final = mark_after_stage1_stage1[5];
-  assign mark_after_stage1_valid = mark_after_stage1[0];
-  assign mark_after_stage1_end = mark_after_stage1[1];
-  assign mark_after_stage1_real = mark_after_stage1[2];
-  assign mark_after_stage1_top = mark_after_stage1[3];
-  assign mark_after_stage1_bottom = mark_after_stage1[4];
-  assign mark_after_stage1_final = mark_after_stage1[5];
-  assign stage1_flags_0 = 1'h0;
-  assign mark_after_stage2_stage1_valid = mark_after_stage2_stage1[0];
-  assign mark_after_stage2_stage1_end = mark_after_stage2_stage1[1];
-  assign mark_after_stage2_stage1_real = mark_after_stage2_stage1[2];
-  assign mark_after_stage2_stage1_top = mark_after_stage2_stage1[3];
-  assign mark_after_stage2_stage1_bottom = mark_after_stage2_stage1[4];
-  assign mark_after_stage2_stage1_final = mark_after_stage2_stage1[5];
-  assign mark_after_stage2_valid = mark_after_stage2[0];
-  assign mark_after_stage2_end = mark_after_stage2[1];
-  assign mark_after_stage2_real = mark_after_stage2[2];
-  assign mark_after_stage2_top = mark_after_stage2[3];
-  assign mark_after_stage2_bottom = mark_after_stage2[4];
-  assign mark_after_stage2_final = mark_after_stage2[5];
-  assign stage2_flags_0 = 1'h0;
-  assign mark_after_stage3_stage1_valid = mark_after_stage3_stage1[0];
-  assign mark_after_stage3_stage1_end = mark_after_stage3_stage1[1];
-  assign mark_after_stage3_stage1_real = mark_after_stage3_stage1[2];
-  assign mark_after_stage3_stage1_top = mark_after_stage3_stage1[3];
-  assign mark_after_stage3_stage1_bottom = mark_after_stage3_stage1[4];
-  assign mark_after_stage3_stage1_final = mark_after_stage3_stage1[5];
-  assign mark_after_stage3_valid = mark_after_stage3[0];
-  assign mark_after_stage3_end = mark_after_stage3[1];
-  assign mark_after_stage3_real = mark_after_stage3[2];
-  assign mark_after_stage3_top = mark_after_stage3[3];
-  assign mark_after_stage3_bottom = mark_after_stage3[4];
-  assign mark_after_stage3_final = mark_after_stage3[5];
-  assign stage3_flags_0 = 1'h0;
-  assign mark_after_stage4_stage1_valid = mark_after_stage4_stage1[0];
-  assign mark_after_stage4_stage1_end = mark_after_stage4_stage1[1];
-  assign mark_after_stage4_stage1_real = mark_after_stage4_stage1[2];
-  assign mark_after_stage4_stage1_top = mark_after_stage4_stage1[3];
-  assign mark_after_stage4_stage1_bottom = mark_after_stage4_stage1[4];
-  assign mark_after_stage4_stage1_final = mark_after_stage4_stage1[5];
-  assign stage4_o_early_valid = stage4_o_early[0];
-  assign stage4_o_early_end = stage4_o_early[1];
-  assign stage4_o_early_real = stage4_o_early[2];
-  assign stage4_o_early_top = stage4_o_early[3];
-  assign stage4_o_early_bottom = stage4_o_early[4];
-  assign stage4_o_early_final = stage4_o_early[5];
-  assign mark_after_stage4_valid = mark_after_stage4[0];
-  assign mark_after_stage4_end = mark_after_stage4[1];
-  assign mark_after_stage4_real = mark_after_stage4[2];
-  assign mark_after_stage4_top = mark_after_stage4[3];
-  assign mark_after_stage4_bottom = mark_after_stage4[4];
-  assign mark_after_stage4_final = mark_after_stage4[5];
-  assign stage4_flags_0 = stage4_flags;
-  assign stage4_o_0 = stage4_o;
-  assign stage4_o_0_state = stage4_o[17:0];
-  assign stage4_o_0_moved = stage4_o[18];
-  assign stage4_o_0_source = stage4_o[35:19];
   assign m_axis_payload[23:0] = { 5'h00, queue_o_payload[20:2] };
   assign m_axis_payload[25] = queue_o_payload[1];
   assign m_axis_payload[24] = queue_o_payload[0];
-  assign _5 = 1'h0;
-  assign _6 = 1'h1;
-  assign _7 = mark_after_stage0[0] & mark_after_stage0[2];
-  assign _8 = 1'h0;
-  assign _9 = 1'h0;
-  assign _11 = 1'h0;
-  assign _12 = 1'h1;
-  assign _13 = mark_after_stage1[0] & mark_after_stage1[2];
-  assign _14 = 1'h0;
   assign _15 = flags_after_stage0;
-  assign _17 = 1'h0;
-  assign _18 = 1'h1;
-  assign _19 = mark_after_stage2[0] & mark_after_stage2[2];
-  assign _20 = 1'h0;
   assign _21 = flags_after_stage1;
-  assign _23 = 1'h0;
-  assign _24 = 1'h1;
-  assign _25 = mark_after_stage3[0] & mark_after_stage3[2];
-  assign _26 = 1'h0;
   assign _27 = flags_after_stage2;
-  assign _29 = 1'h0;
-  assign _30 = 1'h1;
   assign _31 = _28;
   assign _35 = mark_after_stage4[1];
+
+  // Other names of the signals above, for waveforms.
+  wire _11 = 1'h0;
+  wire _12 = 1'h1;
+  wire _13 = mark_after_stage1[0] & mark_after_stage1[2];
+  wire _14 = 1'h0;
+  wire _17 = 1'h0;
+  wire _18 = 1'h1;
+  wire _19 = mark_after_stage2[0] & mark_after_stage2[2];
+  wire _20 = 1'h0;
+  wire _23 = 1'h0;
+  wire _24 = 1'h1;
+  wire _25 = mark_after_stage3[0] & mark_after_stage3[2];
+  wire _26 = 1'h0;
+  wire _29 = 1'h0;
+  wire _30 = 1'h1;
+  wire _5 = 1'h0;
+  wire _6 = 1'h1;
+  wire _7 = mark_after_stage0[0] & mark_after_stage0[2];
+  wire _8 = 1'h0;
+  wire _9 = 1'h0;
+  wire [39:0] entry_slice_i_payload = s_axis_payload;
+  wire [39:0] entry_slice_i_payload_data = s_axis_payload;
+  wire entry_slice_i_ready = s_axis_ready;
+  wire entry_slice_i_valid = s_axis_valid;
+  wire [39:0] entry_slice_o_payload_data = entry_slice_o_payload;
+  wire entry_slice_o_valid = feeder_offered;
+  wire [5:0] feeder_early = stage0_i_early;
+  wire feeder_early_bottom = stage0_i_early[4];
+  wire feeder_early_end = stage0_i_early[1];
+  wire feeder_early_final = stage0_i_early[5];
+  wire feeder_early_real = stage0_i_early[2];
+  wire feeder_early_top = stage0_i_early[3];
+  wire feeder_early_valid = stage0_i_early[0];
+  wire [15:0] feeder_job_payload_columns = feeder_job_payload[15:0];
+  wire [15:0] feeder_job_payload_frames = feeder_job_payload[79:64];
+  wire [23:0] feeder_job_payload_planes = feeder_job_payload[63:40];
+  wire [23:0] feeder_job_payload_rows = feeder_job_payload[39:16];
+  wire feeder_job_ready = job_slice_o_ready;
+  wire feeder_take = entry_slice_o_ready;
+  wire [79:0] job_slice_i_payload = s_axis_job_payload;
+  wire [79:0] job_slice_i_payload_data = s_axis_job_payload;
+  wire job_slice_i_ready = s_axis_job_ready;
+  wire job_slice_i_valid = s_axis_job_valid;
+  wire [79:0] job_slice_o_payload = feeder_job_payload;
+  wire [79:0] job_slice_o_payload_data = feeder_job_payload;
+  wire job_slice_o_valid = feeder_job_valid;
+  wire [23:0] m_axis_payload_data = m_axis_payload[23:0];
+  wire m_axis_payload_last = m_axis_payload[24];
+  wire m_axis_payload_user = m_axis_payload[25];
+  wire mark_after_stage0_bottom = mark_after_stage0[4];
+  wire mark_after_stage0_end = mark_after_stage0[1];
+  wire mark_after_stage0_final = mark_after_stage0[5];
+  wire mark_after_stage0_real = mark_after_stage0[2];
+  wire mark_after_stage0_stage1_bottom = mark_after_stage0_stage1[4];
+  wire mark_after_stage0_stage1_end = mark_after_stage0_stage1[1];
+  wire mark_after_stage0_stage1_final = mark_after_stage0_stage1[5];
+  wire mark_after_stage0_stage1_real = mark_after_stage0_stage1[2];
+  wire mark_after_stage0_stage1_top = mark_after_stage0_stage1[3];
+  wire mark_after_stage0_stage1_valid = mark_after_stage0_stage1[0];
+  wire mark_after_stage0_top = mark_after_stage0[3];
+  wire mark_after_stage0_valid = mark_after_stage0[0];
+  wire mark_after_stage1_bottom = mark_after_stage1[4];
+  wire mark_after_stage1_end = mark_after_stage1[1];
+  wire mark_after_stage1_final = mark_after_stage1[5];
+  wire mark_after_stage1_real = mark_after_stage1[2];
+  wire mark_after_stage1_stage1_bottom = mark_after_stage1_stage1[4];
+  wire mark_after_stage1_stage1_end = mark_after_stage1_stage1[1];
+  wire mark_after_stage1_stage1_final = mark_after_stage1_stage1[5];
+  wire mark_after_stage1_stage1_real = mark_after_stage1_stage1[2];
+  wire mark_after_stage1_stage1_top = mark_after_stage1_stage1[3];
+  wire mark_after_stage1_stage1_valid = mark_after_stage1_stage1[0];
+  wire mark_after_stage1_top = mark_after_stage1[3];
+  wire mark_after_stage1_valid = mark_after_stage1[0];
+  wire mark_after_stage2_bottom = mark_after_stage2[4];
+  wire mark_after_stage2_end = mark_after_stage2[1];
+  wire mark_after_stage2_final = mark_after_stage2[5];
+  wire mark_after_stage2_real = mark_after_stage2[2];
+  wire mark_after_stage2_stage1_bottom = mark_after_stage2_stage1[4];
+  wire mark_after_stage2_stage1_end = mark_after_stage2_stage1[1];
+  wire mark_after_stage2_stage1_final = mark_after_stage2_stage1[5];
+  wire mark_after_stage2_stage1_real = mark_after_stage2_stage1[2];
+  wire mark_after_stage2_stage1_top = mark_after_stage2_stage1[3];
+  wire mark_after_stage2_stage1_valid = mark_after_stage2_stage1[0];
+  wire mark_after_stage2_top = mark_after_stage2[3];
+  wire mark_after_stage2_valid = mark_after_stage2[0];
+  wire mark_after_stage3_bottom = mark_after_stage3[4];
+  wire mark_after_stage3_end = mark_after_stage3[1];
+  wire mark_after_stage3_final = mark_after_stage3[5];
+  wire mark_after_stage3_real = mark_after_stage3[2];
+  wire mark_after_stage3_stage1_bottom = mark_after_stage3_stage1[4];
+  wire mark_after_stage3_stage1_end = mark_after_stage3_stage1[1];
+  wire mark_after_stage3_stage1_final = mark_after_stage3_stage1[5];
+  wire mark_after_stage3_stage1_real = mark_after_stage3_stage1[2];
+  wire mark_after_stage3_stage1_top = mark_after_stage3_stage1[3];
+  wire mark_after_stage3_stage1_valid = mark_after_stage3_stage1[0];
+  wire mark_after_stage3_top = mark_after_stage3[3];
+  wire mark_after_stage3_valid = mark_after_stage3[0];
+  wire mark_after_stage4_bottom = mark_after_stage4[4];
+  wire mark_after_stage4_end = mark_after_stage4[1];
+  wire mark_after_stage4_final = mark_after_stage4[5];
+  wire mark_after_stage4_real = mark_after_stage4[2];
+  wire mark_after_stage4_stage1_bottom = mark_after_stage4_stage1[4];
+  wire mark_after_stage4_stage1_end = mark_after_stage4_stage1[1];
+  wire mark_after_stage4_stage1_final = mark_after_stage4_stage1[5];
+  wire mark_after_stage4_stage1_real = mark_after_stage4_stage1[2];
+  wire mark_after_stage4_stage1_top = mark_after_stage4_stage1[3];
+  wire mark_after_stage4_stage1_valid = mark_after_stage4_stage1[0];
+  wire mark_after_stage4_top = mark_after_stage4[3];
+  wire mark_after_stage4_valid = mark_after_stage4[0];
+  wire no_flags = 1'h0;
+  wire queue_o_ready = m_axis_ready;
+  wire queue_o_valid = m_axis_valid;
+  wire queue_room = feeder_room;
+  wire [20:0] queue_word = { results, _2, result_last };
+  wire [79:0] s_axis_job_payload_data = s_axis_job_payload;
+  wire [39:0] s_axis_payload_data = s_axis_payload;
+  wire stage0_flags = 1'h0;
+  wire stage0_flags_0 = 1'h0;
+  wire [35:0] stage0_i = entering[35:0];
+  wire [35:0] stage0_i_0 = entering[35:0];
+  wire stage0_i_0_moved = entering[18];
+  wire signed [16:0] stage0_i_0_source = entering[35:19];
+  wire signed [17:0] stage0_i_0_state = entering[17:0];
+  wire stage0_i_early_bottom = stage0_i_early[4];
+  wire stage0_i_early_end = stage0_i_early[1];
+  wire stage0_i_early_final = stage0_i_early[5];
+  wire stage0_i_early_real = stage0_i_early[2];
+  wire stage0_i_early_top = stage0_i_early[3];
+  wire stage0_i_early_valid = stage0_i_early[0];
+  wire [35:0] stage0_o = stage1_i;
+  wire [35:0] stage0_o_0 = stage1_i;
+  wire stage0_o_0_moved = stage1_i[18];
+  wire signed [16:0] stage0_o_0_source = stage1_i[35:19];
+  wire signed [17:0] stage0_o_0_state = stage1_i[17:0];
+  wire [5:0] stage0_o_early = stage1_i_early;
+  wire stage0_o_early_bottom = stage1_i_early[4];
+  wire stage0_o_early_end = stage1_i_early[1];
+  wire stage0_o_early_final = stage1_i_early[5];
+  wire stage0_o_early_real = stage1_i_early[2];
+  wire stage0_o_early_top = stage1_i_early[3];
+  wire stage0_o_early_valid = stage1_i_early[0];
+  wire stage1_flags = 1'h0;
+  wire stage1_flags_0 = 1'h0;
+  wire [35:0] stage1_i_0 = stage1_i;
+  wire stage1_i_0_moved = stage1_i[18];
+  wire signed [16:0] stage1_i_0_source = stage1_i[35:19];
+  wire signed [17:0] stage1_i_0_state = stage1_i[17:0];
+  wire stage1_i_early_bottom = stage1_i_early[4];
+  wire stage1_i_early_end = stage1_i_early[1];
+  wire stage1_i_early_final = stage1_i_early[5];
+  wire stage1_i_early_real = stage1_i_early[2];
+  wire stage1_i_early_top = stage1_i_early[3];
+  wire stage1_i_early_valid = stage1_i_early[0];
+  wire [35:0] stage1_o = stage2_i;
+  wire [35:0] stage1_o_0 = stage2_i;
+  wire stage1_o_0_moved = stage2_i[18];
+  wire signed [16:0] stage1_o_0_source = stage2_i[35:19];
+  wire signed [17:0] stage1_o_0_state = stage2_i[17:0];
+  wire [5:0] stage1_o_early = stage2_i_early;
+  wire stage1_o_early_bottom = stage2_i_early[4];
+  wire stage1_o_early_end = stage2_i_early[1];
+  wire stage1_o_early_final = stage2_i_early[5];
+  wire stage1_o_early_real = stage2_i_early[2];
+  wire stage1_o_early_top = stage2_i_early[3];
+  wire stage1_o_early_valid = stage2_i_early[0];
+  wire stage2_flags = 1'h0;
+  wire stage2_flags_0 = 1'h0;
+  wire [35:0] stage2_i_0 = stage2_i;
+  wire stage2_i_0_moved = stage2_i[18];
+  wire signed [16:0] stage2_i_0_source = stage2_i[35:19];
+  wire signed [17:0] stage2_i_0_state = stage2_i[17:0];
+  wire stage2_i_early_bottom = stage2_i_early[4];
+  wire stage2_i_early_end = stage2_i_early[1];
+  wire stage2_i_early_final = stage2_i_early[5];
+  wire stage2_i_early_real = stage2_i_early[2];
+  wire stage2_i_early_top = stage2_i_early[3];
+  wire stage2_i_early_valid = stage2_i_early[0];
+  wire [35:0] stage2_o = stage3_i;
+  wire [35:0] stage2_o_0 = stage3_i;
+  wire stage2_o_0_moved = stage3_i[18];
+  wire signed [16:0] stage2_o_0_source = stage3_i[35:19];
+  wire signed [17:0] stage2_o_0_state = stage3_i[17:0];
+  wire [5:0] stage2_o_early = stage3_i_early;
+  wire stage2_o_early_bottom = stage3_i_early[4];
+  wire stage2_o_early_end = stage3_i_early[1];
+  wire stage2_o_early_final = stage3_i_early[5];
+  wire stage2_o_early_real = stage3_i_early[2];
+  wire stage2_o_early_top = stage3_i_early[3];
+  wire stage2_o_early_valid = stage3_i_early[0];
+  wire stage3_flags = 1'h0;
+  wire stage3_flags_0 = 1'h0;
+  wire [35:0] stage3_i_0 = stage3_i;
+  wire stage3_i_0_moved = stage3_i[18];
+  wire signed [16:0] stage3_i_0_source = stage3_i[35:19];
+  wire signed [17:0] stage3_i_0_state = stage3_i[17:0];
+  wire stage3_i_early_bottom = stage3_i_early[4];
+  wire stage3_i_early_end = stage3_i_early[1];
+  wire stage3_i_early_final = stage3_i_early[5];
+  wire stage3_i_early_real = stage3_i_early[2];
+  wire stage3_i_early_top = stage3_i_early[3];
+  wire stage3_i_early_valid = stage3_i_early[0];
+  wire [35:0] stage3_o = stage4_i;
+  wire [35:0] stage3_o_0 = stage4_i;
+  wire stage3_o_0_moved = stage4_i[18];
+  wire signed [16:0] stage3_o_0_source = stage4_i[35:19];
+  wire signed [17:0] stage3_o_0_state = stage4_i[17:0];
+  wire [5:0] stage3_o_early = stage4_i_early;
+  wire stage3_o_early_bottom = stage4_i_early[4];
+  wire stage3_o_early_end = stage4_i_early[1];
+  wire stage3_o_early_final = stage4_i_early[5];
+  wire stage3_o_early_real = stage4_i_early[2];
+  wire stage3_o_early_top = stage4_i_early[3];
+  wire stage3_o_early_valid = stage4_i_early[0];
+  wire stage4_flags_0 = stage4_flags;
+  wire [35:0] stage4_i_0 = stage4_i;
+  wire stage4_i_0_moved = stage4_i[18];
+  wire signed [16:0] stage4_i_0_source = stage4_i[35:19];
+  wire signed [17:0] stage4_i_0_state = stage4_i[17:0];
+  wire stage4_i_early_bottom = stage4_i_early[4];
+  wire stage4_i_early_end = stage4_i_early[1];
+  wire stage4_i_early_final = stage4_i_early[5];
+  wire stage4_i_early_real = stage4_i_early[2];
+  wire stage4_i_early_top = stage4_i_early[3];
+  wire stage4_i_early_valid = stage4_i_early[0];
+  wire [35:0] stage4_o_0 = stage4_o;
+  wire stage4_o_0_moved = stage4_o[18];
+  wire signed [16:0] stage4_o_0_source = stage4_o[35:19];
+  wire signed [17:0] stage4_o_0_state = stage4_o[17:0];
+  wire stage4_o_early_bottom = stage4_o_early[4];
+  wire stage4_o_early_end = stage4_o_early[1];
+  wire stage4_o_early_final = stage4_o_early[5];
+  wire stage4_o_early_real = stage4_o_early[2];
+  wire stage4_o_early_top = stage4_o_early[3];
+  wire stage4_o_early_valid = stage4_o_early[0];
 endmodule
 
 /// Runs one job at a time: a job beat, a setting beat for each stage, then the frames.
@@ -808,70 +561,39 @@ endmodule
 /// the last frame out until frame_out has come for each frame, in whole_planes if the stages
 /// need that. After reset they clean the stages for clean_clocks. Settings leave a bit at a
 /// time, lowest first.
-module hopcell_cnn_template__feeder(clk, job_payload, job_valid, offered, room, frame_out,
-    job_ready, take, early, active, last_frame, rst);
+module hopcell_cnn_template__feeder (
+  input  wire clk,
+  input  wire rst,
+  input  wire [79:0] job_payload,
+  input  wire job_valid,
+  output reg  job_ready,
+  input  wire offered,
+  input  wire room,
+  input  wire frame_out,
+  output wire take,
+  output reg  [5:0] early,
+  output reg  active,
+  output wire last_frame
+);
   reg start_of_time; initial start_of_time = 0;
-  input clk;
-  input [79:0] job_payload;
-  input job_valid;
-  input offered;
-  input room;
-  input frame_out;
-  output job_ready;
-  reg job_ready;
-  output take;
-  output [5:0] early;
-  reg [5:0] early; initial early = 6'h00;
-  output active;
-  reg active; initial active = 1'h0;
-  output last_frame;
-  input rst;
+  initial early = 6'h00;
+  initial active = 1'h0;
   wire [16:0] _1;
-  wire [18:0] _10;
-  wire [18:0] _11;
   wire [24:0] _12;
   wire _13;
-  wire _14;
-  wire _15;
-  wire [25:0] _16;
-  wire [25:0] _17;
   wire [24:0] _18;
-  wire _19;
   wire [15:0] _2;
-  wire [25:0] _22;
-  wire [25:0] _23;
   wire [16:0] _24;
   wire _25;
-  wire [17:0] _28;
-  wire [17:0] _29;
   wire [15:0] _3;
   wire _31;
-  wire [17:0] _32;
-  wire [17:0] _33;
   wire [16:0] _4;
-  wire [8:0] _41;
-  wire _43;
-  wire _44;
-  wire [15:0] _62;
-  wire _64;
-  wire [15:0] _67;
-  wire _69;
   wire [17:0] _7;
   reg signed [17:0] beats_left; initial beats_left = 18'h00000;
   reg signed [17:0] beats_reload; initial beats_reload = 18'h00000;
   reg cleaning;
   reg [79:0] current_job; initial current_job = 80'h00000000000000000000;
-  wire [15:0] current_job_columns;
-  wire [15:0] current_job_frames;
-  wire [23:0] current_job_planes;
-  wire [23:0] current_job_rows;
   reg drained; initial drained = 1'h0;
-  wire early_bottom;
-  wire early_end;
-  wire early_final;
-  wire early_real;
-  wire early_top;
-  wire early_valid;
   reg end_lanes; initial end_lanes = 1'h0;
   reg flushing; initial flushing = 1'h0;
   reg signed [16:0] frames_in_left; initial frames_in_left = 17'h00000;
@@ -879,17 +601,12 @@ module hopcell_cnn_template__feeder(clk, job_payload, job_valid, offered, room, 
   reg signed [16:0] frames_out_left; initial frames_out_left = 17'h00000;
   reg signed [16:0] frames_out_reload; initial frames_out_reload = 17'h00000;
   reg [2:0] fsm_state; initial fsm_state = 3'h0;
-  wire [15:0] job_payload_columns;
-  wire [15:0] job_payload_frames;
-  wire [23:0] job_payload_planes;
-  wire [23:0] job_payload_rows;
   reg [15:0] last_beat; initial last_beat = 16'h0000;
   reg [15:0] last_column; initial last_column = 16'h0000;
   reg last_lane; initial last_lane = 1'h0;
   reg loading;
   reg long_rows; initial long_rows = 1'h0;
   reg may_step; initial may_step = 1'h0;
-  wire [5:0] next_mark;
   reg signed [24:0] planes_left; initial planes_left = 25'h0000000;
   reg signed [24:0] planes_reload; initial planes_reload = 25'h0000000;
   reg restart; initial restart = 1'h0;
@@ -897,31 +614,17 @@ module hopcell_cnn_template__feeder(clk, job_payload, job_valid, offered, room, 
   reg signed [24:0] rows_left; initial rows_left = 25'h0000000;
   reg signed [24:0] rows_reload; initial rows_reload = 25'h0000000;
   reg running; initial running = 1'h0;
-  wire step;
   reg top; initial top = 1'h0;
   reg [2:0] turn; initial turn = 3'h1;
-  wire unnamed;
-  wire unnamed_2;
-  wire unnamed_3;
-  wire unnamed_4;
-  wire unnamed_5;
-  wire unnamed_6;
-  wire unnamed_7;
   reg signed [7:0] wait_clocks; initial wait_clocks = 8'h4a;
-  assign _32 = $signed(frames_out_left) - $signed(2'h1);
-  assign _33 = _31 ? { frames_out_reload[16], frames_out_reload } : _32;
-  assign _41 = $signed(wait_clocks) - $signed(2'h1);
-  assign _43 = _25 & frames_in_left[16];
-  assign _44 = drained & _13;
+
+  wire [17:0] _32 = $signed(frames_out_left) - $signed(2'h1);
+  wire [17:0] _33 = _31 ? { frames_out_reload[16], frames_out_reload } : _32;
+  wire [8:0] _41 = $signed(wait_clocks) - $signed(2'h1);
+  wire _43 = _25 & frames_in_left[16];
+  wire _44 = drained & _13;
   assign take = running & may_step;
-  assign step = may_step & (flushing | (running & offered));
-  assign unnamed = !fsm_state;
-  assign unnamed_2 = fsm_state == 1'h1;
-  assign unnamed_3 = fsm_state == 2'h2;
-  assign unnamed_4 = fsm_state == 2'h3;
-  assign unnamed_5 = fsm_state == 3'h4;
-  assign unnamed_6 = fsm_state == 3'h5;
-  assign unnamed_7 = fsm_state == 3'h6;
+  wire step = may_step & (flushing | (running & offered));
   always @(posedge clk)
     last_column <= _1[15:0];
   always @(posedge clk)
@@ -951,26 +654,26 @@ module hopcell_cnn_template__feeder(clk, job_payload, job_valid, offered, room, 
   always @(posedge clk)
     early <= { planes_left[24], (rows_left[24] | cleaning), top, running, (cleaning ? 1'h1 : (beats_left[17] ? end_lanes : 1'h0)), (step | cleaning) };
   assign _1 = current_job[15:0] - 1'h1;
-  assign _62 = last_column / 1'h1;
-  assign _67 = last_column % 1'h1;
+  wire [15:0] _62 = last_column / 1'h1;
+  wire [15:0] _67 = last_column % 1'h1;
   assign _4 = last_beat + 1'h1;
   assign _7 = row_beats - 2'h2;
-  assign _10 = $signed(beats_left) - $signed(2'h1);
-  assign _11 = (restart | beats_left[17]) ? { beats_reload[17], beats_reload } : _10;
+  wire [18:0] _10 = $signed(beats_left) - $signed(2'h1);
+  wire [18:0] _11 = (restart | beats_left[17]) ? { beats_reload[17], beats_reload } : _10;
   assign _12 = current_job[39:16] - 2'h2;
   assign _13 = step & beats_left[17];
-  assign _14 = restart | _13;
-  assign _15 = restart | rows_left[24];
-  assign _16 = $signed(rows_left) - $signed(2'h1);
-  assign _17 = _15 ? { rows_reload[24], rows_reload } : _16;
+  wire _14 = restart | _13;
+  wire _15 = restart | rows_left[24];
+  wire [25:0] _16 = $signed(rows_left) - $signed(2'h1);
+  wire [25:0] _17 = _15 ? { rows_reload[24], rows_reload } : _16;
   assign _18 = current_job[63:40] - 2'h2;
-  assign _19 = _13 & rows_left[24];
-  assign _22 = $signed(planes_left) - $signed(2'h1);
-  assign _23 = (restart | planes_left[24]) ? { planes_reload[24], planes_reload } : _22;
+  wire _19 = _13 & rows_left[24];
+  wire [25:0] _22 = $signed(planes_left) - $signed(2'h1);
+  wire [25:0] _23 = (restart | planes_left[24]) ? { planes_reload[24], planes_reload } : _22;
   assign _24 = current_job[79:64] - 2'h2;
   assign _25 = _19 & planes_left[24];
-  assign _28 = $signed(frames_in_left) - $signed(2'h1);
-  assign _29 = (restart | frames_in_left[16]) ? { frames_in_reload[16], frames_in_reload } : _28;
+  wire [17:0] _28 = $signed(frames_in_left) - $signed(2'h1);
+  wire [17:0] _29 = (restart | frames_in_left[16]) ? { frames_in_reload[16], frames_in_reload } : _28;
   assign _31 = restart | frames_out_left[16];
   always @(posedge clk) begin
     if (job_ready) current_job <= job_payload;
@@ -1134,54 +837,57 @@ module hopcell_cnn_template__feeder(clk, job_payload, job_valid, offered, room, 
       default: ;
     endcase
   end
-  assign next_mark = early;
   assign last_frame = frames_out_left[16];
-  assign job_payload_columns = job_payload[15:0];
-  assign job_payload_rows = job_payload[39:16];
-  assign job_payload_planes = job_payload[63:40];
-  assign job_payload_frames = job_payload[79:64];
-  assign early_valid = early[0];
-  assign early_end = early[1];
-  assign early_real = early[2];
-  assign early_top = early[3];
-  assign early_bottom = early[4];
-  assign early_final = early[5];
-  assign current_job_columns = current_job[15:0];
-  assign current_job_rows = current_job[39:16];
-  assign current_job_planes = current_job[63:40];
-  assign current_job_frames = current_job[79:64];
-  assign _64 = 1'h1;
   assign _2 = _62;
-  assign _69 = 1'h1;
   assign _3 = _67;
+
+  // Other names of the signals above, for waveforms.
+  wire _64 = 1'h1;
+  wire _69 = 1'h1;
+  wire [15:0] current_job_columns = current_job[15:0];
+  wire [15:0] current_job_frames = current_job[79:64];
+  wire [23:0] current_job_planes = current_job[63:40];
+  wire [23:0] current_job_rows = current_job[39:16];
+  wire early_bottom = early[4];
+  wire early_end = early[1];
+  wire early_final = early[5];
+  wire early_real = early[2];
+  wire early_top = early[3];
+  wire early_valid = early[0];
+  wire [15:0] job_payload_columns = job_payload[15:0];
+  wire [15:0] job_payload_frames = job_payload[79:64];
+  wire [23:0] job_payload_planes = job_payload[63:40];
+  wire [23:0] job_payload_rows = job_payload[39:16];
+  wire [5:0] next_mark = early;
+  wire unnamed = !fsm_state;
+  wire unnamed_2 = fsm_state == 1'h1;
+  wire unnamed_3 = fsm_state == 2'h2;
+  wire unnamed_4 = fsm_state == 2'h3;
+  wire unnamed_5 = fsm_state == 3'h4;
+  wire unnamed_6 = fsm_state == 3'h5;
+  wire unnamed_7 = fsm_state == 3'h6;
 endmodule
 
 /// A skid buffer: passes stream i to o with valid, ready and the payload all registered.
 ///
 /// Latency is one clock, at one beat per clock.
-module hopcell_cnn_template__register_slice_job_slice(clk, i_payload, i_valid, o_ready, i_ready,
-    o_payload, o_valid, rst);
-  input clk;
-  input [79:0] i_payload;
-  input i_valid;
-  input o_ready;
-  output i_ready;
-  reg i_ready; initial i_ready = 1'h1;
-  output [79:0] o_payload;
-  reg [79:0] o_payload; initial o_payload = 80'h00000000000000000000;
-  output o_valid;
-  reg o_valid; initial o_valid = 1'h0;
-  input rst;
+module hopcell_cnn_template__register_slice_job_slice (
+  input  wire clk,
+  input  wire rst,
+  input  wire [79:0] i_payload,
+  input  wire i_valid,
+  output reg  i_ready,
+  output reg  [79:0] o_payload,
+  output reg  o_valid,
+  input  wire o_ready
+);
+  initial i_ready = 1'h1;
+  initial o_payload = 80'h00000000000000000000;
+  initial o_valid = 1'h0;
   wire _1;
-  wire _2;
-  wire [79:0] i_payload_data;
-  wire [79:0] o_payload_data;
-  wire [79:0] output_payload;
-  wire [79:0] output_payload_data;
-  wire skid_empty;
   reg [79:0] skid_payload; initial skid_payload = 80'h00000000000000000000;
-  wire [79:0] skid_payload_data;
-  assign _2 = o_ready | _1;
+
+  wire _2 = o_ready | _1;
   assign _1 = ~o_valid;
   always @(posedge clk) begin
     if (i_ready) skid_payload <= i_payload;
@@ -1207,40 +913,36 @@ module hopcell_cnn_template__register_slice_job_slice(clk, i_payload, i_valid, o
       end
     end
   end
-  assign skid_empty = i_ready;
-  assign output_payload = o_payload;
-  assign i_payload_data = i_payload;
-  assign o_payload_data = o_payload;
-  assign output_payload_data = o_payload;
-  assign skid_payload_data = skid_payload;
+
+  // Other names of the signals above, for waveforms.
+  wire [79:0] i_payload_data = i_payload;
+  wire [79:0] o_payload_data = o_payload;
+  wire [79:0] output_payload = o_payload;
+  wire [79:0] output_payload_data = o_payload;
+  wire skid_empty = i_ready;
+  wire [79:0] skid_payload_data = skid_payload;
 endmodule
 
 /// A skid buffer: passes stream i to o with valid, ready and the payload all registered.
 ///
 /// Latency is one clock, at one beat per clock.
-module hopcell_cnn_template__register_slice_entry_slice(clk, i_payload, i_valid, o_ready, i_ready,
-    o_payload, o_valid, rst);
-  input clk;
-  input [39:0] i_payload;
-  input i_valid;
-  input o_ready;
-  output i_ready;
-  reg i_ready; initial i_ready = 1'h1;
-  output [39:0] o_payload;
-  reg [39:0] o_payload; initial o_payload = 40'h0000000000;
-  output o_valid;
-  reg o_valid; initial o_valid = 1'h0;
-  input rst;
+module hopcell_cnn_template__register_slice_entry_slice (
+  input  wire clk,
+  input  wire rst,
+  input  wire [39:0] i_payload,
+  input  wire i_valid,
+  output reg  i_ready,
+  output reg  [39:0] o_payload,
+  output reg  o_valid,
+  input  wire o_ready
+);
+  initial i_ready = 1'h1;
+  initial o_payload = 40'h0000000000;
+  initial o_valid = 1'h0;
   wire _1;
-  wire _2;
-  wire [39:0] i_payload_data;
-  wire [39:0] o_payload_data;
-  wire [39:0] output_payload;
-  wire [39:0] output_payload_data;
-  wire skid_empty;
   reg [39:0] skid_payload; initial skid_payload = 40'h0000000000;
-  wire [39:0] skid_payload_data;
-  assign _2 = o_ready | _1;
+
+  wire _2 = o_ready | _1;
   assign _1 = ~o_valid;
   always @(posedge clk) begin
     if (i_ready) skid_payload <= i_payload;
@@ -1266,25 +968,28 @@ module hopcell_cnn_template__register_slice_entry_slice(clk, i_payload, i_valid,
       end
     end
   end
-  assign skid_empty = i_ready;
-  assign output_payload = o_payload;
-  assign i_payload_data = i_payload;
-  assign o_payload_data = o_payload;
-  assign output_payload_data = o_payload;
-  assign skid_payload_data = skid_payload;
+
+  // Other names of the signals above, for waveforms.
+  wire [39:0] i_payload_data = i_payload;
+  wire [39:0] o_payload_data = o_payload;
+  wire [39:0] output_payload = o_payload;
+  wire [39:0] output_payload_data = o_payload;
+  wire skid_empty = i_ready;
+  wire [39:0] skid_payload_data = skid_payload;
 endmodule
 
 /// Moves x by (weights*y + drive - x) * 2**-shift, rounded towards zero.
 ///
 /// It works on the cells' field, and passes the others on. The last stage flags each move.
-module hopcell_cnn_template__template_stage_stage0(clk, i_early, i, o_early, o, rst);
-  input clk;
-  input [5:0] i_early;
-  input [35:0] i;
-  output [5:0] o_early;
-  reg [5:0] o_early; initial o_early = 6'h00;
-  output [35:0] o;
-  input rst;
+module hopcell_cnn_template__template_stage_stage0 (
+  input  wire clk,
+  input  wire rst,
+  input  wire [5:0] i_early,
+  input  wire [35:0] i,
+  output reg  [5:0] o_early,
+  output wire [35:0] o
+);
+  initial o_early = 6'h00;
   wire _1;
   wire _10;
   wire [16:0] _11;
@@ -1295,67 +1000,21 @@ module hopcell_cnn_template__template_stage_stage0(clk, i_early, i, o_early, o, 
   wire [16:0] _19;
   wire _2;
   wire [16:0] _22;
-  wire [17:0] _28;
-  wire [16:0] _29;
   wire [20:0] _30;
   wire [21:0] _31;
-  wire [18:0] _32;
   wire [18:0] _33;
-  wire _34;
   wire _35;
-  wire [1:0] _36;
-  wire [1:0] _37;
   wire [23:0] _38;
   wire [20:0] _41;
   wire _42;
-  wire _46;
   wire _5;
-  wire [9:0] _6;
-  wire [9:0] _7;
   wire _9;
   reg [35:0] carried0; initial carried0 = 36'h000000000;
-  wire carried0_moved;
-  wire signed [16:0] carried0_source;
-  wire signed [17:0] carried0_state;
   reg [5:0] early_mark; initial early_mark = 6'h00;
-  wire early_mark_bottom;
-  wire early_mark_end;
-  wire early_mark_final;
-  wire early_mark_real;
-  wire early_mark_top;
-  wire early_mark_valid;
   reg [5:0] early_mark_stage1; initial early_mark_stage1 = 6'h00;
-  wire early_mark_stage1_bottom;
-  wire early_mark_stage1_end;
-  wire early_mark_stage1_final;
-  wire early_mark_stage1_real;
-  wire early_mark_stage1_top;
-  wire early_mark_stage1_valid;
   reg [5:0] held_mark; initial held_mark = 6'h00;
-  wire held_mark_bottom;
-  wire held_mark_end;
-  wire held_mark_final;
-  wire held_mark_real;
-  wire held_mark_top;
-  wire held_mark_valid;
-  wire [35:0] i_0;
-  wire i_0_moved;
-  wire signed [16:0] i_0_source;
-  wire signed [17:0] i_0_state;
-  wire i_early_bottom;
-  wire i_early_end;
-  wire i_early_final;
-  wire i_early_real;
-  wire i_early_top;
-  wire i_early_valid;
   reg [35:0] lane0_cell; initial lane0_cell = 36'h000000000;
-  wire lane0_cell_moved;
-  wire signed [16:0] lane0_cell_source;
-  wire signed [17:0] lane0_cell_state;
   reg [35:0] lane0_cell_stage1; initial lane0_cell_stage1 = 36'h000000000;
-  wire lane0_cell_stage1_moved;
-  wire signed [16:0] lane0_cell_stage1_source;
-  wire signed [17:0] lane0_cell_stage1_state;
   reg signed [16:0] lane0_drive; initial lane0_drive = 17'h00000;
   reg signed [17:0] lane0_kept_state; initial lane0_kept_state = 18'h00000;
   reg signed [17:0] lane0_kept_state_stage1; initial lane0_kept_state_stage1 = 18'h00000;
@@ -1386,37 +1045,8 @@ module hopcell_cnn_template__template_stage_stage0(clk, i_early, i, o_early, o, 
   reg signed [17:0] lane0_state; initial lane0_state = 18'h00000;
   reg signed [18:0] lane0_step; initial lane0_step = 19'h00000;
   reg signed [16:0] lane0_unclipped; initial lane0_unclipped = 17'h00000;
-  wire [5:0] mark_out;
-  wire mark_out_bottom;
-  wire mark_out_end;
-  wire mark_out_final;
-  wire mark_out_real;
-  wire mark_out_top;
-  wire mark_out_valid;
   reg [5:0] mark_out_stage1; initial mark_out_stage1 = 6'h00;
-  wire mark_out_stage1_bottom;
-  wire mark_out_stage1_end;
-  wire mark_out_stage1_final;
-  wire mark_out_stage1_real;
-  wire mark_out_stage1_top;
-  wire mark_out_stage1_valid;
   reg [5:0] mark_out_stage2; initial mark_out_stage2 = 6'h00;
-  wire mark_out_stage2_bottom;
-  wire mark_out_stage2_end;
-  wire mark_out_stage2_final;
-  wire mark_out_stage2_real;
-  wire mark_out_stage2_top;
-  wire mark_out_stage2_valid;
-  wire [35:0] o_0;
-  wire o_0_moved;
-  wire signed [16:0] o_0_source;
-  wire signed [17:0] o_0_state;
-  wire o_early_bottom;
-  wire o_early_end;
-  wire o_early_final;
-  wire o_early_real;
-  wire o_early_top;
-  wire o_early_valid;
   reg signed [16:0] row0_lane0; initial row0_lane0 = 17'h00000;
   reg signed [16:0] row0_west; initial row0_west = 17'h00000;
   reg signed [16:0] row1_lane0; initial row1_lane0 = 17'h00000;
@@ -1426,46 +1056,17 @@ module hopcell_cnn_template__template_stage_stage0(clk, i_early, i, o_early, o, 
   reg [8:0] row_address; initial row_address = 9'h000;
   reg [8:0] row_address_d1; initial row_address_d1 = 9'h000;
   reg [8:0] row_address_d2; initial row_address_d2 = 9'h000;
-  wire [8:0] row_buffer_read_addr;
   wire [69:0] row_buffer_read_data;
-  wire [8:0] row_buffer_write_addr;
-  wire [69:0] row_buffer_write_data;
-  wire row_buffer_write_en;
-  wire [5:0] row_mark;
-  wire row_mark_bottom;
-  wire row_mark_end;
-  wire row_mark_final;
-  wire row_mark_real;
-  wire row_mark_top;
-  wire row_mark_valid;
   reg [5:0] row_mark_d1; initial row_mark_d1 = 6'h00;
-  wire row_mark_d1_bottom;
-  wire row_mark_d1_end;
-  wire row_mark_d1_final;
-  wire row_mark_d1_real;
-  wire row_mark_d1_top;
-  wire row_mark_d1_valid;
   reg [5:0] row_mark_d2; initial row_mark_d2 = 6'h00;
-  wire row_mark_d2_bottom;
-  wire row_mark_d2_end;
-  wire row_mark_d2_final;
-  wire row_mark_d2_real;
-  wire row_mark_d2_top;
-  wire row_mark_d2_valid;
   reg [3:0] row_mark_tags; initial row_mark_tags = 4'h0;
   reg [69:0] row_word; initial row_word = 70'h000000000000000000;
   reg row_write; initial row_write = 1'h0;
   reg row_write_stage1; initial row_write_stage1 = 1'h0;
   reg starts_row; initial starts_row = 1'h0;
   reg was_valid; initial was_valid = 1'h0;
-  wire [5:0] window_mark;
-  wire window_mark_bottom;
-  wire window_mark_end;
-  wire window_mark_final;
-  wire window_mark_real;
-  wire window_mark_top;
-  wire window_mark_valid;
-  assign _46 = _9 ? was_valid : row_mark_d2[0];
+
+  wire _46 = _9 ? was_valid : row_mark_d2[0];
   always @(posedge clk)
     lane0_past_black <= _1;
   always @(posedge clk)
@@ -1558,8 +1159,8 @@ module hopcell_cnn_template__template_stage_stage0(clk, i_early, i, o_early, o, 
     lane0_kept_state <= lane0_kept_state_stage4;
   assign _1 = $signed(i[35:19]) > $signed(17'h0ffff);
   assign _2 = $signed(i[35:19]) < $signed(17'h10001);
-  assign _6 = row_address + 1'h1;
-  assign _7 = _5 ? 10'h000 : _6;
+  wire [9:0] _6 = row_address + 1'h1;
+  wire [9:0] _7 = _5 ? 10'h000 : _6;
   assign _12 = _10 ? _11 : row1_west;
   assign _18 = held_mark[1] ? _11 : row_word[16:0];
   assign _30 = $signed(lane0_output_c) + $signed({ lane0_drive, 3'h0 });
@@ -1568,13 +1169,13 @@ module hopcell_cnn_template__template_stage_stage0(clk, i_early, i, o_early, o, 
   assign _42 = &lane0_step;
   hopcell_cnn_template__ram_row_buffer row_buffer (
     .clk(clk),
-    .read_addr(row_address),
-    .read_data(row_buffer_read_data),
-    .read_en(1'h1),
     .rst(rst),
+    .write_en(row_write),
     .write_addr(row_address_d2),
     .write_data({ row_word[16:0], lane0_cell, lane0_output }),
-    .write_en(row_write)
+    .read_en(1'h1),
+    .read_addr(row_address),
+    .read_data(row_buffer_read_data)
   );
   always @(posedge clk) begin
     if (early_mark[0]) row_address <= _7[8:0];
@@ -1609,102 +1210,6 @@ module hopcell_cnn_template__template_stage_stage0(clk, i_early, i, o_early, o, 
   always @(posedge clk) begin
     if (row_mark_d2[0]) starts_row <= _9;
   end
-  assign row_mark = { row_mark_tags[1], row_mark_tags[3:2], row_mark_tags[0], early_mark[1:0] };
-  assign window_mark = { held_mark[5:1], _46 };
-  assign mark_out = o_early;
-  assign row_buffer_read_addr = row_address;
-  assign row_buffer_write_addr = row_address_d2;
-  assign row_buffer_write_en = row_write;
-  assign row_buffer_write_data = { row_word[16:0], lane0_cell, lane0_output };
-  assign i_early_valid = i_early[0];
-  assign i_early_end = i_early[1];
-  assign i_early_real = i_early[2];
-  assign i_early_top = i_early[3];
-  assign i_early_bottom = i_early[4];
-  assign i_early_final = i_early[5];
-  assign i_0 = i;
-  assign i_0_state = i[17:0];
-  assign i_0_moved = i[18];
-  assign i_0_source = i[35:19];
-  assign o_early_valid = o_early[0];
-  assign o_early_end = o_early[1];
-  assign o_early_real = o_early[2];
-  assign o_early_top = o_early[3];
-  assign o_early_bottom = o_early[4];
-  assign o_early_final = o_early[5];
-  assign o_0 = o;
-  assign o_0_state = o[17:0];
-  assign o_0_moved = o[18];
-  assign o_0_source = o[35:19];
-  assign lane0_cell_stage1_state = lane0_cell_stage1[17:0];
-  assign lane0_cell_stage1_moved = lane0_cell_stage1[18];
-  assign lane0_cell_stage1_source = lane0_cell_stage1[35:19];
-  assign lane0_cell_state = lane0_cell[17:0];
-  assign lane0_cell_moved = lane0_cell[18];
-  assign lane0_cell_source = lane0_cell[35:19];
-  assign early_mark_stage1_valid = early_mark_stage1[0];
-  assign early_mark_stage1_end = early_mark_stage1[1];
-  assign early_mark_stage1_real = early_mark_stage1[2];
-  assign early_mark_stage1_top = early_mark_stage1[3];
-  assign early_mark_stage1_bottom = early_mark_stage1[4];
-  assign early_mark_stage1_final = early_mark_stage1[5];
-  assign early_mark_valid = early_mark[0];
-  assign early_mark_end = early_mark[1];
-  assign early_mark_real = early_mark[2];
-  assign early_mark_top = early_mark[3];
-  assign early_mark_bottom = early_mark[4];
-  assign early_mark_final = early_mark[5];
-  assign row_mark_d1_valid = row_mark_d1[0];
-  assign row_mark_d1_end = row_mark_d1[1];
-  assign row_mark_d1_real = row_mark_d1[2];
-  assign row_mark_d1_top = row_mark_d1[3];
-  assign row_mark_d1_bottom = row_mark_d1[4];
-  assign row_mark_d1_final = row_mark_d1[5];
-  assign row_mark_valid = early_mark[0];
-  assign row_mark_end = early_mark[1];
-  assign row_mark_real = row_mark_tags[0];
-  assign row_mark_top = row_mark_tags[2];
-  assign row_mark_bottom = row_mark_tags[3];
-  assign row_mark_final = row_mark_tags[1];
-  assign row_mark_d2_valid = row_mark_d2[0];
-  assign row_mark_d2_end = row_mark_d2[1];
-  assign row_mark_d2_real = row_mark_d2[2];
-  assign row_mark_d2_top = row_mark_d2[3];
-  assign row_mark_d2_bottom = row_mark_d2[4];
-  assign row_mark_d2_final = row_mark_d2[5];
-  assign held_mark_valid = held_mark[0];
-  assign held_mark_end = held_mark[1];
-  assign held_mark_real = held_mark[2];
-  assign held_mark_top = held_mark[3];
-  assign held_mark_bottom = held_mark[4];
-  assign held_mark_final = held_mark[5];
-  assign carried0_state = carried0[17:0];
-  assign carried0_moved = carried0[18];
-  assign carried0_source = carried0[35:19];
-  assign mark_out_stage1_valid = mark_out_stage1[0];
-  assign mark_out_stage1_end = mark_out_stage1[1];
-  assign mark_out_stage1_real = mark_out_stage1[2];
-  assign mark_out_stage1_top = mark_out_stage1[3];
-  assign mark_out_stage1_bottom = mark_out_stage1[4];
-  assign mark_out_stage1_final = mark_out_stage1[5];
-  assign window_mark_valid = _46;
-  assign window_mark_end = held_mark[1];
-  assign window_mark_real = held_mark[2];
-  assign window_mark_top = held_mark[3];
-  assign window_mark_bottom = held_mark[4];
-  assign window_mark_final = held_mark[5];
-  assign mark_out_stage2_valid = mark_out_stage2[0];
-  assign mark_out_stage2_end = mark_out_stage2[1];
-  assign mark_out_stage2_real = mark_out_stage2[2];
-  assign mark_out_stage2_top = mark_out_stage2[3];
-  assign mark_out_stage2_bottom = mark_out_stage2[4];
-  assign mark_out_stage2_final = mark_out_stage2[5];
-  assign mark_out_valid = o_early[0];
-  assign mark_out_end = o_early[1];
-  assign mark_out_real = o_early[2];
-  assign mark_out_top = o_early[3];
-  assign mark_out_bottom = o_early[4];
-  assign mark_out_final = o_early[5];
   assign o[35:19] = lane0_new_state[16:0];
   assign o[17:0] = lane0_kept_state;
   assign o[18] = 1'h0;
@@ -1716,16 +1221,114 @@ module hopcell_cnn_template__template_stage_stage0(clk, i_early, i, o_early, o, 
   assign _14 = row0_lane0;
   assign _19 = _18;
   assign _22 = row2_lane0;
-  assign _28 = 18'h00000;
-  assign _29 = 17'h00000;
-  assign _32 = lane0_slope_level1_sum0[21:3];
+  wire [18:0] _32 = lane0_slope_level1_sum0[21:3];
   assign _33 = _32;
-  assign _34 = 1'h1;
   assign _35 = lane0_slope_level1_sum0[21];
-  assign _36 = 2'h3;
-  assign _37 = 2'h0;
   assign _38[23:5] = 19'h00000;
   assign _38[4:0] = { lane0_slope_level1_sum0[2:0], 2'h0 };
+
+  // Other names of the signals above, for waveforms.
+  wire [17:0] _28 = 18'h00000;
+  wire [16:0] _29 = 17'h00000;
+  wire _34 = 1'h1;
+  wire [1:0] _36 = 2'h3;
+  wire [1:0] _37 = 2'h0;
+  wire carried0_moved = carried0[18];
+  wire signed [16:0] carried0_source = carried0[35:19];
+  wire signed [17:0] carried0_state = carried0[17:0];
+  wire early_mark_bottom = early_mark[4];
+  wire early_mark_end = early_mark[1];
+  wire early_mark_final = early_mark[5];
+  wire early_mark_real = early_mark[2];
+  wire early_mark_stage1_bottom = early_mark_stage1[4];
+  wire early_mark_stage1_end = early_mark_stage1[1];
+  wire early_mark_stage1_final = early_mark_stage1[5];
+  wire early_mark_stage1_real = early_mark_stage1[2];
+  wire early_mark_stage1_top = early_mark_stage1[3];
+  wire early_mark_stage1_valid = early_mark_stage1[0];
+  wire early_mark_top = early_mark[3];
+  wire early_mark_valid = early_mark[0];
+  wire held_mark_bottom = held_mark[4];
+  wire held_mark_end = held_mark[1];
+  wire held_mark_final = held_mark[5];
+  wire held_mark_real = held_mark[2];
+  wire held_mark_top = held_mark[3];
+  wire held_mark_valid = held_mark[0];
+  wire [35:0] i_0 = i;
+  wire i_0_moved = i[18];
+  wire signed [16:0] i_0_source = i[35:19];
+  wire signed [17:0] i_0_state = i[17:0];
+  wire i_early_bottom = i_early[4];
+  wire i_early_end = i_early[1];
+  wire i_early_final = i_early[5];
+  wire i_early_real = i_early[2];
+  wire i_early_top = i_early[3];
+  wire i_early_valid = i_early[0];
+  wire lane0_cell_moved = lane0_cell[18];
+  wire signed [16:0] lane0_cell_source = lane0_cell[35:19];
+  wire lane0_cell_stage1_moved = lane0_cell_stage1[18];
+  wire signed [16:0] lane0_cell_stage1_source = lane0_cell_stage1[35:19];
+  wire signed [17:0] lane0_cell_stage1_state = lane0_cell_stage1[17:0];
+  wire signed [17:0] lane0_cell_state = lane0_cell[17:0];
+  wire [5:0] mark_out = o_early;
+  wire mark_out_bottom = o_early[4];
+  wire mark_out_end = o_early[1];
+  wire mark_out_final = o_early[5];
+  wire mark_out_real = o_early[2];
+  wire mark_out_stage1_bottom = mark_out_stage1[4];
+  wire mark_out_stage1_end = mark_out_stage1[1];
+  wire mark_out_stage1_final = mark_out_stage1[5];
+  wire mark_out_stage1_real = mark_out_stage1[2];
+  wire mark_out_stage1_top = mark_out_stage1[3];
+  wire mark_out_stage1_valid = mark_out_stage1[0];
+  wire mark_out_stage2_bottom = mark_out_stage2[4];
+  wire mark_out_stage2_end = mark_out_stage2[1];
+  wire mark_out_stage2_final = mark_out_stage2[5];
+  wire mark_out_stage2_real = mark_out_stage2[2];
+  wire mark_out_stage2_top = mark_out_stage2[3];
+  wire mark_out_stage2_valid = mark_out_stage2[0];
+  wire mark_out_top = o_early[3];
+  wire mark_out_valid = o_early[0];
+  wire [35:0] o_0 = o;
+  wire o_0_moved = o[18];
+  wire signed [16:0] o_0_source = o[35:19];
+  wire signed [17:0] o_0_state = o[17:0];
+  wire o_early_bottom = o_early[4];
+  wire o_early_end = o_early[1];
+  wire o_early_final = o_early[5];
+  wire o_early_real = o_early[2];
+  wire o_early_top = o_early[3];
+  wire o_early_valid = o_early[0];
+  wire [8:0] row_buffer_read_addr = row_address;
+  wire [8:0] row_buffer_write_addr = row_address_d2;
+  wire [69:0] row_buffer_write_data = { row_word[16:0], lane0_cell, lane0_output };
+  wire row_buffer_write_en = row_write;
+  wire [5:0] row_mark = { row_mark_tags[1], row_mark_tags[3:2], row_mark_tags[0], early_mark[1:0] };
+  wire row_mark_bottom = row_mark_tags[3];
+  wire row_mark_d1_bottom = row_mark_d1[4];
+  wire row_mark_d1_end = row_mark_d1[1];
+  wire row_mark_d1_final = row_mark_d1[5];
+  wire row_mark_d1_real = row_mark_d1[2];
+  wire row_mark_d1_top = row_mark_d1[3];
+  wire row_mark_d1_valid = row_mark_d1[0];
+  wire row_mark_d2_bottom = row_mark_d2[4];
+  wire row_mark_d2_end = row_mark_d2[1];
+  wire row_mark_d2_final = row_mark_d2[5];
+  wire row_mark_d2_real = row_mark_d2[2];
+  wire row_mark_d2_top = row_mark_d2[3];
+  wire row_mark_d2_valid = row_mark_d2[0];
+  wire row_mark_end = early_mark[1];
+  wire row_mark_final = row_mark_tags[1];
+  wire row_mark_real = row_mark_tags[0];
+  wire row_mark_top = row_mark_tags[2];
+  wire row_mark_valid = early_mark[0];
+  wire [5:0] window_mark = { held_mark[5:1], _46 };
+  wire window_mark_bottom = held_mark[4];
+  wire window_mark_end = held_mark[1];
+  wire window_mark_final = held_mark[5];
+  wire window_mark_real = held_mark[2];
+  wire window_mark_top = held_mark[3];
+  wire window_mark_valid = _46;
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -1739,22 +1342,18 @@ endmodule
 ///
 /// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
 /// read.en, since EnableInserter does not reach into an instance.
-module hopcell_cnn_template__ram_row_buffer(clk, write_en, write_addr, write_data, read_en,
-    read_addr, read_data, rst);
-  input clk;
-  input write_en;
-  input [8:0] write_addr;
-  input [69:0] write_data;
-  input read_en;
-  input [8:0] read_addr;
-  output [69:0] read_data;
-  input rst;
-  wire [8:0] words_read_addr;
-  wire [69:0] words_read_data;
-  wire words_read_en;
-  wire [8:0] words_write_addr;
-  wire [69:0] words_write_data;
-  wire words_write_en;
+module hopcell_cnn_template__ram_row_buffer (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [8:0] write_addr,
+  input  wire [69:0] write_data,
+  input  wire read_en,
+  input  wire [8:0] read_addr,
+  output wire [69:0] read_data
+);
+  reg [69:0] read_data_reg;
+
   (* no_rw_check = 1 *)
   (* ram_style = "block" *)
   (* ramstyle = "no_rw_check" *)
@@ -1768,30 +1367,32 @@ module hopcell_cnn_template__ram_row_buffer(clk, write_en, write_addr, write_dat
     if (write_en)
       words[write_addr] <= write_data;
   end
-  reg [69:0] read_data_reg;
   always @(posedge clk) begin
     if (read_en) read_data_reg <= words[read_addr];
   end
   assign read_data = read_data_reg;
-  assign words_write_en = write_en;
-  assign words_write_addr = write_addr;
-  assign words_write_data = write_data;
-  assign words_read_addr = read_addr;
-  assign words_read_en = read_en;
-  assign words_read_data = read_data;
+
+  // Other names of the signals above, for waveforms.
+  wire [8:0] words_read_addr = read_addr;
+  wire [69:0] words_read_data = read_data;
+  wire words_read_en = read_en;
+  wire [8:0] words_write_addr = write_addr;
+  wire [69:0] words_write_data = write_data;
+  wire words_write_en = write_en;
 endmodule
 
 /// Moves x by (weights*y + drive - x) * 2**-shift, rounded towards zero.
 ///
 /// It works on the cells' field, and passes the others on. The last stage flags each move.
-module hopcell_cnn_template__template_stage_stage1(clk, i_early, i, o_early, o, rst);
-  input clk;
-  input [5:0] i_early;
-  input [35:0] i;
-  output [5:0] o_early;
-  reg [5:0] o_early; initial o_early = 6'h00;
-  output [35:0] o;
-  input rst;
+module hopcell_cnn_template__template_stage_stage1 (
+  input  wire clk,
+  input  wire rst,
+  input  wire [5:0] i_early,
+  input  wire [35:0] i,
+  output reg  [5:0] o_early,
+  output wire [35:0] o
+);
+  initial o_early = 6'h00;
   wire _1;
   wire _10;
   wire [16:0] _11;
@@ -1810,63 +1411,18 @@ module hopcell_cnn_template__template_stage_stage1(clk, i_early, i, o_early, o, 
   wire [22:0] _33;
   wire [18:0] _34;
   wire [24:0] _35;
-  wire [18:0] _36;
   wire [18:0] _37;
-  wire _38;
   wire _39;
   wire [17:0] _4;
-  wire [1:0] _40;
-  wire [1:0] _41;
   wire [23:0] _42;
-  wire [20:0] _45;
   wire _5;
-  wire _50;
-  wire [9:0] _6;
-  wire [9:0] _7;
   wire _9;
   reg [35:0] carried0; initial carried0 = 36'h000000000;
-  wire carried0_moved;
-  wire signed [16:0] carried0_source;
-  wire signed [17:0] carried0_state;
   reg [5:0] early_mark; initial early_mark = 6'h00;
-  wire early_mark_bottom;
-  wire early_mark_end;
-  wire early_mark_final;
-  wire early_mark_real;
-  wire early_mark_top;
-  wire early_mark_valid;
   reg [5:0] early_mark_stage1; initial early_mark_stage1 = 6'h00;
-  wire early_mark_stage1_bottom;
-  wire early_mark_stage1_end;
-  wire early_mark_stage1_final;
-  wire early_mark_stage1_real;
-  wire early_mark_stage1_top;
-  wire early_mark_stage1_valid;
   reg [5:0] held_mark; initial held_mark = 6'h00;
-  wire held_mark_bottom;
-  wire held_mark_end;
-  wire held_mark_final;
-  wire held_mark_real;
-  wire held_mark_top;
-  wire held_mark_valid;
-  wire [35:0] i_0;
-  wire i_0_moved;
-  wire signed [16:0] i_0_source;
-  wire signed [17:0] i_0_state;
-  wire i_early_bottom;
-  wire i_early_end;
-  wire i_early_final;
-  wire i_early_real;
-  wire i_early_top;
-  wire i_early_valid;
   reg [35:0] lane0_cell; initial lane0_cell = 36'h000000000;
-  wire lane0_cell_moved;
-  wire signed [16:0] lane0_cell_source;
-  wire signed [17:0] lane0_cell_state;
   reg [35:0] lane0_cell_stage1; initial lane0_cell_stage1 = 36'h000000000;
-  wire lane0_cell_stage1_moved;
-  wire signed [16:0] lane0_cell_stage1_source;
-  wire signed [17:0] lane0_cell_stage1_state;
   reg signed [16:0] lane0_drive; initial lane0_drive = 17'h00000;
   reg signed [16:0] lane0_drive_stage1; initial lane0_drive_stage1 = 17'h00000;
   reg signed [16:0] lane0_drive_stage2; initial lane0_drive_stage2 = 17'h00000;
@@ -1906,51 +1462,10 @@ module hopcell_cnn_template__template_stage_stage1(clk, i_early, i, o_early, o, 
   reg signed [17:0] lane0_weighing7_level0_sum0; initial lane0_weighing7_level0_sum0 = 18'h00000;
   reg signed [17:0] lane0_weighing7_level0_sum1; initial lane0_weighing7_level0_sum1 = 18'h00000;
   reg signed [18:0] lane0_weighing7_level1_sum0; initial lane0_weighing7_level1_sum0 = 19'h00000;
-  wire [5:0] mark_out;
-  wire mark_out_bottom;
-  wire mark_out_end;
-  wire mark_out_final;
-  wire mark_out_real;
-  wire mark_out_top;
-  wire mark_out_valid;
   reg [5:0] mark_out_stage1; initial mark_out_stage1 = 6'h00;
-  wire mark_out_stage1_bottom;
-  wire mark_out_stage1_end;
-  wire mark_out_stage1_final;
-  wire mark_out_stage1_real;
-  wire mark_out_stage1_top;
-  wire mark_out_stage1_valid;
   reg [5:0] mark_out_stage2; initial mark_out_stage2 = 6'h00;
-  wire mark_out_stage2_bottom;
-  wire mark_out_stage2_end;
-  wire mark_out_stage2_final;
-  wire mark_out_stage2_real;
-  wire mark_out_stage2_top;
-  wire mark_out_stage2_valid;
   reg [5:0] mark_out_stage3; initial mark_out_stage3 = 6'h00;
-  wire mark_out_stage3_bottom;
-  wire mark_out_stage3_end;
-  wire mark_out_stage3_final;
-  wire mark_out_stage3_real;
-  wire mark_out_stage3_top;
-  wire mark_out_stage3_valid;
   reg [5:0] mark_out_stage4; initial mark_out_stage4 = 6'h00;
-  wire mark_out_stage4_bottom;
-  wire mark_out_stage4_end;
-  wire mark_out_stage4_final;
-  wire mark_out_stage4_real;
-  wire mark_out_stage4_top;
-  wire mark_out_stage4_valid;
-  wire [35:0] o_0;
-  wire o_0_moved;
-  wire signed [16:0] o_0_source;
-  wire signed [17:0] o_0_state;
-  wire o_early_bottom;
-  wire o_early_end;
-  wire o_early_final;
-  wire o_early_real;
-  wire o_early_top;
-  wire o_early_valid;
   reg signed [16:0] row0_lane0; initial row0_lane0 = 17'h00000;
   reg signed [16:0] row0_west; initial row0_west = 17'h00000;
   reg signed [16:0] row1_lane0; initial row1_lane0 = 17'h00000;
@@ -1960,47 +1475,18 @@ module hopcell_cnn_template__template_stage_stage1(clk, i_early, i, o_early, o, 
   reg [8:0] row_address; initial row_address = 9'h000;
   reg [8:0] row_address_d1; initial row_address_d1 = 9'h000;
   reg [8:0] row_address_d2; initial row_address_d2 = 9'h000;
-  wire [8:0] row_buffer_read_addr;
   wire [69:0] row_buffer_read_data;
-  wire [8:0] row_buffer_write_addr;
-  wire [69:0] row_buffer_write_data;
-  wire row_buffer_write_en;
-  wire [5:0] row_mark;
-  wire row_mark_bottom;
-  wire row_mark_end;
-  wire row_mark_final;
-  wire row_mark_real;
-  wire row_mark_top;
-  wire row_mark_valid;
   reg [5:0] row_mark_d1; initial row_mark_d1 = 6'h00;
-  wire row_mark_d1_bottom;
-  wire row_mark_d1_end;
-  wire row_mark_d1_final;
-  wire row_mark_d1_real;
-  wire row_mark_d1_top;
-  wire row_mark_d1_valid;
   reg [5:0] row_mark_d2; initial row_mark_d2 = 6'h00;
-  wire row_mark_d2_bottom;
-  wire row_mark_d2_end;
-  wire row_mark_d2_final;
-  wire row_mark_d2_real;
-  wire row_mark_d2_top;
-  wire row_mark_d2_valid;
   reg [3:0] row_mark_tags; initial row_mark_tags = 4'h0;
   reg [69:0] row_word; initial row_word = 70'h000000000000000000;
   reg row_write; initial row_write = 1'h0;
   reg row_write_stage1; initial row_write_stage1 = 1'h0;
   reg starts_row; initial starts_row = 1'h0;
   reg was_valid; initial was_valid = 1'h0;
-  wire [5:0] window_mark;
-  wire window_mark_bottom;
-  wire window_mark_end;
-  wire window_mark_final;
-  wire window_mark_real;
-  wire window_mark_top;
-  wire window_mark_valid;
-  assign _45 = $signed({ lane0_old_state, lane0_rounds_up }) + $signed({ lane0_step, lane0_rounds_up });
-  assign _50 = _9 ? was_valid : row_mark_d2[0];
+
+  wire [20:0] _45 = $signed({ lane0_old_state, lane0_rounds_up }) + $signed({ lane0_step, lane0_rounds_up });
+  wire _50 = _9 ? was_valid : row_mark_d2[0];
   always @(posedge clk)
     lane0_past_black <= _1;
   always @(posedge clk)
@@ -2116,8 +1602,8 @@ module hopcell_cnn_template__template_stage_stage1(clk, i_early, i, o_early, o, 
   assign _1 = $signed(i[17:0]) > $signed(17'h0ffff);
   assign _2 = $signed(i[17:0]) < $signed(17'h10001);
   assign _4 = lane0_past_black ? 18'h0ffff : (lane0_past_white ? 18'h30001 : lane0_unclipped);
-  assign _6 = row_address + 1'h1;
-  assign _7 = _5 ? 10'h000 : _6;
+  wire [9:0] _6 = row_address + 1'h1;
+  wire [9:0] _7 = _5 ? 10'h000 : _6;
   assign _12 = _10 ? _11 : row1_west;
   assign _18 = held_mark[1] ? _11 : row_word[16:0];
   assign _30 = $signed(lane0_output_n) + $signed(lane0_output_w);
@@ -2128,13 +1614,13 @@ module hopcell_cnn_template__template_stage_stage1(clk, i_early, i, o_early, o, 
   assign _35 = $signed(lane0_slope_level0_sum0) + $signed({ lane0_slope_level0_sum1, 5'h00 });
   hopcell_cnn_template__ram_row_buffer row_buffer (
     .clk(clk),
-    .read_addr(row_address),
-    .read_data(row_buffer_read_data),
-    .read_en(1'h1),
     .rst(rst),
+    .write_en(row_write),
     .write_addr(row_address_d2),
     .write_data({ row_word[16:0], lane0_cell, lane0_output }),
-    .write_en(row_write)
+    .read_en(1'h1),
+    .read_addr(row_address),
+    .read_data(row_buffer_read_data)
   );
   always @(posedge clk) begin
     if (early_mark[0]) row_address <= _7[8:0];
@@ -2169,114 +1655,6 @@ module hopcell_cnn_template__template_stage_stage1(clk, i_early, i, o_early, o, 
   always @(posedge clk) begin
     if (row_mark_d2[0]) starts_row <= _9;
   end
-  assign row_mark = { row_mark_tags[1], row_mark_tags[3:2], row_mark_tags[0], early_mark[1:0] };
-  assign window_mark = { held_mark[5:1], _50 };
-  assign mark_out = o_early;
-  assign row_buffer_read_addr = row_address;
-  assign row_buffer_write_addr = row_address_d2;
-  assign row_buffer_write_en = row_write;
-  assign row_buffer_write_data = { row_word[16:0], lane0_cell, lane0_output };
-  assign i_early_valid = i_early[0];
-  assign i_early_end = i_early[1];
-  assign i_early_real = i_early[2];
-  assign i_early_top = i_early[3];
-  assign i_early_bottom = i_early[4];
-  assign i_early_final = i_early[5];
-  assign i_0 = i;
-  assign i_0_state = i[17:0];
-  assign i_0_moved = i[18];
-  assign i_0_source = i[35:19];
-  assign o_early_valid = o_early[0];
-  assign o_early_end = o_early[1];
-  assign o_early_real = o_early[2];
-  assign o_early_top = o_early[3];
-  assign o_early_bottom = o_early[4];
-  assign o_early_final = o_early[5];
-  assign o_0 = o;
-  assign o_0_state = o[17:0];
-  assign o_0_moved = o[18];
-  assign o_0_source = o[35:19];
-  assign lane0_cell_stage1_state = lane0_cell_stage1[17:0];
-  assign lane0_cell_stage1_moved = lane0_cell_stage1[18];
-  assign lane0_cell_stage1_source = lane0_cell_stage1[35:19];
-  assign lane0_cell_state = lane0_cell[17:0];
-  assign lane0_cell_moved = lane0_cell[18];
-  assign lane0_cell_source = lane0_cell[35:19];
-  assign early_mark_stage1_valid = early_mark_stage1[0];
-  assign early_mark_stage1_end = early_mark_stage1[1];
-  assign early_mark_stage1_real = early_mark_stage1[2];
-  assign early_mark_stage1_top = early_mark_stage1[3];
-  assign early_mark_stage1_bottom = early_mark_stage1[4];
-  assign early_mark_stage1_final = early_mark_stage1[5];
-  assign early_mark_valid = early_mark[0];
-  assign early_mark_end = early_mark[1];
-  assign early_mark_real = early_mark[2];
-  assign early_mark_top = early_mark[3];
-  assign early_mark_bottom = early_mark[4];
-  assign early_mark_final = early_mark[5];
-  assign row_mark_d1_valid = row_mark_d1[0];
-  assign row_mark_d1_end = row_mark_d1[1];
-  assign row_mark_d1_real = row_mark_d1[2];
-  assign row_mark_d1_top = row_mark_d1[3];
-  assign row_mark_d1_bottom = row_mark_d1[4];
-  assign row_mark_d1_final = row_mark_d1[5];
-  assign row_mark_valid = early_mark[0];
-  assign row_mark_end = early_mark[1];
-  assign row_mark_real = row_mark_tags[0];
-  assign row_mark_top = row_mark_tags[2];
-  assign row_mark_bottom = row_mark_tags[3];
-  assign row_mark_final = row_mark_tags[1];
-  assign row_mark_d2_valid = row_mark_d2[0];
-  assign row_mark_d2_end = row_mark_d2[1];
-  assign row_mark_d2_real = row_mark_d2[2];
-  assign row_mark_d2_top = row_mark_d2[3];
-  assign row_mark_d2_bottom = row_mark_d2[4];
-  assign row_mark_d2_final = row_mark_d2[5];
-  assign held_mark_valid = held_mark[0];
-  assign held_mark_end = held_mark[1];
-  assign held_mark_real = held_mark[2];
-  assign held_mark_top = held_mark[3];
-  assign held_mark_bottom = held_mark[4];
-  assign held_mark_final = held_mark[5];
-  assign carried0_state = carried0[17:0];
-  assign carried0_moved = carried0[18];
-  assign carried0_source = carried0[35:19];
-  assign mark_out_stage1_valid = mark_out_stage1[0];
-  assign mark_out_stage1_end = mark_out_stage1[1];
-  assign mark_out_stage1_real = mark_out_stage1[2];
-  assign mark_out_stage1_top = mark_out_stage1[3];
-  assign mark_out_stage1_bottom = mark_out_stage1[4];
-  assign mark_out_stage1_final = mark_out_stage1[5];
-  assign window_mark_valid = _50;
-  assign window_mark_end = held_mark[1];
-  assign window_mark_real = held_mark[2];
-  assign window_mark_top = held_mark[3];
-  assign window_mark_bottom = held_mark[4];
-  assign window_mark_final = held_mark[5];
-  assign mark_out_stage2_valid = mark_out_stage2[0];
-  assign mark_out_stage2_end = mark_out_stage2[1];
-  assign mark_out_stage2_real = mark_out_stage2[2];
-  assign mark_out_stage2_top = mark_out_stage2[3];
-  assign mark_out_stage2_bottom = mark_out_stage2[4];
-  assign mark_out_stage2_final = mark_out_stage2[5];
-  assign mark_out_stage3_valid = mark_out_stage3[0];
-  assign mark_out_stage3_end = mark_out_stage3[1];
-  assign mark_out_stage3_real = mark_out_stage3[2];
-  assign mark_out_stage3_top = mark_out_stage3[3];
-  assign mark_out_stage3_bottom = mark_out_stage3[4];
-  assign mark_out_stage3_final = mark_out_stage3[5];
-  assign mark_out_stage4_valid = mark_out_stage4[0];
-  assign mark_out_stage4_end = mark_out_stage4[1];
-  assign mark_out_stage4_real = mark_out_stage4[2];
-  assign mark_out_stage4_top = mark_out_stage4[3];
-  assign mark_out_stage4_bottom = mark_out_stage4[4];
-  assign mark_out_stage4_final = mark_out_stage4[5];
-  assign mark_out_valid = o_early[0];
-  assign mark_out_end = o_early[1];
-  assign mark_out_real = o_early[2];
-  assign mark_out_top = o_early[3];
-  assign mark_out_bottom = o_early[4];
-  assign mark_out_final = o_early[5];
   assign o[17:0] = lane0_new_state;
   assign o[35:19] = lane0_kept_source;
   assign o[18] = 1'h0;
@@ -2290,29 +1668,140 @@ module hopcell_cnn_template__template_stage_stage1(clk, i_early, i, o_early, o, 
   assign _22 = row2_lane0;
   assign _28 = carried0[17:0];
   assign _29 = carried0[35:19];
-  assign _36 = { lane0_slope_level1_sum0[23], lane0_slope_level1_sum0[23:6] };
+  wire [18:0] _36 = { lane0_slope_level1_sum0[23], lane0_slope_level1_sum0[23:6] };
   assign _37 = _36;
-  assign _38 = 1'h1;
   assign _39 = lane0_slope_level1_sum0[23];
-  assign _40 = 2'h2;
-  assign _41 = 2'h1;
   assign _42[23:6] = 18'h00000;
   assign _42[5:0] = lane0_slope_level1_sum0[5:0];
+
+  // Other names of the signals above, for waveforms.
+  wire _38 = 1'h1;
+  wire [1:0] _40 = 2'h2;
+  wire [1:0] _41 = 2'h1;
+  wire carried0_moved = carried0[18];
+  wire signed [16:0] carried0_source = carried0[35:19];
+  wire signed [17:0] carried0_state = carried0[17:0];
+  wire early_mark_bottom = early_mark[4];
+  wire early_mark_end = early_mark[1];
+  wire early_mark_final = early_mark[5];
+  wire early_mark_real = early_mark[2];
+  wire early_mark_stage1_bottom = early_mark_stage1[4];
+  wire early_mark_stage1_end = early_mark_stage1[1];
+  wire early_mark_stage1_final = early_mark_stage1[5];
+  wire early_mark_stage1_real = early_mark_stage1[2];
+  wire early_mark_stage1_top = early_mark_stage1[3];
+  wire early_mark_stage1_valid = early_mark_stage1[0];
+  wire early_mark_top = early_mark[3];
+  wire early_mark_valid = early_mark[0];
+  wire held_mark_bottom = held_mark[4];
+  wire held_mark_end = held_mark[1];
+  wire held_mark_final = held_mark[5];
+  wire held_mark_real = held_mark[2];
+  wire held_mark_top = held_mark[3];
+  wire held_mark_valid = held_mark[0];
+  wire [35:0] i_0 = i;
+  wire i_0_moved = i[18];
+  wire signed [16:0] i_0_source = i[35:19];
+  wire signed [17:0] i_0_state = i[17:0];
+  wire i_early_bottom = i_early[4];
+  wire i_early_end = i_early[1];
+  wire i_early_final = i_early[5];
+  wire i_early_real = i_early[2];
+  wire i_early_top = i_early[3];
+  wire i_early_valid = i_early[0];
+  wire lane0_cell_moved = lane0_cell[18];
+  wire signed [16:0] lane0_cell_source = lane0_cell[35:19];
+  wire lane0_cell_stage1_moved = lane0_cell_stage1[18];
+  wire signed [16:0] lane0_cell_stage1_source = lane0_cell_stage1[35:19];
+  wire signed [17:0] lane0_cell_stage1_state = lane0_cell_stage1[17:0];
+  wire signed [17:0] lane0_cell_state = lane0_cell[17:0];
+  wire [5:0] mark_out = o_early;
+  wire mark_out_bottom = o_early[4];
+  wire mark_out_end = o_early[1];
+  wire mark_out_final = o_early[5];
+  wire mark_out_real = o_early[2];
+  wire mark_out_stage1_bottom = mark_out_stage1[4];
+  wire mark_out_stage1_end = mark_out_stage1[1];
+  wire mark_out_stage1_final = mark_out_stage1[5];
+  wire mark_out_stage1_real = mark_out_stage1[2];
+  wire mark_out_stage1_top = mark_out_stage1[3];
+  wire mark_out_stage1_valid = mark_out_stage1[0];
+  wire mark_out_stage2_bottom = mark_out_stage2[4];
+  wire mark_out_stage2_end = mark_out_stage2[1];
+  wire mark_out_stage2_final = mark_out_stage2[5];
+  wire mark_out_stage2_real = mark_out_stage2[2];
+  wire mark_out_stage2_top = mark_out_stage2[3];
+  wire mark_out_stage2_valid = mark_out_stage2[0];
+  wire mark_out_stage3_bottom = mark_out_stage3[4];
+  wire mark_out_stage3_end = mark_out_stage3[1];
+  wire mark_out_stage3_final = mark_out_stage3[5];
+  wire mark_out_stage3_real = mark_out_stage3[2];
+  wire mark_out_stage3_top = mark_out_stage3[3];
+  wire mark_out_stage3_valid = mark_out_stage3[0];
+  wire mark_out_stage4_bottom = mark_out_stage4[4];
+  wire mark_out_stage4_end = mark_out_stage4[1];
+  wire mark_out_stage4_final = mark_out_stage4[5];
+  wire mark_out_stage4_real = mark_out_stage4[2];
+  wire mark_out_stage4_top = mark_out_stage4[3];
+  wire mark_out_stage4_valid = mark_out_stage4[0];
+  wire mark_out_top = o_early[3];
+  wire mark_out_valid = o_early[0];
+  wire [35:0] o_0 = o;
+  wire o_0_moved = o[18];
+  wire signed [16:0] o_0_source = o[35:19];
+  wire signed [17:0] o_0_state = o[17:0];
+  wire o_early_bottom = o_early[4];
+  wire o_early_end = o_early[1];
+  wire o_early_final = o_early[5];
+  wire o_early_real = o_early[2];
+  wire o_early_top = o_early[3];
+  wire o_early_valid = o_early[0];
+  wire [8:0] row_buffer_read_addr = row_address;
+  wire [8:0] row_buffer_write_addr = row_address_d2;
+  wire [69:0] row_buffer_write_data = { row_word[16:0], lane0_cell, lane0_output };
+  wire row_buffer_write_en = row_write;
+  wire [5:0] row_mark = { row_mark_tags[1], row_mark_tags[3:2], row_mark_tags[0], early_mark[1:0] };
+  wire row_mark_bottom = row_mark_tags[3];
+  wire row_mark_d1_bottom = row_mark_d1[4];
+  wire row_mark_d1_end = row_mark_d1[1];
+  wire row_mark_d1_final = row_mark_d1[5];
+  wire row_mark_d1_real = row_mark_d1[2];
+  wire row_mark_d1_top = row_mark_d1[3];
+  wire row_mark_d1_valid = row_mark_d1[0];
+  wire row_mark_d2_bottom = row_mark_d2[4];
+  wire row_mark_d2_end = row_mark_d2[1];
+  wire row_mark_d2_final = row_mark_d2[5];
+  wire row_mark_d2_real = row_mark_d2[2];
+  wire row_mark_d2_top = row_mark_d2[3];
+  wire row_mark_d2_valid = row_mark_d2[0];
+  wire row_mark_end = early_mark[1];
+  wire row_mark_final = row_mark_tags[1];
+  wire row_mark_real = row_mark_tags[0];
+  wire row_mark_top = row_mark_tags[2];
+  wire row_mark_valid = early_mark[0];
+  wire [5:0] window_mark = { held_mark[5:1], _50 };
+  wire window_mark_bottom = held_mark[4];
+  wire window_mark_end = held_mark[1];
+  wire window_mark_final = held_mark[5];
+  wire window_mark_real = held_mark[2];
+  wire window_mark_top = held_mark[3];
+  wire window_mark_valid = _50;
 endmodule
 
 /// Moves x by (weights*y + drive - x) * 2**-shift, rounded towards zero.
 ///
 /// It works on the cells' field, and passes the others on. The last stage flags each move.
-module hopcell_cnn_template__template_stage_stage4(clk, i_early, i, o_early, o, flags, rst);
-  input clk;
-  input [5:0] i_early;
-  input [35:0] i;
-  output [5:0] o_early;
-  reg [5:0] o_early; initial o_early = 6'h00;
-  output [35:0] o;
-  output flags;
-  reg flags; initial flags = 1'h0;
-  input rst;
+module hopcell_cnn_template__template_stage_stage4 (
+  input  wire clk,
+  input  wire rst,
+  input  wire [5:0] i_early,
+  input  wire [35:0] i,
+  output reg  [5:0] o_early,
+  output wire [35:0] o,
+  output reg  flags
+);
+  initial o_early = 6'h00;
+  initial flags = 1'h0;
   wire _1;
   wire _10;
   wire [16:0] _11;
@@ -2331,64 +1820,18 @@ module hopcell_cnn_template__template_stage_stage4(clk, i_early, i, o_early, o, 
   wire [22:0] _33;
   wire [18:0] _34;
   wire [24:0] _35;
-  wire [18:0] _36;
   wire [18:0] _37;
-  wire _38;
   wire _39;
   wire [17:0] _4;
-  wire [1:0] _40;
-  wire [1:0] _41;
   wire [23:0] _42;
-  wire [20:0] _45;
   wire _5;
-  wire _50;
-  wire [9:0] _6;
-  wire [9:0] _7;
   wire _9;
   reg [35:0] carried0; initial carried0 = 36'h000000000;
-  wire carried0_moved;
-  wire signed [16:0] carried0_source;
-  wire signed [17:0] carried0_state;
   reg [5:0] early_mark; initial early_mark = 6'h00;
-  wire early_mark_bottom;
-  wire early_mark_end;
-  wire early_mark_final;
-  wire early_mark_real;
-  wire early_mark_top;
-  wire early_mark_valid;
   reg [5:0] early_mark_stage1; initial early_mark_stage1 = 6'h00;
-  wire early_mark_stage1_bottom;
-  wire early_mark_stage1_end;
-  wire early_mark_stage1_final;
-  wire early_mark_stage1_real;
-  wire early_mark_stage1_top;
-  wire early_mark_stage1_valid;
-  wire flags_0;
   reg [5:0] held_mark; initial held_mark = 6'h00;
-  wire held_mark_bottom;
-  wire held_mark_end;
-  wire held_mark_final;
-  wire held_mark_real;
-  wire held_mark_top;
-  wire held_mark_valid;
-  wire [35:0] i_0;
-  wire i_0_moved;
-  wire signed [16:0] i_0_source;
-  wire signed [17:0] i_0_state;
-  wire i_early_bottom;
-  wire i_early_end;
-  wire i_early_final;
-  wire i_early_real;
-  wire i_early_top;
-  wire i_early_valid;
   reg [35:0] lane0_cell; initial lane0_cell = 36'h000000000;
-  wire lane0_cell_moved;
-  wire signed [16:0] lane0_cell_source;
-  wire signed [17:0] lane0_cell_state;
   reg [35:0] lane0_cell_stage1; initial lane0_cell_stage1 = 36'h000000000;
-  wire lane0_cell_stage1_moved;
-  wire signed [16:0] lane0_cell_stage1_source;
-  wire signed [17:0] lane0_cell_stage1_state;
   reg signed [16:0] lane0_drive; initial lane0_drive = 17'h00000;
   reg signed [16:0] lane0_drive_stage1; initial lane0_drive_stage1 = 17'h00000;
   reg signed [16:0] lane0_drive_stage2; initial lane0_drive_stage2 = 17'h00000;
@@ -2399,7 +1842,6 @@ module hopcell_cnn_template__template_stage_stage4(clk, i_early, i, o_early, o, 
   reg signed [16:0] lane0_kept_source_stage4; initial lane0_kept_source_stage4 = 17'h00000;
   reg signed [16:0] lane0_kept_source_stage5; initial lane0_kept_source_stage5 = 17'h00000;
   reg signed [16:0] lane0_kept_source_stage6; initial lane0_kept_source_stage6 = 17'h00000;
-  wire lane0_moved;
   reg signed [17:0] lane0_new_state; initial lane0_new_state = 18'h00000;
   reg signed [17:0] lane0_old_state; initial lane0_old_state = 18'h00000;
   reg signed [17:0] lane0_old_state_stage1; initial lane0_old_state_stage1 = 18'h00000;
@@ -2428,51 +1870,10 @@ module hopcell_cnn_template__template_stage_stage4(clk, i_early, i, o_early, o, 
   reg signed [17:0] lane0_weighing7_level0_sum0; initial lane0_weighing7_level0_sum0 = 18'h00000;
   reg signed [17:0] lane0_weighing7_level0_sum1; initial lane0_weighing7_level0_sum1 = 18'h00000;
   reg signed [18:0] lane0_weighing7_level1_sum0; initial lane0_weighing7_level1_sum0 = 19'h00000;
-  wire [5:0] mark_out;
-  wire mark_out_bottom;
-  wire mark_out_end;
-  wire mark_out_final;
-  wire mark_out_real;
-  wire mark_out_top;
-  wire mark_out_valid;
   reg [5:0] mark_out_stage1; initial mark_out_stage1 = 6'h00;
-  wire mark_out_stage1_bottom;
-  wire mark_out_stage1_end;
-  wire mark_out_stage1_final;
-  wire mark_out_stage1_real;
-  wire mark_out_stage1_top;
-  wire mark_out_stage1_valid;
   reg [5:0] mark_out_stage2; initial mark_out_stage2 = 6'h00;
-  wire mark_out_stage2_bottom;
-  wire mark_out_stage2_end;
-  wire mark_out_stage2_final;
-  wire mark_out_stage2_real;
-  wire mark_out_stage2_top;
-  wire mark_out_stage2_valid;
   reg [5:0] mark_out_stage3; initial mark_out_stage3 = 6'h00;
-  wire mark_out_stage3_bottom;
-  wire mark_out_stage3_end;
-  wire mark_out_stage3_final;
-  wire mark_out_stage3_real;
-  wire mark_out_stage3_top;
-  wire mark_out_stage3_valid;
   reg [5:0] mark_out_stage4; initial mark_out_stage4 = 6'h00;
-  wire mark_out_stage4_bottom;
-  wire mark_out_stage4_end;
-  wire mark_out_stage4_final;
-  wire mark_out_stage4_real;
-  wire mark_out_stage4_top;
-  wire mark_out_stage4_valid;
-  wire [35:0] o_0;
-  wire o_0_moved;
-  wire signed [16:0] o_0_source;
-  wire signed [17:0] o_0_state;
-  wire o_early_bottom;
-  wire o_early_end;
-  wire o_early_final;
-  wire o_early_real;
-  wire o_early_top;
-  wire o_early_valid;
   reg signed [16:0] row0_lane0; initial row0_lane0 = 17'h00000;
   reg signed [16:0] row0_west; initial row0_west = 17'h00000;
   reg signed [16:0] row1_lane0; initial row1_lane0 = 17'h00000;
@@ -2482,47 +1883,18 @@ module hopcell_cnn_template__template_stage_stage4(clk, i_early, i, o_early, o, 
   reg [8:0] row_address; initial row_address = 9'h000;
   reg [8:0] row_address_d1; initial row_address_d1 = 9'h000;
   reg [8:0] row_address_d2; initial row_address_d2 = 9'h000;
-  wire [8:0] row_buffer_read_addr;
   wire [69:0] row_buffer_read_data;
-  wire [8:0] row_buffer_write_addr;
-  wire [69:0] row_buffer_write_data;
-  wire row_buffer_write_en;
-  wire [5:0] row_mark;
-  wire row_mark_bottom;
-  wire row_mark_end;
-  wire row_mark_final;
-  wire row_mark_real;
-  wire row_mark_top;
-  wire row_mark_valid;
   reg [5:0] row_mark_d1; initial row_mark_d1 = 6'h00;
-  wire row_mark_d1_bottom;
-  wire row_mark_d1_end;
-  wire row_mark_d1_final;
-  wire row_mark_d1_real;
-  wire row_mark_d1_top;
-  wire row_mark_d1_valid;
   reg [5:0] row_mark_d2; initial row_mark_d2 = 6'h00;
-  wire row_mark_d2_bottom;
-  wire row_mark_d2_end;
-  wire row_mark_d2_final;
-  wire row_mark_d2_real;
-  wire row_mark_d2_top;
-  wire row_mark_d2_valid;
   reg [3:0] row_mark_tags; initial row_mark_tags = 4'h0;
   reg [69:0] row_word; initial row_word = 70'h000000000000000000;
   reg row_write; initial row_write = 1'h0;
   reg row_write_stage1; initial row_write_stage1 = 1'h0;
   reg starts_row; initial starts_row = 1'h0;
   reg was_valid; initial was_valid = 1'h0;
-  wire [5:0] window_mark;
-  wire window_mark_bottom;
-  wire window_mark_end;
-  wire window_mark_final;
-  wire window_mark_real;
-  wire window_mark_top;
-  wire window_mark_valid;
-  assign _45 = $signed({ lane0_old_state, lane0_rounds_up }) + $signed({ lane0_step, lane0_rounds_up });
-  assign _50 = _9 ? was_valid : row_mark_d2[0];
+
+  wire [20:0] _45 = $signed({ lane0_old_state, lane0_rounds_up }) + $signed({ lane0_step, lane0_rounds_up });
+  wire _50 = _9 ? was_valid : row_mark_d2[0];
   always @(posedge clk)
     lane0_past_black <= _1;
   always @(posedge clk)
@@ -2638,8 +2010,8 @@ module hopcell_cnn_template__template_stage_stage4(clk, i_early, i, o_early, o, 
   assign _1 = $signed(i[17:0]) > $signed(17'h0ffff);
   assign _2 = $signed(i[17:0]) < $signed(17'h10001);
   assign _4 = lane0_past_black ? 18'h0ffff : (lane0_past_white ? 18'h30001 : lane0_unclipped);
-  assign _6 = row_address + 1'h1;
-  assign _7 = _5 ? 10'h000 : _6;
+  wire [9:0] _6 = row_address + 1'h1;
+  wire [9:0] _7 = _5 ? 10'h000 : _6;
   assign _12 = _10 ? _11 : row1_west;
   assign _18 = held_mark[1] ? _11 : row_word[16:0];
   assign _30 = $signed(lane0_output_n) + $signed(lane0_output_w);
@@ -2650,13 +2022,13 @@ module hopcell_cnn_template__template_stage_stage4(clk, i_early, i, o_early, o, 
   assign _35 = $signed(lane0_slope_level0_sum0) + $signed({ lane0_slope_level0_sum1, 5'h00 });
   hopcell_cnn_template__ram_row_buffer row_buffer (
     .clk(clk),
-    .read_addr(row_address),
-    .read_data(row_buffer_read_data),
-    .read_en(1'h1),
     .rst(rst),
+    .write_en(row_write),
     .write_addr(row_address_d2),
     .write_data({ row_word[16:0], lane0_cell, lane0_output }),
-    .write_en(row_write)
+    .read_en(1'h1),
+    .read_addr(row_address),
+    .read_data(row_buffer_read_data)
   );
   always @(posedge clk) begin
     if (early_mark[0]) row_address <= _7[8:0];
@@ -2691,116 +2063,6 @@ module hopcell_cnn_template__template_stage_stage4(clk, i_early, i, o_early, o, 
   always @(posedge clk) begin
     if (row_mark_d2[0]) starts_row <= _9;
   end
-  assign row_mark = { row_mark_tags[1], row_mark_tags[3:2], row_mark_tags[0], early_mark[1:0] };
-  assign window_mark = { held_mark[5:1], _50 };
-  assign mark_out = o_early;
-  assign lane0_moved = flags;
-  assign row_buffer_read_addr = row_address;
-  assign row_buffer_write_addr = row_address_d2;
-  assign row_buffer_write_en = row_write;
-  assign row_buffer_write_data = { row_word[16:0], lane0_cell, lane0_output };
-  assign i_early_valid = i_early[0];
-  assign i_early_end = i_early[1];
-  assign i_early_real = i_early[2];
-  assign i_early_top = i_early[3];
-  assign i_early_bottom = i_early[4];
-  assign i_early_final = i_early[5];
-  assign i_0 = i;
-  assign i_0_state = i[17:0];
-  assign i_0_moved = i[18];
-  assign i_0_source = i[35:19];
-  assign o_early_valid = o_early[0];
-  assign o_early_end = o_early[1];
-  assign o_early_real = o_early[2];
-  assign o_early_top = o_early[3];
-  assign o_early_bottom = o_early[4];
-  assign o_early_final = o_early[5];
-  assign o_0 = o;
-  assign o_0_state = o[17:0];
-  assign o_0_moved = o[18];
-  assign o_0_source = o[35:19];
-  assign flags_0 = flags;
-  assign lane0_cell_stage1_state = lane0_cell_stage1[17:0];
-  assign lane0_cell_stage1_moved = lane0_cell_stage1[18];
-  assign lane0_cell_stage1_source = lane0_cell_stage1[35:19];
-  assign lane0_cell_state = lane0_cell[17:0];
-  assign lane0_cell_moved = lane0_cell[18];
-  assign lane0_cell_source = lane0_cell[35:19];
-  assign early_mark_stage1_valid = early_mark_stage1[0];
-  assign early_mark_stage1_end = early_mark_stage1[1];
-  assign early_mark_stage1_real = early_mark_stage1[2];
-  assign early_mark_stage1_top = early_mark_stage1[3];
-  assign early_mark_stage1_bottom = early_mark_stage1[4];
-  assign early_mark_stage1_final = early_mark_stage1[5];
-  assign early_mark_valid = early_mark[0];
-  assign early_mark_end = early_mark[1];
-  assign early_mark_real = early_mark[2];
-  assign early_mark_top = early_mark[3];
-  assign early_mark_bottom = early_mark[4];
-  assign early_mark_final = early_mark[5];
-  assign row_mark_d1_valid = row_mark_d1[0];
-  assign row_mark_d1_end = row_mark_d1[1];
-  assign row_mark_d1_real = row_mark_d1[2];
-  assign row_mark_d1_top = row_mark_d1[3];
-  assign row_mark_d1_bottom = row_mark_d1[4];
-  assign row_mark_d1_final = row_mark_d1[5];
-  assign row_mark_valid = early_mark[0];
-  assign row_mark_end = early_mark[1];
-  assign row_mark_real = row_mark_tags[0];
-  assign row_mark_top = row_mark_tags[2];
-  assign row_mark_bottom = row_mark_tags[3];
-  assign row_mark_final = row_mark_tags[1];
-  assign row_mark_d2_valid = row_mark_d2[0];
-  assign row_mark_d2_end = row_mark_d2[1];
-  assign row_mark_d2_real = row_mark_d2[2];
-  assign row_mark_d2_top = row_mark_d2[3];
-  assign row_mark_d2_bottom = row_mark_d2[4];
-  assign row_mark_d2_final = row_mark_d2[5];
-  assign held_mark_valid = held_mark[0];
-  assign held_mark_end = held_mark[1];
-  assign held_mark_real = held_mark[2];
-  assign held_mark_top = held_mark[3];
-  assign held_mark_bottom = held_mark[4];
-  assign held_mark_final = held_mark[5];
-  assign carried0_state = carried0[17:0];
-  assign carried0_moved = carried0[18];
-  assign carried0_source = carried0[35:19];
-  assign mark_out_stage1_valid = mark_out_stage1[0];
-  assign mark_out_stage1_end = mark_out_stage1[1];
-  assign mark_out_stage1_real = mark_out_stage1[2];
-  assign mark_out_stage1_top = mark_out_stage1[3];
-  assign mark_out_stage1_bottom = mark_out_stage1[4];
-  assign mark_out_stage1_final = mark_out_stage1[5];
-  assign window_mark_valid = _50;
-  assign window_mark_end = held_mark[1];
-  assign window_mark_real = held_mark[2];
-  assign window_mark_top = held_mark[3];
-  assign window_mark_bottom = held_mark[4];
-  assign window_mark_final = held_mark[5];
-  assign mark_out_stage2_valid = mark_out_stage2[0];
-  assign mark_out_stage2_end = mark_out_stage2[1];
-  assign mark_out_stage2_real = mark_out_stage2[2];
-  assign mark_out_stage2_top = mark_out_stage2[3];
-  assign mark_out_stage2_bottom = mark_out_stage2[4];
-  assign mark_out_stage2_final = mark_out_stage2[5];
-  assign mark_out_stage3_valid = mark_out_stage3[0];
-  assign mark_out_stage3_end = mark_out_stage3[1];
-  assign mark_out_stage3_real = mark_out_stage3[2];
-  assign mark_out_stage3_top = mark_out_stage3[3];
-  assign mark_out_stage3_bottom = mark_out_stage3[4];
-  assign mark_out_stage3_final = mark_out_stage3[5];
-  assign mark_out_stage4_valid = mark_out_stage4[0];
-  assign mark_out_stage4_end = mark_out_stage4[1];
-  assign mark_out_stage4_real = mark_out_stage4[2];
-  assign mark_out_stage4_top = mark_out_stage4[3];
-  assign mark_out_stage4_bottom = mark_out_stage4[4];
-  assign mark_out_stage4_final = mark_out_stage4[5];
-  assign mark_out_valid = o_early[0];
-  assign mark_out_end = o_early[1];
-  assign mark_out_real = o_early[2];
-  assign mark_out_top = o_early[3];
-  assign mark_out_bottom = o_early[4];
-  assign mark_out_final = o_early[5];
   assign o[18] = flags;
   assign o[17:0] = lane0_new_state;
   assign o[35:19] = lane0_kept_source;
@@ -2814,69 +2076,162 @@ module hopcell_cnn_template__template_stage_stage4(clk, i_early, i, o_early, o, 
   assign _22 = row2_lane0;
   assign _28 = carried0[17:0];
   assign _29 = carried0[35:19];
-  assign _36 = { lane0_slope_level1_sum0[23], lane0_slope_level1_sum0[23:6] };
+  wire [18:0] _36 = { lane0_slope_level1_sum0[23], lane0_slope_level1_sum0[23:6] };
   assign _37 = _36;
-  assign _38 = 1'h1;
   assign _39 = lane0_slope_level1_sum0[23];
-  assign _40 = 2'h2;
-  assign _41 = 2'h1;
   assign _42[23:6] = 18'h00000;
   assign _42[5:0] = lane0_slope_level1_sum0[5:0];
+
+  // Other names of the signals above, for waveforms.
+  wire _38 = 1'h1;
+  wire [1:0] _40 = 2'h2;
+  wire [1:0] _41 = 2'h1;
+  wire carried0_moved = carried0[18];
+  wire signed [16:0] carried0_source = carried0[35:19];
+  wire signed [17:0] carried0_state = carried0[17:0];
+  wire early_mark_bottom = early_mark[4];
+  wire early_mark_end = early_mark[1];
+  wire early_mark_final = early_mark[5];
+  wire early_mark_real = early_mark[2];
+  wire early_mark_stage1_bottom = early_mark_stage1[4];
+  wire early_mark_stage1_end = early_mark_stage1[1];
+  wire early_mark_stage1_final = early_mark_stage1[5];
+  wire early_mark_stage1_real = early_mark_stage1[2];
+  wire early_mark_stage1_top = early_mark_stage1[3];
+  wire early_mark_stage1_valid = early_mark_stage1[0];
+  wire early_mark_top = early_mark[3];
+  wire early_mark_valid = early_mark[0];
+  wire flags_0 = flags;
+  wire held_mark_bottom = held_mark[4];
+  wire held_mark_end = held_mark[1];
+  wire held_mark_final = held_mark[5];
+  wire held_mark_real = held_mark[2];
+  wire held_mark_top = held_mark[3];
+  wire held_mark_valid = held_mark[0];
+  wire [35:0] i_0 = i;
+  wire i_0_moved = i[18];
+  wire signed [16:0] i_0_source = i[35:19];
+  wire signed [17:0] i_0_state = i[17:0];
+  wire i_early_bottom = i_early[4];
+  wire i_early_end = i_early[1];
+  wire i_early_final = i_early[5];
+  wire i_early_real = i_early[2];
+  wire i_early_top = i_early[3];
+  wire i_early_valid = i_early[0];
+  wire lane0_cell_moved = lane0_cell[18];
+  wire signed [16:0] lane0_cell_source = lane0_cell[35:19];
+  wire lane0_cell_stage1_moved = lane0_cell_stage1[18];
+  wire signed [16:0] lane0_cell_stage1_source = lane0_cell_stage1[35:19];
+  wire signed [17:0] lane0_cell_stage1_state = lane0_cell_stage1[17:0];
+  wire signed [17:0] lane0_cell_state = lane0_cell[17:0];
+  wire lane0_moved = flags;
+  wire [5:0] mark_out = o_early;
+  wire mark_out_bottom = o_early[4];
+  wire mark_out_end = o_early[1];
+  wire mark_out_final = o_early[5];
+  wire mark_out_real = o_early[2];
+  wire mark_out_stage1_bottom = mark_out_stage1[4];
+  wire mark_out_stage1_end = mark_out_stage1[1];
+  wire mark_out_stage1_final = mark_out_stage1[5];
+  wire mark_out_stage1_real = mark_out_stage1[2];
+  wire mark_out_stage1_top = mark_out_stage1[3];
+  wire mark_out_stage1_valid = mark_out_stage1[0];
+  wire mark_out_stage2_bottom = mark_out_stage2[4];
+  wire mark_out_stage2_end = mark_out_stage2[1];
+  wire mark_out_stage2_final = mark_out_stage2[5];
+  wire mark_out_stage2_real = mark_out_stage2[2];
+  wire mark_out_stage2_top = mark_out_stage2[3];
+  wire mark_out_stage2_valid = mark_out_stage2[0];
+  wire mark_out_stage3_bottom = mark_out_stage3[4];
+  wire mark_out_stage3_end = mark_out_stage3[1];
+  wire mark_out_stage3_final = mark_out_stage3[5];
+  wire mark_out_stage3_real = mark_out_stage3[2];
+  wire mark_out_stage3_top = mark_out_stage3[3];
+  wire mark_out_stage3_valid = mark_out_stage3[0];
+  wire mark_out_stage4_bottom = mark_out_stage4[4];
+  wire mark_out_stage4_end = mark_out_stage4[1];
+  wire mark_out_stage4_final = mark_out_stage4[5];
+  wire mark_out_stage4_real = mark_out_stage4[2];
+  wire mark_out_stage4_top = mark_out_stage4[3];
+  wire mark_out_stage4_valid = mark_out_stage4[0];
+  wire mark_out_top = o_early[3];
+  wire mark_out_valid = o_early[0];
+  wire [35:0] o_0 = o;
+  wire o_0_moved = o[18];
+  wire signed [16:0] o_0_source = o[35:19];
+  wire signed [17:0] o_0_state = o[17:0];
+  wire o_early_bottom = o_early[4];
+  wire o_early_end = o_early[1];
+  wire o_early_final = o_early[5];
+  wire o_early_real = o_early[2];
+  wire o_early_top = o_early[3];
+  wire o_early_valid = o_early[0];
+  wire [8:0] row_buffer_read_addr = row_address;
+  wire [8:0] row_buffer_write_addr = row_address_d2;
+  wire [69:0] row_buffer_write_data = { row_word[16:0], lane0_cell, lane0_output };
+  wire row_buffer_write_en = row_write;
+  wire [5:0] row_mark = { row_mark_tags[1], row_mark_tags[3:2], row_mark_tags[0], early_mark[1:0] };
+  wire row_mark_bottom = row_mark_tags[3];
+  wire row_mark_d1_bottom = row_mark_d1[4];
+  wire row_mark_d1_end = row_mark_d1[1];
+  wire row_mark_d1_final = row_mark_d1[5];
+  wire row_mark_d1_real = row_mark_d1[2];
+  wire row_mark_d1_top = row_mark_d1[3];
+  wire row_mark_d1_valid = row_mark_d1[0];
+  wire row_mark_d2_bottom = row_mark_d2[4];
+  wire row_mark_d2_end = row_mark_d2[1];
+  wire row_mark_d2_final = row_mark_d2[5];
+  wire row_mark_d2_real = row_mark_d2[2];
+  wire row_mark_d2_top = row_mark_d2[3];
+  wire row_mark_d2_valid = row_mark_d2[0];
+  wire row_mark_end = early_mark[1];
+  wire row_mark_final = row_mark_tags[1];
+  wire row_mark_real = row_mark_tags[0];
+  wire row_mark_top = row_mark_tags[2];
+  wire row_mark_valid = early_mark[0];
+  wire [5:0] window_mark = { held_mark[5:1], _50 };
+  wire window_mark_bottom = held_mark[4];
+  wire window_mark_end = held_mark[1];
+  wire window_mark_final = held_mark[5];
+  wire window_mark_real = held_mark[2];
+  wire window_mark_top = held_mark[3];
+  wire window_mark_valid = _50;
 endmodule
 
 /// Takes word whenever valid is set, and up to promised more after room falls.
 ///
 /// A read of block RAM takes two clocks and cannot be recalled, so its words go into a short FIFO.
-module hopcell_cnn_template__queue(clk, word, valid, o_ready, room, o_payload, o_valid, rst);
-  input clk;
-  input [20:0] word;
-  input valid;
-  input o_ready;
-  output room;
-  reg room; initial room = 1'h0;
-  output [20:0] o_payload;
-  output o_valid;
-  input rst;
-  wire [8:0] _1;
-  wire [8:0] _10;
-  wire _4;
-  wire [8:0] _5;
-  wire [8:0] _6;
-  wire [4:0] _7;
-  wire [4:0] _9;
+module hopcell_cnn_template__queue (
+  input  wire clk,
+  input  wire rst,
+  input  wire [20:0] word,
+  input  wire valid,
+  output reg  room,
+  output wire [20:0] o_payload,
+  output wire o_valid,
+  input  wire o_ready
+);
+  initial room = 1'h0;
   reg [3:0] arrived; initial arrived = 4'h0;
   reg arrives; initial arrives = 1'h0;
   reg arrives_stage1; initial arrives_stage1 = 1'h0;
   reg [3:0] departed; initial departed = 4'h0;
   wire [20:0] exit_i_payload;
   wire exit_i_ready;
-  wire exit_i_valid;
-  wire [20:0] exit_o_payload;
-  wire exit_o_ready;
-  wire exit_o_valid;
   reg [7:0] fetched; initial fetched = 8'h00;
-  wire has_room;
   reg [7:0] level; initial level = 8'h00;
   reg skid_has_room; initial skid_has_room = 1'h0;
-  wire [2:0] skid_read_addr;
-  wire [20:0] skid_read_data;
-  wire [2:0] skid_write_addr;
   wire [20:0] skid_write_data;
-  wire skid_write_en;
   reg [7:0] stored; initial stored = 8'h00;
-  wire [6:0] words_read_addr;
-  wire [20:0] words_read_data;
-  wire [6:0] words_write_addr;
-  wire [20:0] words_write_data;
-  wire words_write_en;
-  assign _1 = fetched - departed;
-  assign _4 = (stored != fetched) & skid_has_room;
-  assign _5 = stored + 1'h1;
-  assign _6 = fetched + 1'h1;
-  assign _7 = arrived + 1'h1;
-  assign _9 = departed + 1'h1;
-  assign _10 = stored - fetched;
-  assign exit_i_valid = arrived != departed;
+
+  wire [8:0] _1 = fetched - departed;
+  wire _4 = (stored != fetched) & skid_has_room;
+  wire [8:0] _5 = stored + 1'h1;
+  wire [8:0] _6 = fetched + 1'h1;
+  wire [4:0] _7 = arrived + 1'h1;
+  wire [4:0] _9 = departed + 1'h1;
+  wire [8:0] _10 = stored - fetched;
+  wire exit_i_valid = arrived != departed;
   always @(posedge clk)
     skid_has_room <= _1[3:0] < 3'h6;
   always @(posedge clk)
@@ -2885,32 +2240,32 @@ module hopcell_cnn_template__queue(clk, word, valid, o_ready, room, o_payload, o
     room <= level < 7'h40;
   hopcell_cnn_template__register_slice_exit exit (
     .clk(clk),
+    .rst(rst),
     .i_payload(exit_i_payload),
-    .i_ready(exit_i_ready),
     .i_valid(exit_i_valid),
+    .i_ready(exit_i_ready),
     .o_payload(o_payload),
-    .o_ready(o_ready),
     .o_valid(o_valid),
-    .rst(rst)
+    .o_ready(o_ready)
   );
   hopcell_cnn_template__ram_skid skid (
     .clk(clk),
-    .read_addr(departed[2:0]),
-    .read_data(exit_i_payload),
     .rst(rst),
+    .write_en(arrives),
     .write_addr(arrived[2:0]),
     .write_data(skid_write_data),
-    .write_en(arrives)
+    .read_addr(departed[2:0]),
+    .read_data(exit_i_payload)
   );
   hopcell_cnn_template__ram_words words_inst (
     .clk(clk),
-    .read_addr(fetched[6:0]),
-    .read_data(skid_write_data),
-    .read_en(1'h1),
     .rst(rst),
+    .write_en(valid),
     .write_addr(stored[6:0]),
     .write_data(word),
-    .write_en(valid)
+    .read_en(1'h1),
+    .read_addr(fetched[6:0]),
+    .read_data(skid_write_data)
   );
   always @(posedge clk) begin
     arrives_stage1 <= _4;
@@ -2936,19 +2291,21 @@ module hopcell_cnn_template__queue(clk, word, valid, o_ready, room, o_payload, o
     if (exit_i_valid & exit_i_ready) departed <= _9[3:0];
     if (rst) departed <= 4'h0;
   end
-  assign has_room = room;
-  assign words_write_en = valid;
-  assign words_write_addr = stored[6:0];
-  assign words_write_data = word;
-  assign words_read_addr = fetched[6:0];
-  assign skid_write_en = arrives;
-  assign skid_write_addr = arrived[2:0];
-  assign words_read_data = skid_write_data;
-  assign skid_read_addr = departed[2:0];
-  assign skid_read_data = exit_i_payload;
-  assign exit_o_payload = o_payload;
-  assign exit_o_ready = o_ready;
-  assign exit_o_valid = o_valid;
+
+  // Other names of the signals above, for waveforms.
+  wire [20:0] exit_o_payload = o_payload;
+  wire exit_o_ready = o_ready;
+  wire exit_o_valid = o_valid;
+  wire has_room = room;
+  wire [2:0] skid_read_addr = departed[2:0];
+  wire [20:0] skid_read_data = exit_i_payload;
+  wire [2:0] skid_write_addr = arrived[2:0];
+  wire skid_write_en = arrives;
+  wire [6:0] words_read_addr = fetched[6:0];
+  wire [20:0] words_read_data = skid_write_data;
+  wire [6:0] words_write_addr = stored[6:0];
+  wire [20:0] words_write_data = word;
+  wire words_write_en = valid;
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -2962,24 +2319,19 @@ endmodule
 ///
 /// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
 /// read.en, since EnableInserter does not reach into an instance.
-module hopcell_cnn_template__ram_words(clk, write_en, write_addr, write_data, read_en, read_addr,
-    read_data, rst);
-  input clk;
-  input write_en;
-  input [6:0] write_addr;
-  input [20:0] write_data;
-  input read_en;
-  input [6:0] read_addr;
-  output [20:0] read_data;
-  reg [20:0] read_data; initial read_data = 21'h000000;
-  input rst;
-  wire [20:0] output_register;
-  wire [6:0] words_read_addr;
-  wire [20:0] words_read_data;
-  wire words_read_en;
-  wire [6:0] words_write_addr;
-  wire [20:0] words_write_data;
-  wire words_write_en;
+module hopcell_cnn_template__ram_words (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [6:0] write_addr,
+  input  wire [20:0] write_data,
+  input  wire read_en,
+  input  wire [6:0] read_addr,
+  output reg  [20:0] read_data
+);
+  initial read_data = 21'h000000;
+  reg [20:0] words_read_data_reg;
+
   (* no_rw_check = 1 *)
   (* ram_style = "auto" *)
   (* ramstyle = "no_rw_check" *)
@@ -2993,20 +2345,21 @@ module hopcell_cnn_template__ram_words(clk, write_en, write_addr, write_data, re
     if (write_en)
       words[write_addr] <= write_data;
   end
-  reg [20:0] words_read_data_reg;
   always @(posedge clk) begin
     if (read_en) words_read_data_reg <= words[read_addr];
   end
-  assign words_read_data = words_read_data_reg;
+  wire [20:0] words_read_data = words_read_data_reg;
   always @(posedge clk) begin
     if (read_en) read_data <= words_read_data;
   end
-  assign words_write_en = write_en;
-  assign words_write_addr = write_addr;
-  assign words_write_data = write_data;
-  assign words_read_addr = read_addr;
-  assign words_read_en = read_en;
-  assign output_register = read_data;
+
+  // Other names of the signals above, for waveforms.
+  wire [20:0] output_register = read_data;
+  wire [6:0] words_read_addr = read_addr;
+  wire words_read_en = read_en;
+  wire [6:0] words_write_addr = write_addr;
+  wire [20:0] words_write_data = write_data;
+  wire words_write_en = write_en;
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -3020,20 +2373,16 @@ endmodule
 ///
 /// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
 /// read.en, since EnableInserter does not reach into an instance.
-module hopcell_cnn_template__ram_skid(clk, write_en, write_addr, write_data, read_addr, read_data,
-    rst);
-  input clk;
-  input write_en;
-  input [2:0] write_addr;
-  input [20:0] write_data;
-  input [2:0] read_addr;
-  output [20:0] read_data;
-  input rst;
-  wire [2:0] words_read_addr;
-  wire [20:0] words_read_data;
-  wire [2:0] words_write_addr;
-  wire [20:0] words_write_data;
-  wire words_write_en;
+module hopcell_cnn_template__ram_skid (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [2:0] write_addr,
+  input  wire [20:0] write_data,
+  input  wire [2:0] read_addr,
+  output wire [20:0] read_data
+);
+
   (* no_rw_check = 1 *)
   (* ram_style = "auto" *)
   (* ramstyle = "no_rw_check" *)
@@ -3048,35 +2397,35 @@ module hopcell_cnn_template__ram_skid(clk, write_en, write_addr, write_data, rea
       words[write_addr] <= write_data;
   end
   assign read_data = words[read_addr];
-  assign words_write_en = write_en;
-  assign words_write_addr = write_addr;
-  assign words_write_data = write_data;
-  assign words_read_addr = read_addr;
-  assign words_read_data = read_data;
+
+  // Other names of the signals above, for waveforms.
+  wire [2:0] words_read_addr = read_addr;
+  wire [20:0] words_read_data = read_data;
+  wire [2:0] words_write_addr = write_addr;
+  wire [20:0] words_write_data = write_data;
+  wire words_write_en = write_en;
 endmodule
 
 /// A skid buffer: passes stream i to o with valid, ready and the payload all registered.
 ///
 /// Latency is one clock, at one beat per clock.
-module hopcell_cnn_template__register_slice_exit(clk, i_payload, i_valid, o_ready, i_ready,
-    o_payload, o_valid, rst);
-  input clk;
-  input [20:0] i_payload;
-  input i_valid;
-  input o_ready;
-  output i_ready;
-  reg i_ready; initial i_ready = 1'h1;
-  output [20:0] o_payload;
-  reg [20:0] o_payload; initial o_payload = 21'h000000;
-  output o_valid;
-  reg o_valid; initial o_valid = 1'h0;
-  input rst;
+module hopcell_cnn_template__register_slice_exit (
+  input  wire clk,
+  input  wire rst,
+  input  wire [20:0] i_payload,
+  input  wire i_valid,
+  output reg  i_ready,
+  output reg  [20:0] o_payload,
+  output reg  o_valid,
+  input  wire o_ready
+);
+  initial i_ready = 1'h1;
+  initial o_payload = 21'h000000;
+  initial o_valid = 1'h0;
   wire _1;
-  wire _2;
-  wire [20:0] output_payload;
-  wire skid_empty;
   reg [20:0] skid_payload; initial skid_payload = 21'h000000;
-  assign _2 = o_ready | _1;
+
+  wire _2 = o_ready | _1;
   assign _1 = ~o_valid;
   always @(posedge clk) begin
     if (i_ready) skid_payload <= i_payload;
@@ -3102,7 +2451,9 @@ module hopcell_cnn_template__register_slice_exit(clk, i_payload, i_valid, o_read
       end
     end
   end
-  assign skid_empty = i_ready;
-  assign output_payload = o_payload;
+
+  // Other names of the signals above, for waveforms.
+  wire [20:0] output_payload = o_payload;
+  wire skid_empty = i_ready;
 endmodule
 /* verilator lint_restore */

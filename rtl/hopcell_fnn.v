@@ -39,39 +39,30 @@
 ///
 /// No valid or ready output is high unless aresetn is. Each tdata is a whole number of
 /// bytes: the bits added at the top are 0 on an output and ignored on an input.
-module hopcell_fnn(aresetn, s_axis_tdata, s_axis_tvalid, m_axis_tready, s_axis_tready, m_axis_tdata,
-    m_axis_tvalid, aclk);
+module hopcell_fnn (
+  input  wire aclk,
+  input  wire aresetn,
+  input  wire [111:0] s_axis_tdata,
+  input  wire s_axis_tvalid,
+  output reg  s_axis_tready,
+  output wire [55:0] m_axis_tdata,
+  output reg  m_axis_tvalid,
+  input  wire m_axis_tready
+);
   reg start_of_time; initial start_of_time = 0;
-  input aresetn;
-  input [111:0] s_axis_tdata;
-  input s_axis_tvalid;
-  input m_axis_tready;
-  output s_axis_tready;
-  reg s_axis_tready;
-  output [55:0] m_axis_tdata;
-  output m_axis_tvalid;
-  reg m_axis_tvalid;
-  input aclk;
-  wire clk;
-  wire [55:0] core_m_axis_payload;
-  wire [55:0] core_m_axis_payload_data;
-  wire core_m_axis_ready;
   wire core_m_axis_valid;
-  wire [111:0] core_s_axis_payload;
-  wire [111:0] core_s_axis_payload_data;
   wire core_s_axis_ready;
-  wire core_s_axis_valid;
-  wire rst;
-  assign rst = ~aresetn;
+
+  wire rst = ~aresetn;
   hopcell_fnn__selector core (
     .clk(aclk),
-    .m_axis_payload(m_axis_tdata),
-    .m_axis_ready(m_axis_tready),
-    .m_axis_valid(core_m_axis_valid),
     .rst(rst),
     .s_axis_payload(s_axis_tdata),
+    .s_axis_valid(s_axis_tvalid),
     .s_axis_ready(core_s_axis_ready),
-    .s_axis_valid(s_axis_tvalid)
+    .m_axis_payload(m_axis_tdata),
+    .m_axis_valid(core_m_axis_valid),
+    .m_axis_ready(m_axis_tready)
   );
   always @* begin
     if (start_of_time) begin end
@@ -83,13 +74,15 @@ module hopcell_fnn(aresetn, s_axis_tdata, s_axis_tvalid, m_axis_tready, s_axis_t
     m_axis_tvalid = 1'h0;
     if (aresetn) m_axis_tvalid = core_m_axis_valid;
   end
-  assign clk = aclk;
-  assign core_s_axis_payload = s_axis_tdata;
-  assign core_s_axis_valid = s_axis_tvalid;
-  assign core_m_axis_payload = m_axis_tdata;
-  assign core_m_axis_ready = m_axis_tready;
-  assign core_s_axis_payload_data = s_axis_tdata;
-  assign core_m_axis_payload_data = m_axis_tdata;
+
+  // Other names of the signals above, for waveforms.
+  wire clk = aclk;
+  wire [55:0] core_m_axis_payload = m_axis_tdata;
+  wire [55:0] core_m_axis_payload_data = m_axis_tdata;
+  wire core_m_axis_ready = m_axis_tready;
+  wire [111:0] core_s_axis_payload = s_axis_tdata;
+  wire [111:0] core_s_axis_payload_data = s_axis_tdata;
+  wire core_s_axis_valid = s_axis_tvalid;
 endmodule
 
 /// Gives a decision on m_axis for each request on s_axis, in order.
@@ -99,339 +92,52 @@ endmodule
 ///
 /// A run-time core keeps its model in the registers on s_axil. Set hold, wait for the response,
 /// write the others, and clear hold: every decision then comes from one whole model.
-module hopcell_fnn__selector(clk, s_axis_payload, s_axis_valid, m_axis_ready, s_axis_ready,
-    m_axis_payload, m_axis_valid, rst);
+module hopcell_fnn__selector (
+  input  wire clk,
+  input  wire rst,
+  input  wire [111:0] s_axis_payload,
+  input  wire s_axis_valid,
+  output reg  s_axis_ready,
+  output wire [55:0] m_axis_payload,
+  output wire m_axis_valid,
+  input  wire m_axis_ready
+);
   reg start_of_time; initial start_of_time = 0;
-  input clk;
-  input [111:0] s_axis_payload;
-  input s_axis_valid;
-  input m_axis_ready;
-  output s_axis_ready;
-  reg s_axis_ready; initial s_axis_ready = 1'h0;
-  output [55:0] m_axis_payload;
-  output m_axis_valid;
-  input rst;
-  wire [16:0] _101;
-  wire [16:0] _105;
-  wire [16:0] _109;
-  wire _11;
+  initial s_axis_ready = 1'h0;
   wire [13:0] _112;
-  wire [13:0] _113;
-  wire _115;
   wire [13:0] _116;
-  wire _119;
-  wire [12:0] _121;
-  wire [12:0] _122;
-  wire [12:0] _123;
-  wire [12:0] _124;
-  wire [12:0] _125;
-  wire [12:0] _126;
-  wire [12:0] _127;
-  wire [12:0] _128;
-  wire [12:0] _129;
-  wire [12:0] _130;
-  wire [12:0] _131;
-  wire [12:0] _132;
-  wire [12:0] _133;
-  wire [13:0] _134;
-  wire [13:0] _135;
-  wire [13:0] _136;
-  wire [13:0] _137;
-  wire [13:0] _138;
-  wire [13:0] _139;
-  wire [13:0] _140;
-  wire [14:0] _141;
-  wire [14:0] _142;
-  wire [14:0] _143;
-  wire [15:0] _144;
-  wire [15:0] _145;
-  wire [16:0] _146;
-  wire _148;
   wire _149;
-  wire [20:0] _151;
-  wire [21:0] _152;
-  wire _154;
   wire _155;
-  wire [20:0] _157;
-  wire [21:0] _158;
-  wire [15:0] _16;
-  wire _160;
   wire _161;
-  wire [18:0] _163;
-  wire [19:0] _164;
-  wire [12:0] _165;
-  wire [12:0] _166;
-  wire [12:0] _167;
-  wire [12:0] _168;
-  wire [12:0] _169;
-  wire [12:0] _170;
-  wire [12:0] _171;
-  wire [12:0] _172;
-  wire [12:0] _173;
-  wire [13:0] _174;
-  wire [13:0] _175;
-  wire [13:0] _176;
-  wire [13:0] _177;
-  wire [14:0] _178;
-  wire [14:0] _179;
-  wire [15:0] _180;
-  wire [16:0] _181;
-  wire _182;
-  wire _183;
   wire _184;
-  wire [20:0] _186;
-  wire [21:0] _187;
-  wire [13:0] _188;
-  wire [13:0] _189;
-  wire [14:0] _190;
-  wire [15:0] _191;
-  wire _192;
-  wire _193;
   wire _194;
-  wire _196;
-  wire _197;
   wire _198;
-  wire [15:0] _20;
-  wire [17:0] _200;
-  wire [20:0] _201;
-  wire [21:0] _202;
-  wire _203;
-  wire _204;
   wire _205;
-  wire [18:0] _207;
-  wire [19:0] _208;
-  wire [12:0] _209;
-  wire [13:0] _210;
-  wire [13:0] _211;
-  wire [13:0] _212;
-  wire [14:0] _213;
-  wire [15:0] _214;
-  wire _216;
   wire _217;
-  wire [20:0] _219;
-  wire [21:0] _220;
-  wire [12:0] _221;
-  wire [12:0] _222;
-  wire [12:0] _223;
-  wire [12:0] _224;
-  wire [13:0] _225;
-  wire [13:0] _226;
-  wire [13:0] _227;
-  wire [14:0] _228;
-  wire [15:0] _229;
-  wire [31:0] _23;
-  wire [20:0] _231;
-  wire [21:0] _232;
-  wire [12:0] _233;
-  wire [13:0] _234;
-  wire _236;
   wire _237;
-  wire [18:0] _239;
-  wire [31:0] _24;
-  wire [19:0] _240;
-  wire _241;
-  wire [16:0] _242;
   wire [16:0] _243;
-  wire _245;
-  wire [16:0] _246;
   wire [16:0] _247;
-  wire _249;
-  wire [16:0] _250;
   wire [16:0] _251;
-  wire _253;
-  wire [16:0] _254;
   wire [16:0] _255;
-  wire _257;
-  wire [16:0] _258;
   wire [16:0] _259;
-  wire [31:0] _26;
-  wire _261;
-  wire [16:0] _262;
   wire [16:0] _263;
-  wire _265;
-  wire [16:0] _266;
   wire [16:0] _267;
-  wire _269;
-  wire [16:0] _270;
   wire [16:0] _271;
-  wire _273;
-  wire [16:0] _274;
   wire [16:0] _275;
-  wire [31:0] _28;
-  wire [12:0] _281;
-  wire [12:0] _282;
-  wire [12:0] _283;
   wire [12:0] _284;
-  wire [12:0] _287;
   wire [12:0] _290;
   wire [12:0] _293;
-  wire [12:0] _298;
-  wire [31:0] _30;
-  wire [12:0] _302;
   wire [12:0] _307;
   reg [28:0] _310;
   reg [28:0] _313;
   reg [28:0] _316;
   reg [28:0] _319;
-  wire [31:0] _32;
   reg [28:0] _320;
   reg [28:0] _321;
   wire [1:0] _324;
-  wire _329;
   wire _331;
-  wire _334;
-  wire [3:0] _338;
-  wire _339;
-  wire [4:0] _340;
   wire _344;
-  wire [11:0] _349;
-  wire [12:0] _353;
-  wire [15:0] _42;
-  wire [15:0] _48;
-  wire _5;
-  wire [15:0] _54;
-  wire [15:0] _58;
-  wire [15:0] _62;
-  wire [15:0] _66;
-  wire [15:0] _70;
-  wire [16:0] _73;
-  wire _74;
-  wire [17:0] _75;
-  wire [17:0] _76;
-  wire [16:0] _81;
-  wire [16:0] _85;
-  wire [16:0] _89;
-  wire [16:0] _93;
-  wire [16:0] _97;
   reg above; initial above = 1'h0;
-  wire [11:0] and_bandwidth_1_lane0_grade;
-  wire [11:0] and_bandwidth_1_lane0_least;
-  wire [11:0] and_bandwidth_1_lane0_strength;
-  wire [11:0] and_bandwidth_2_lane0_grade;
-  wire [11:0] and_bandwidth_2_lane0_least;
-  wire [11:0] and_bandwidth_2_lane0_strength;
-  wire [11:0] and_bandwidth_2_lane1_grade;
-  wire [11:0] and_bandwidth_2_lane1_least;
-  wire [11:0] and_bandwidth_2_lane1_strength;
-  wire [11:0] and_bandwidth_2_lane2_grade;
-  wire [11:0] and_bandwidth_2_lane2_least;
-  wire [11:0] and_bandwidth_2_lane2_strength;
-  wire [11:0] and_bandwidth_2_lane3_grade;
-  wire [11:0] and_bandwidth_2_lane3_least;
-  wire [11:0] and_bandwidth_2_lane3_strength;
-  wire [11:0] and_bandwidth_2_lane4_grade;
-  wire [11:0] and_bandwidth_2_lane4_least;
-  wire [11:0] and_bandwidth_2_lane4_strength;
-  wire [11:0] and_bandwidth_2_lane5_grade;
-  wire [11:0] and_bandwidth_2_lane5_least;
-  wire [11:0] and_bandwidth_2_lane5_strength;
-  wire [11:0] and_bandwidth_2_lane6_grade;
-  wire [11:0] and_bandwidth_2_lane6_least;
-  wire [11:0] and_bandwidth_2_lane6_strength;
-  wire [11:0] and_bandwidth_2_lane7_grade;
-  wire [11:0] and_bandwidth_2_lane7_least;
-  wire [11:0] and_bandwidth_2_lane7_strength;
-  wire [11:0] and_bandwidth_2_lane8_grade;
-  wire [11:0] and_bandwidth_2_lane8_least;
-  wire [11:0] and_bandwidth_2_lane8_strength;
-  wire [11:0] and_delay_0_lane0_grade;
-  wire [11:0] and_delay_0_lane0_least;
-  wire [11:0] and_delay_0_lane0_strength;
-  wire [11:0] and_delay_1_lane0_grade;
-  wire [11:0] and_delay_1_lane0_least;
-  wire [11:0] and_delay_1_lane0_strength;
-  wire [11:0] and_delay_1_lane1_grade;
-  wire [11:0] and_delay_1_lane1_least;
-  wire [11:0] and_delay_1_lane1_strength;
-  wire [11:0] and_delay_1_lane2_grade;
-  wire [11:0] and_delay_1_lane2_least;
-  wire [11:0] and_delay_1_lane2_strength;
-  wire [11:0] and_delay_2_lane0_grade;
-  wire [11:0] and_delay_2_lane0_least;
-  wire [11:0] and_delay_2_lane0_strength;
-  wire [11:0] and_delay_2_lane10_grade;
-  wire [11:0] and_delay_2_lane10_least;
-  wire [11:0] and_delay_2_lane10_strength;
-  wire [11:0] and_delay_2_lane11_grade;
-  wire [11:0] and_delay_2_lane11_least;
-  wire [11:0] and_delay_2_lane11_strength;
-  wire [11:0] and_delay_2_lane12_grade;
-  wire [11:0] and_delay_2_lane12_least;
-  wire [11:0] and_delay_2_lane12_strength;
-  wire [11:0] and_delay_2_lane13_grade;
-  wire [11:0] and_delay_2_lane13_least;
-  wire [11:0] and_delay_2_lane13_strength;
-  wire [11:0] and_delay_2_lane14_grade;
-  wire [11:0] and_delay_2_lane14_least;
-  wire [11:0] and_delay_2_lane14_strength;
-  wire [11:0] and_delay_2_lane15_grade;
-  wire [11:0] and_delay_2_lane15_least;
-  wire [11:0] and_delay_2_lane15_strength;
-  wire [11:0] and_delay_2_lane16_grade;
-  wire [11:0] and_delay_2_lane16_least;
-  wire [11:0] and_delay_2_lane16_strength;
-  wire [11:0] and_delay_2_lane17_grade;
-  wire [11:0] and_delay_2_lane17_least;
-  wire [11:0] and_delay_2_lane17_strength;
-  wire [11:0] and_delay_2_lane18_grade;
-  wire [11:0] and_delay_2_lane18_least;
-  wire [11:0] and_delay_2_lane18_strength;
-  wire [11:0] and_delay_2_lane19_grade;
-  wire [11:0] and_delay_2_lane19_least;
-  wire [11:0] and_delay_2_lane19_strength;
-  wire [11:0] and_delay_2_lane1_grade;
-  wire [11:0] and_delay_2_lane1_least;
-  wire [11:0] and_delay_2_lane1_strength;
-  wire [11:0] and_delay_2_lane20_grade;
-  wire [11:0] and_delay_2_lane20_least;
-  wire [11:0] and_delay_2_lane20_strength;
-  wire [11:0] and_delay_2_lane21_grade;
-  wire [11:0] and_delay_2_lane21_least;
-  wire [11:0] and_delay_2_lane21_strength;
-  wire [11:0] and_delay_2_lane22_grade;
-  wire [11:0] and_delay_2_lane22_least;
-  wire [11:0] and_delay_2_lane22_strength;
-  wire [11:0] and_delay_2_lane23_grade;
-  wire [11:0] and_delay_2_lane23_least;
-  wire [11:0] and_delay_2_lane23_strength;
-  wire [11:0] and_delay_2_lane24_grade;
-  wire [11:0] and_delay_2_lane24_least;
-  wire [11:0] and_delay_2_lane24_strength;
-  wire [11:0] and_delay_2_lane25_grade;
-  wire [11:0] and_delay_2_lane25_least;
-  wire [11:0] and_delay_2_lane25_strength;
-  wire [11:0] and_delay_2_lane26_grade;
-  wire [11:0] and_delay_2_lane26_least;
-  wire [11:0] and_delay_2_lane26_strength;
-  wire [11:0] and_delay_2_lane2_grade;
-  wire [11:0] and_delay_2_lane2_least;
-  wire [11:0] and_delay_2_lane2_strength;
-  wire [11:0] and_delay_2_lane3_grade;
-  wire [11:0] and_delay_2_lane3_least;
-  wire [11:0] and_delay_2_lane3_strength;
-  wire [11:0] and_delay_2_lane4_grade;
-  wire [11:0] and_delay_2_lane4_least;
-  wire [11:0] and_delay_2_lane4_strength;
-  wire [11:0] and_delay_2_lane5_grade;
-  wire [11:0] and_delay_2_lane5_least;
-  wire [11:0] and_delay_2_lane5_strength;
-  wire [11:0] and_delay_2_lane6_grade;
-  wire [11:0] and_delay_2_lane6_least;
-  wire [11:0] and_delay_2_lane6_strength;
-  wire [11:0] and_delay_2_lane7_grade;
-  wire [11:0] and_delay_2_lane7_least;
-  wire [11:0] and_delay_2_lane7_strength;
-  wire [11:0] and_delay_2_lane8_grade;
-  wire [11:0] and_delay_2_lane8_least;
-  wire [11:0] and_delay_2_lane8_strength;
-  wire [11:0] and_delay_2_lane9_grade;
-  wire [11:0] and_delay_2_lane9_least;
-  wire [11:0] and_delay_2_lane9_strength;
-  wire [16:0] area_a;
-  wire [12:0] area_b;
-  wire area_first;
-  wire [31:0] area_total;
-  wire area_valid;
   reg [12:0] area_weight; initial area_weight = 13'h0000;
   reg [9:0] argument; initial argument = 10'h000;
   reg [15:0] bandwidth_0; initial bandwidth_0 = 16'h0000;
@@ -470,18 +176,10 @@ module hopcell_fnn__selector(clk, s_axis_payload, s_axis_valid, m_axis_ready, s_
   reg [11:0] delay_2_grade2; initial delay_2_grade2 = 12'h000;
   reg [15:0] distance; initial distance = 16'h0000;
   wire [31:0] divider0_area;
-  wire divider0_load;
   wire [31:0] divider0_moment;
   wire [11:0] divider0_quotient;
-  wire [31:0] divider1_area;
-  wire divider1_load;
-  wire [31:0] divider1_moment;
   wire [11:0] divider1_quotient;
-  wire [31:0] divider2_area;
-  wire divider2_load;
-  wire [31:0] divider2_moment;
   wire [11:0] divider2_quotient;
-  wire [9:0] gaussian_argument;
   wire [11:0] gaussian_value;
   wire [11:0] grade;
   reg [11:0] grade_d1; initial grade_d1 = 12'h000;
@@ -573,17 +271,11 @@ module hopcell_fnn__selector(clk, s_axis_payload, s_axis_valid, m_axis_ready, s_
   reg [12:0] lanes_from9_of18_sum8_d1; initial lanes_from9_of18_sum8_d1 = 13'h0000;
   reg [12:0] lanes_from9_of18_sum9; initial lanes_from9_of18_sum9 = 13'h0000;
   reg [15:0] limited; initial limited = 16'h0000;
-  wire [55:0] m_axis_payload_data;
   reg [15:0] mean; initial mean = 16'h0000;
   reg [15:0] measurement; initial measurement = 16'h0000;
   reg [15:0] measurement_d1; initial measurement_d1 = 16'h0000;
   reg [26:0] merit; initial merit = 27'h0000000;
   reg [26:0] merit_d1; initial merit_d1 = 27'h0000000;
-  wire [16:0] moment_a;
-  wire [12:0] moment_b;
-  wire moment_first;
-  wire [31:0] moment_total;
-  wire moment_valid;
   reg [12:0] moment_weight; initial moment_weight = 13'h0000;
   reg [16:0] network0_high_term0; initial network0_high_term0 = 17'h00000;
   reg network0_high_term0_counts; initial network0_high_term0_counts = 1'h0;
@@ -651,24 +343,11 @@ module hopcell_fnn__selector(clk, s_axis_payload, s_axis_valid, m_axis_ready, s_
   reg network_begins; initial network_begins = 1'h0;
   reg signed [16:0] offset; initial offset = 17'h00000;
   wire [55:0] outlet_i_payload;
-  wire [55:0] outlet_i_payload_data;
-  wire outlet_i_ready;
-  wire outlet_i_valid;
-  wire [55:0] outlet_o_payload;
-  wire [55:0] outlet_o_payload_data;
-  wire outlet_o_ready;
-  wire outlet_o_valid;
   reg [2:0] places_promised; initial places_promised = 3'h0;
-  wire [55:0] queue_decision;
-  wire [55:0] queue_o_payload;
   wire queue_o_ready;
   wire queue_o_valid;
-  wire queue_valid;
   reg [15:0] range_end; initial range_end = 16'h0000;
   reg [15:0] range_start; initial range_start = 16'h0000;
-  wire [111:0] s_axis_payload_data;
-  wire [15:0] scale_a;
-  wire [16:0] scale_b;
   wire [32:0] scale_product;
   reg [11:0] score_0; initial score_0 = 12'h000;
   reg [11:0] score_1; initial score_1 = 12'h000;
@@ -758,9 +437,8 @@ module hopcell_fnn__selector(clk, s_axis_payload, s_axis_valid, m_axis_ready, s_
   reg [16:0] sum_queue8; initial sum_queue8 = 17'h00000;
   reg [96:0] timeline; initial timeline = 97'h0000000000000000000000000;
   reg unnamed; initial unnamed = 1'h0;
-  wire [11:0] weigh_a;
-  wire [12:0] weigh_b;
   wire [24:0] weigh_product;
+
   always @(posedge clk)
     sum_queue3 <= timeline[63] ? _255 : sum_queue4;
   always @(posedge clk)
@@ -799,141 +477,141 @@ module hopcell_fnn__selector(clk, s_axis_payload, s_axis_valid, m_axis_ready, s_
     merit_d1 <= merit;
   always @(posedge clk)
     is_better <= merit[26] & (merit > best_merit);
-  assign _5 = (unnamed ? 1'h1 : 1'h0) | (timeline[2] ? 1'h1 : 1'h0) | (timeline[5] ? 1'h1 : 1'h0);
-  assign _11 = _5 | (timeline[8] ? 1'h1 : 1'h0) | (timeline[11] ? 1'h1 : 1'h0) | (timeline[14] ? 1'h1 : 1'h0);
-  assign _16 = (unnamed ? bandwidth_0 : 16'h0000) | (timeline[2] ? delay_0 : 16'h0000) | (timeline[5] ? bandwidth_1 : 16'h0000);
-  assign _20 = _16 | (timeline[8] ? delay_1 : 16'h0000) | (timeline[11] ? bandwidth_2 : 16'h0000);
-  assign _23 = unnamed ? 32'd2013265920 : 32'd0;
-  assign _24 = timeline[2] ? 32'd1677721600 : 32'd0;
-  assign _26 = timeline[5] ? 32'd1509949440 : 32'd0;
-  assign _28 = timeline[8] ? 32'd1677721600 : 32'd0;
-  assign _30 = timeline[11] ? 32'd1509949440 : 32'd0;
-  assign _32 = timeline[14] ? 32'd1677721600 : 32'd0;
-  assign _42 = (timeline[1] ? 16'h15d9 : 16'h0000) | (timeline[2] ? 16'h37e1 : 16'h0000) | (timeline[3] ? 16'h77db : 16'h0000);
-  assign _48 = _42 | (timeline[4] ? 16'h0e67 : 16'h0000) | (timeline[5] ? 16'h38e8 : 16'h0000) | (timeline[6] ? 16'h4e1c : 16'h0000);
-  assign _54 = _48 | (timeline[7] ? 16'h0ff3 : 16'h0000) | (timeline[8] ? 16'h2272 : 16'h0000) | (timeline[9] ? 16'h5a00 : 16'h0000);
-  assign _58 = _54 | (timeline[10] ? 16'h03b2 : 16'h0000) | (timeline[11] ? 16'h3614 : 16'h0000);
-  assign _62 = _58 | (timeline[12] ? 16'h4aef : 16'h0000) | (timeline[13] ? 16'h1a0c : 16'h0000);
-  assign _66 = _62 | (timeline[14] ? 16'h1dff : 16'h0000) | (timeline[15] ? 16'h5976 : 16'h0000);
-  assign _70 = _66 | (timeline[16] ? 16'h0be9 : 16'h0000) | (timeline[17] ? 16'h3c36 : 16'h0000);
-  assign _73 = limited - mean;
-  assign _74 = $signed(offset) >= $signed(1'h0);
-  assign _75 = - $signed(offset);
-  assign _76 = _74 ? { offset[16], offset } : _75;
-  assign _81 = (timeline[3] ? 17'h0859d : 17'h00000) | (timeline[4] ? 17'h06840 : 17'h00000) | (timeline[5] ? 17'h0649f : 17'h00000);
-  assign _85 = _81 | (timeline[6] ? 17'h0d1c1 : 17'h00000) | (timeline[7] ? 17'h1392b : 17'h00000);
-  assign _89 = _85 | (timeline[8] ? 17'h0edaf : 17'h00000) | (timeline[9] ? 17'h0ca17 : 17'h00000);
-  assign _93 = _89 | (timeline[10] ? 17'h06ff7 : 17'h00000) | (timeline[11] ? 17'h06388 : 17'h00000);
-  assign _97 = _93 | (timeline[12] ? 17'h0c592 : 17'h00000) | (timeline[13] ? 17'h16f63 : 17'h00000);
-  assign _101 = _97 | (timeline[14] ? 17'h0789a : 17'h00000) | (timeline[15] ? 17'h058ec : 17'h00000);
-  assign _105 = _101 | (timeline[16] ? 17'h0dc41 : 17'h00000) | (timeline[17] ? 17'h07d1d : 17'h00000);
-  assign _109 = _105 | (timeline[18] ? 17'h0d665 : 17'h00000) | (timeline[19] ? 17'h114b2 : 17'h00000);
-  assign _113 = scale_product[32:20] + _112[0];
-  assign _119 = |{ timeline[37], timeline[34], timeline[31], timeline[28], timeline[25], timeline[22], timeline[19], timeline[16], 1'h0 };
-  assign _121 = strength_to_delay_2_lane0 + strength_to_delay_2_lane1;
-  assign _122 = strength_to_delay_2_lane2 + strength_to_delay_2_lane3;
-  assign _123 = strength_to_delay_2_lane4 + strength_to_delay_2_lane5;
-  assign _124 = strength_to_delay_2_lane6 + strength_to_delay_2_lane7;
-  assign _125 = strength_to_delay_2_lane8 + strength_to_delay_2_lane9;
-  assign _126 = strength_to_delay_2_lane10 + strength_to_delay_2_lane11;
-  assign _127 = strength_to_delay_2_lane12 + strength_to_delay_2_lane13;
-  assign _128 = strength_to_delay_2_lane14 + strength_to_delay_2_lane15;
-  assign _129 = strength_to_delay_2_lane16 + strength_to_delay_2_lane17;
-  assign _130 = strength_to_delay_2_lane18 + strength_to_delay_2_lane19;
-  assign _131 = strength_to_delay_2_lane20 + strength_to_delay_2_lane21;
-  assign _132 = strength_to_delay_2_lane22 + strength_to_delay_2_lane23;
-  assign _133 = strength_to_delay_2_lane24 + strength_to_delay_2_lane25;
-  assign _134 = strength_to_delay_2_lane26_d1 + lanes_from0_of27_sum25;
-  assign _135 = lanes_from0_of27_sum24 + lanes_from0_of27_sum23;
-  assign _136 = lanes_from0_of27_sum22 + lanes_from0_of27_sum21;
-  assign _137 = lanes_from0_of27_sum20 + lanes_from0_of27_sum19;
-  assign _138 = lanes_from0_of27_sum18 + lanes_from0_of27_sum17;
-  assign _139 = lanes_from0_of27_sum16 + lanes_from0_of27_sum15;
-  assign _140 = lanes_from0_of27_sum14 + lanes_from0_of27_sum13;
-  assign _141 = lanes_from0_of27_sum12 + lanes_from0_of27_sum11;
-  assign _142 = lanes_from0_of27_sum10 + lanes_from0_of27_sum9;
-  assign _143 = lanes_from0_of27_sum8 + lanes_from0_of27_sum7;
-  assign _144 = lanes_from0_of27_sum6_d1 + lanes_from0_of27_sum5;
-  assign _145 = lanes_from0_of27_sum4 + lanes_from0_of27_sum3;
-  assign _146 = lanes_from0_of27_sum2 + lanes_from0_of27_sum1;
-  assign _151 = timeline[36] ? 21'h000000 : network0_low_total;
-  assign _152 = _151 + network0_low_term0_d1;
-  assign _157 = timeline[36] ? 21'h000000 : network0_medium_total;
-  assign _158 = _157 + network0_medium_term0_d1;
-  assign _163 = timeline[36] ? 19'h00000 : network0_high_total;
-  assign _164 = _163 + network0_high_term0_d1;
-  assign _165 = strength_to_delay_2_lane9 + strength_to_delay_2_lane10;
-  assign _166 = strength_to_delay_2_lane11 + strength_to_delay_2_lane12;
-  assign _167 = strength_to_delay_2_lane13 + strength_to_delay_2_lane14;
-  assign _168 = strength_to_delay_2_lane15 + strength_to_delay_2_lane16;
-  assign _169 = strength_to_delay_2_lane17 + strength_to_delay_2_lane18;
-  assign _170 = strength_to_delay_2_lane19 + strength_to_delay_2_lane20;
-  assign _171 = strength_to_delay_2_lane21 + strength_to_delay_2_lane22;
-  assign _172 = strength_to_delay_2_lane23 + strength_to_delay_2_lane24;
-  assign _173 = strength_to_delay_2_lane25 + strength_to_delay_2_lane26;
-  assign _174 = lanes_from9_of18_sum16 + lanes_from9_of18_sum15;
-  assign _175 = lanes_from9_of18_sum14 + lanes_from9_of18_sum13;
-  assign _176 = lanes_from9_of18_sum12 + lanes_from9_of18_sum11;
-  assign _177 = lanes_from9_of18_sum10 + lanes_from9_of18_sum9;
-  assign _178 = lanes_from9_of18_sum8_d1 + lanes_from9_of18_sum7;
-  assign _179 = lanes_from9_of18_sum6 + lanes_from9_of18_sum5;
-  assign _180 = lanes_from9_of18_sum4_d1 + lanes_from9_of18_sum3;
-  assign _181 = lanes_from9_of18_sum2_d1 + lanes_from9_of18_sum1;
-  assign _182 = |{ timeline[57:56], timeline[54:53], timeline[51:50], timeline[48:47], timeline[45:44], timeline[42:41], timeline[39:38], timeline[36:35], timeline[33:32], 1'h0 };
-  assign _186 = timeline[36] ? 21'h000000 : network1_low_total;
-  assign _187 = _186 + network1_low_term0_d1;
-  assign _188 = strength_to_delay_2_lane8_d1 + lanes_from0_of9_sum7;
-  assign _189 = lanes_from0_of9_sum6 + lanes_from0_of9_sum5;
-  assign _190 = lanes_from0_of9_sum4_d1 + lanes_from0_of9_sum3;
-  assign _191 = lanes_from0_of9_sum2_d1 + lanes_from0_of9_sum1;
-  assign _192 = |{ timeline[56:55], timeline[53:52], timeline[50:49], timeline[47:46], timeline[44:43], timeline[41:40], timeline[38:37], timeline[35:34], timeline[32:31], 1'h0 };
-  assign _196 = |{ timeline[58], timeline[55], timeline[52], timeline[49], timeline[46], timeline[43], timeline[40], timeline[37], timeline[34], 1'h0 };
-  assign _200 = network1_medium_term0_d1 + network1_medium_term1;
-  assign _201 = timeline[36] ? 21'h000000 : network1_medium_total;
-  assign _202 = _201 + network1_medium_sum0;
-  assign _203 = |{ timeline[57], timeline[54], timeline[51], timeline[48], timeline[45], timeline[42], timeline[39], timeline[36], timeline[33], 1'h0 };
-  assign _207 = timeline[36] ? 19'h00000 : network1_high_total;
-  assign _208 = _207 + network1_high_term0_d2;
-  assign _209 = strength_to_delay_2_lane1 + strength_to_delay_2_lane2;
-  assign _210 = lanes_from1_of12_sum10 + lanes_from1_of12_sum9;
-  assign _211 = lanes_from1_of12_sum8 + lanes_from1_of12_sum7;
-  assign _212 = lanes_from1_of12_sum6 + lanes_from1_of12_sum5;
-  assign _213 = lanes_from1_of12_sum4 + lanes_from1_of12_sum3;
-  assign _214 = lanes_from1_of12_sum2_d1 + lanes_from1_of12_sum1;
-  assign _219 = timeline[36] ? 21'h000000 : network2_low_total;
-  assign _220 = _219 + network2_low_term0_d2;
-  assign _221 = strength_to_delay_2_lane0 + strength_to_delay_2_lane3;
-  assign _222 = strength_to_delay_2_lane7 + strength_to_delay_2_lane8;
-  assign _223 = strength_to_delay_2_lane9 + strength_to_delay_2_lane12;
-  assign _224 = strength_to_delay_2_lane18 + strength_to_delay_2_lane21;
-  assign _225 = lanes_from0_of12_sum10 + lanes_from0_of12_sum9;
-  assign _226 = lanes_from0_of12_sum8 + lanes_from0_of12_sum7;
-  assign _227 = lanes_from0_of12_sum6 + lanes_from0_of12_sum5;
-  assign _228 = lanes_from0_of12_sum4 + lanes_from0_of12_sum3;
-  assign _229 = lanes_from0_of12_sum2_d1 + lanes_from0_of12_sum1;
-  assign _231 = timeline[36] ? 21'h000000 : network2_medium_total;
-  assign _232 = _231 + network2_medium_term0_d2;
-  assign _233 = strength_to_delay_2_lane6 + strength_to_delay_2_lane15;
-  assign _234 = strength_to_delay_2_lane24_d1 + lanes_from6_of3_sum1;
-  assign _239 = timeline[36] ? 19'h00000 : network2_high_total;
-  assign _240 = _239 + network2_high_term0_d4;
-  assign _281 = timeline[65] ? 13'h09b4 : 13'h0000;
-  assign _282 = (timeline[63] ? 13'h004f : 13'h0000) | (timeline[64] ? 13'h0178 : 13'h0000) | _281;
-  assign _287 = timeline[68] ? 13'h092c : 13'h0000;
+  wire _5 = (unnamed ? 1'h1 : 1'h0) | (timeline[2] ? 1'h1 : 1'h0) | (timeline[5] ? 1'h1 : 1'h0);
+  wire _11 = _5 | (timeline[8] ? 1'h1 : 1'h0) | (timeline[11] ? 1'h1 : 1'h0) | (timeline[14] ? 1'h1 : 1'h0);
+  wire [15:0] _16 = (unnamed ? bandwidth_0 : 16'h0000) | (timeline[2] ? delay_0 : 16'h0000) | (timeline[5] ? bandwidth_1 : 16'h0000);
+  wire [15:0] _20 = _16 | (timeline[8] ? delay_1 : 16'h0000) | (timeline[11] ? bandwidth_2 : 16'h0000);
+  wire [31:0] _23 = unnamed ? 32'd2013265920 : 32'd0;
+  wire [31:0] _24 = timeline[2] ? 32'd1677721600 : 32'd0;
+  wire [31:0] _26 = timeline[5] ? 32'd1509949440 : 32'd0;
+  wire [31:0] _28 = timeline[8] ? 32'd1677721600 : 32'd0;
+  wire [31:0] _30 = timeline[11] ? 32'd1509949440 : 32'd0;
+  wire [31:0] _32 = timeline[14] ? 32'd1677721600 : 32'd0;
+  wire [15:0] _42 = (timeline[1] ? 16'h15d9 : 16'h0000) | (timeline[2] ? 16'h37e1 : 16'h0000) | (timeline[3] ? 16'h77db : 16'h0000);
+  wire [15:0] _48 = _42 | (timeline[4] ? 16'h0e67 : 16'h0000) | (timeline[5] ? 16'h38e8 : 16'h0000) | (timeline[6] ? 16'h4e1c : 16'h0000);
+  wire [15:0] _54 = _48 | (timeline[7] ? 16'h0ff3 : 16'h0000) | (timeline[8] ? 16'h2272 : 16'h0000) | (timeline[9] ? 16'h5a00 : 16'h0000);
+  wire [15:0] _58 = _54 | (timeline[10] ? 16'h03b2 : 16'h0000) | (timeline[11] ? 16'h3614 : 16'h0000);
+  wire [15:0] _62 = _58 | (timeline[12] ? 16'h4aef : 16'h0000) | (timeline[13] ? 16'h1a0c : 16'h0000);
+  wire [15:0] _66 = _62 | (timeline[14] ? 16'h1dff : 16'h0000) | (timeline[15] ? 16'h5976 : 16'h0000);
+  wire [15:0] _70 = _66 | (timeline[16] ? 16'h0be9 : 16'h0000) | (timeline[17] ? 16'h3c36 : 16'h0000);
+  wire [16:0] _73 = limited - mean;
+  wire _74 = $signed(offset) >= $signed(1'h0);
+  wire [17:0] _75 = - $signed(offset);
+  wire [17:0] _76 = _74 ? { offset[16], offset } : _75;
+  wire [16:0] _81 = (timeline[3] ? 17'h0859d : 17'h00000) | (timeline[4] ? 17'h06840 : 17'h00000) | (timeline[5] ? 17'h0649f : 17'h00000);
+  wire [16:0] _85 = _81 | (timeline[6] ? 17'h0d1c1 : 17'h00000) | (timeline[7] ? 17'h1392b : 17'h00000);
+  wire [16:0] _89 = _85 | (timeline[8] ? 17'h0edaf : 17'h00000) | (timeline[9] ? 17'h0ca17 : 17'h00000);
+  wire [16:0] _93 = _89 | (timeline[10] ? 17'h06ff7 : 17'h00000) | (timeline[11] ? 17'h06388 : 17'h00000);
+  wire [16:0] _97 = _93 | (timeline[12] ? 17'h0c592 : 17'h00000) | (timeline[13] ? 17'h16f63 : 17'h00000);
+  wire [16:0] _101 = _97 | (timeline[14] ? 17'h0789a : 17'h00000) | (timeline[15] ? 17'h058ec : 17'h00000);
+  wire [16:0] _105 = _101 | (timeline[16] ? 17'h0dc41 : 17'h00000) | (timeline[17] ? 17'h07d1d : 17'h00000);
+  wire [16:0] _109 = _105 | (timeline[18] ? 17'h0d665 : 17'h00000) | (timeline[19] ? 17'h114b2 : 17'h00000);
+  wire [13:0] _113 = scale_product[32:20] + _112[0];
+  wire _119 = |{ timeline[37], timeline[34], timeline[31], timeline[28], timeline[25], timeline[22], timeline[19], timeline[16], 1'h0 };
+  wire [12:0] _121 = strength_to_delay_2_lane0 + strength_to_delay_2_lane1;
+  wire [12:0] _122 = strength_to_delay_2_lane2 + strength_to_delay_2_lane3;
+  wire [12:0] _123 = strength_to_delay_2_lane4 + strength_to_delay_2_lane5;
+  wire [12:0] _124 = strength_to_delay_2_lane6 + strength_to_delay_2_lane7;
+  wire [12:0] _125 = strength_to_delay_2_lane8 + strength_to_delay_2_lane9;
+  wire [12:0] _126 = strength_to_delay_2_lane10 + strength_to_delay_2_lane11;
+  wire [12:0] _127 = strength_to_delay_2_lane12 + strength_to_delay_2_lane13;
+  wire [12:0] _128 = strength_to_delay_2_lane14 + strength_to_delay_2_lane15;
+  wire [12:0] _129 = strength_to_delay_2_lane16 + strength_to_delay_2_lane17;
+  wire [12:0] _130 = strength_to_delay_2_lane18 + strength_to_delay_2_lane19;
+  wire [12:0] _131 = strength_to_delay_2_lane20 + strength_to_delay_2_lane21;
+  wire [12:0] _132 = strength_to_delay_2_lane22 + strength_to_delay_2_lane23;
+  wire [12:0] _133 = strength_to_delay_2_lane24 + strength_to_delay_2_lane25;
+  wire [13:0] _134 = strength_to_delay_2_lane26_d1 + lanes_from0_of27_sum25;
+  wire [13:0] _135 = lanes_from0_of27_sum24 + lanes_from0_of27_sum23;
+  wire [13:0] _136 = lanes_from0_of27_sum22 + lanes_from0_of27_sum21;
+  wire [13:0] _137 = lanes_from0_of27_sum20 + lanes_from0_of27_sum19;
+  wire [13:0] _138 = lanes_from0_of27_sum18 + lanes_from0_of27_sum17;
+  wire [13:0] _139 = lanes_from0_of27_sum16 + lanes_from0_of27_sum15;
+  wire [13:0] _140 = lanes_from0_of27_sum14 + lanes_from0_of27_sum13;
+  wire [14:0] _141 = lanes_from0_of27_sum12 + lanes_from0_of27_sum11;
+  wire [14:0] _142 = lanes_from0_of27_sum10 + lanes_from0_of27_sum9;
+  wire [14:0] _143 = lanes_from0_of27_sum8 + lanes_from0_of27_sum7;
+  wire [15:0] _144 = lanes_from0_of27_sum6_d1 + lanes_from0_of27_sum5;
+  wire [15:0] _145 = lanes_from0_of27_sum4 + lanes_from0_of27_sum3;
+  wire [16:0] _146 = lanes_from0_of27_sum2 + lanes_from0_of27_sum1;
+  wire [20:0] _151 = timeline[36] ? 21'h000000 : network0_low_total;
+  wire [21:0] _152 = _151 + network0_low_term0_d1;
+  wire [20:0] _157 = timeline[36] ? 21'h000000 : network0_medium_total;
+  wire [21:0] _158 = _157 + network0_medium_term0_d1;
+  wire [18:0] _163 = timeline[36] ? 19'h00000 : network0_high_total;
+  wire [19:0] _164 = _163 + network0_high_term0_d1;
+  wire [12:0] _165 = strength_to_delay_2_lane9 + strength_to_delay_2_lane10;
+  wire [12:0] _166 = strength_to_delay_2_lane11 + strength_to_delay_2_lane12;
+  wire [12:0] _167 = strength_to_delay_2_lane13 + strength_to_delay_2_lane14;
+  wire [12:0] _168 = strength_to_delay_2_lane15 + strength_to_delay_2_lane16;
+  wire [12:0] _169 = strength_to_delay_2_lane17 + strength_to_delay_2_lane18;
+  wire [12:0] _170 = strength_to_delay_2_lane19 + strength_to_delay_2_lane20;
+  wire [12:0] _171 = strength_to_delay_2_lane21 + strength_to_delay_2_lane22;
+  wire [12:0] _172 = strength_to_delay_2_lane23 + strength_to_delay_2_lane24;
+  wire [12:0] _173 = strength_to_delay_2_lane25 + strength_to_delay_2_lane26;
+  wire [13:0] _174 = lanes_from9_of18_sum16 + lanes_from9_of18_sum15;
+  wire [13:0] _175 = lanes_from9_of18_sum14 + lanes_from9_of18_sum13;
+  wire [13:0] _176 = lanes_from9_of18_sum12 + lanes_from9_of18_sum11;
+  wire [13:0] _177 = lanes_from9_of18_sum10 + lanes_from9_of18_sum9;
+  wire [14:0] _178 = lanes_from9_of18_sum8_d1 + lanes_from9_of18_sum7;
+  wire [14:0] _179 = lanes_from9_of18_sum6 + lanes_from9_of18_sum5;
+  wire [15:0] _180 = lanes_from9_of18_sum4_d1 + lanes_from9_of18_sum3;
+  wire [16:0] _181 = lanes_from9_of18_sum2_d1 + lanes_from9_of18_sum1;
+  wire _182 = |{ timeline[57:56], timeline[54:53], timeline[51:50], timeline[48:47], timeline[45:44], timeline[42:41], timeline[39:38], timeline[36:35], timeline[33:32], 1'h0 };
+  wire [20:0] _186 = timeline[36] ? 21'h000000 : network1_low_total;
+  wire [21:0] _187 = _186 + network1_low_term0_d1;
+  wire [13:0] _188 = strength_to_delay_2_lane8_d1 + lanes_from0_of9_sum7;
+  wire [13:0] _189 = lanes_from0_of9_sum6 + lanes_from0_of9_sum5;
+  wire [14:0] _190 = lanes_from0_of9_sum4_d1 + lanes_from0_of9_sum3;
+  wire [15:0] _191 = lanes_from0_of9_sum2_d1 + lanes_from0_of9_sum1;
+  wire _192 = |{ timeline[56:55], timeline[53:52], timeline[50:49], timeline[47:46], timeline[44:43], timeline[41:40], timeline[38:37], timeline[35:34], timeline[32:31], 1'h0 };
+  wire _196 = |{ timeline[58], timeline[55], timeline[52], timeline[49], timeline[46], timeline[43], timeline[40], timeline[37], timeline[34], 1'h0 };
+  wire [17:0] _200 = network1_medium_term0_d1 + network1_medium_term1;
+  wire [20:0] _201 = timeline[36] ? 21'h000000 : network1_medium_total;
+  wire [21:0] _202 = _201 + network1_medium_sum0;
+  wire _203 = |{ timeline[57], timeline[54], timeline[51], timeline[48], timeline[45], timeline[42], timeline[39], timeline[36], timeline[33], 1'h0 };
+  wire [18:0] _207 = timeline[36] ? 19'h00000 : network1_high_total;
+  wire [19:0] _208 = _207 + network1_high_term0_d2;
+  wire [12:0] _209 = strength_to_delay_2_lane1 + strength_to_delay_2_lane2;
+  wire [13:0] _210 = lanes_from1_of12_sum10 + lanes_from1_of12_sum9;
+  wire [13:0] _211 = lanes_from1_of12_sum8 + lanes_from1_of12_sum7;
+  wire [13:0] _212 = lanes_from1_of12_sum6 + lanes_from1_of12_sum5;
+  wire [14:0] _213 = lanes_from1_of12_sum4 + lanes_from1_of12_sum3;
+  wire [15:0] _214 = lanes_from1_of12_sum2_d1 + lanes_from1_of12_sum1;
+  wire [20:0] _219 = timeline[36] ? 21'h000000 : network2_low_total;
+  wire [21:0] _220 = _219 + network2_low_term0_d2;
+  wire [12:0] _221 = strength_to_delay_2_lane0 + strength_to_delay_2_lane3;
+  wire [12:0] _222 = strength_to_delay_2_lane7 + strength_to_delay_2_lane8;
+  wire [12:0] _223 = strength_to_delay_2_lane9 + strength_to_delay_2_lane12;
+  wire [12:0] _224 = strength_to_delay_2_lane18 + strength_to_delay_2_lane21;
+  wire [13:0] _225 = lanes_from0_of12_sum10 + lanes_from0_of12_sum9;
+  wire [13:0] _226 = lanes_from0_of12_sum8 + lanes_from0_of12_sum7;
+  wire [13:0] _227 = lanes_from0_of12_sum6 + lanes_from0_of12_sum5;
+  wire [14:0] _228 = lanes_from0_of12_sum4 + lanes_from0_of12_sum3;
+  wire [15:0] _229 = lanes_from0_of12_sum2_d1 + lanes_from0_of12_sum1;
+  wire [20:0] _231 = timeline[36] ? 21'h000000 : network2_medium_total;
+  wire [21:0] _232 = _231 + network2_medium_term0_d2;
+  wire [12:0] _233 = strength_to_delay_2_lane6 + strength_to_delay_2_lane15;
+  wire [13:0] _234 = strength_to_delay_2_lane24_d1 + lanes_from6_of3_sum1;
+  wire [18:0] _239 = timeline[36] ? 19'h00000 : network2_high_total;
+  wire [19:0] _240 = _239 + network2_high_term0_d4;
+  wire [12:0] _281 = timeline[65] ? 13'h09b4 : 13'h0000;
+  wire [12:0] _282 = (timeline[63] ? 13'h004f : 13'h0000) | (timeline[64] ? 13'h0178 : 13'h0000) | _281;
+  wire [12:0] _287 = timeline[68] ? 13'h092c : 13'h0000;
   assign _290 = _284 | (timeline[67] ? 13'h00ae : 13'h0000) | _287 | (timeline[69] ? 13'h0030 : 13'h0000);
   assign _293 = timeline[71] ? 13'h072d : 13'h0000;
-  assign _298 = (timeline[63] ? 13'h08b4 : 13'h0000) | (timeline[64] ? 13'h036a : 13'h0000) | _281;
-  assign _302 = _298 | (timeline[66] ? 13'h0407 : 13'h0000) | (timeline[67] ? 13'h0209 : 13'h0000);
+  wire [12:0] _298 = (timeline[63] ? 13'h08b4 : 13'h0000) | (timeline[64] ? 13'h036a : 13'h0000) | _281;
+  wire [12:0] _302 = _298 | (timeline[66] ? 13'h0407 : 13'h0000) | (timeline[67] ? 13'h0209 : 13'h0000);
   assign _307 = _302 | _287 | (timeline[69] ? 13'h0a12 : 13'h0000) | (timeline[70] ? 13'h03fc : 13'h0000);
   assign _324 = (timeline[84] ? network0_rank_from_82 : 2'h0) | (timeline[87] ? network1_rank_from_82 : 2'h0);
-  assign _334 = s_axis_valid & s_axis_ready;
-  assign _338 = places_promised + unnamed;
-  assign _339 = queue_o_valid & queue_o_ready;
-  assign _340 = _338 - _339;
-  assign _349 = (timeline[82] ? divider0_quotient : 12'h000) | (timeline[85] ? divider1_quotient : 12'h000);
-  assign weigh_a = _349 | (timeline[88] ? divider2_quotient : 12'h000);
-  assign _353 = (timeline[82] ? network0_preference : 13'h0000) | (timeline[85] ? network1_preference : 13'h0000);
-  assign weigh_b = _353 | (timeline[88] ? network2_preference : 13'h0000);
+  wire _334 = s_axis_valid & s_axis_ready;
+  wire [3:0] _338 = places_promised + unnamed;
+  wire _339 = queue_o_valid & queue_o_ready;
+  wire [4:0] _340 = _338 - _339;
+  wire [11:0] _349 = (timeline[82] ? divider0_quotient : 12'h000) | (timeline[85] ? divider1_quotient : 12'h000);
+  wire [11:0] weigh_a = _349 | (timeline[88] ? divider2_quotient : 12'h000);
+  wire [12:0] _353 = (timeline[82] ? network0_preference : 13'h0000) | (timeline[85] ? network1_preference : 13'h0000);
+  wire [12:0] weigh_b = _353 | (timeline[88] ? network2_preference : 13'h0000);
   always @(posedge clk)
     below <= measurement < input_range[15:0];
   always @(posedge clk)
@@ -1288,371 +966,371 @@ module hopcell_fnn__selector(clk, s_axis_payload, s_axis_valid, m_axis_ready, s_
     sum_queue2 <= timeline[63] ? _251 : sum_queue3;
   hopcell_fnn__minimum and_bandwidth_1_lane0 (
     .clk(clk),
-    .grade(bandwidth_1_grade0),
-    .least(strength_to_bandwidth_1_lane0),
     .rst(rst),
-    .strength(strength_to_delay_0_lane0_d1)
+    .strength(strength_to_delay_0_lane0_d1),
+    .grade(bandwidth_1_grade0),
+    .least(strength_to_bandwidth_1_lane0)
   );
   hopcell_fnn__minimum and_bandwidth_2_lane0 (
     .clk(clk),
-    .grade(bandwidth_2_grade0),
-    .least(strength_to_bandwidth_2_lane0),
     .rst(rst),
-    .strength(strength_to_delay_1_lane0_d1)
+    .strength(strength_to_delay_1_lane0_d1),
+    .grade(bandwidth_2_grade0),
+    .least(strength_to_bandwidth_2_lane0)
   );
   hopcell_fnn__minimum and_bandwidth_2_lane1 (
     .clk(clk),
-    .grade(bandwidth_2_grade1),
-    .least(strength_to_bandwidth_2_lane1),
     .rst(rst),
-    .strength(strength_to_delay_1_lane0_d1)
+    .strength(strength_to_delay_1_lane0_d1),
+    .grade(bandwidth_2_grade1),
+    .least(strength_to_bandwidth_2_lane1)
   );
   hopcell_fnn__minimum and_bandwidth_2_lane2 (
     .clk(clk),
-    .grade(bandwidth_2_grade2),
-    .least(strength_to_bandwidth_2_lane2),
     .rst(rst),
-    .strength(strength_to_delay_1_lane0_d1)
+    .strength(strength_to_delay_1_lane0_d1),
+    .grade(bandwidth_2_grade2),
+    .least(strength_to_bandwidth_2_lane2)
   );
   hopcell_fnn__minimum and_bandwidth_2_lane3 (
     .clk(clk),
-    .grade(bandwidth_2_grade0),
-    .least(strength_to_bandwidth_2_lane3),
     .rst(rst),
-    .strength(strength_to_delay_1_lane1_d1)
+    .strength(strength_to_delay_1_lane1_d1),
+    .grade(bandwidth_2_grade0),
+    .least(strength_to_bandwidth_2_lane3)
   );
   hopcell_fnn__minimum and_bandwidth_2_lane4 (
     .clk(clk),
-    .grade(bandwidth_2_grade1),
-    .least(strength_to_bandwidth_2_lane4),
     .rst(rst),
-    .strength(strength_to_delay_1_lane1_d1)
+    .strength(strength_to_delay_1_lane1_d1),
+    .grade(bandwidth_2_grade1),
+    .least(strength_to_bandwidth_2_lane4)
   );
   hopcell_fnn__minimum and_bandwidth_2_lane5 (
     .clk(clk),
-    .grade(bandwidth_2_grade2),
-    .least(strength_to_bandwidth_2_lane5),
     .rst(rst),
-    .strength(strength_to_delay_1_lane1_d1)
+    .strength(strength_to_delay_1_lane1_d1),
+    .grade(bandwidth_2_grade2),
+    .least(strength_to_bandwidth_2_lane5)
   );
   hopcell_fnn__minimum and_bandwidth_2_lane6 (
     .clk(clk),
-    .grade(bandwidth_2_grade0),
-    .least(strength_to_bandwidth_2_lane6),
     .rst(rst),
-    .strength(strength_to_delay_1_lane2_d1)
+    .strength(strength_to_delay_1_lane2_d1),
+    .grade(bandwidth_2_grade0),
+    .least(strength_to_bandwidth_2_lane6)
   );
   hopcell_fnn__minimum and_bandwidth_2_lane7 (
     .clk(clk),
-    .grade(bandwidth_2_grade1),
-    .least(strength_to_bandwidth_2_lane7),
     .rst(rst),
-    .strength(strength_to_delay_1_lane2_d1)
+    .strength(strength_to_delay_1_lane2_d1),
+    .grade(bandwidth_2_grade1),
+    .least(strength_to_bandwidth_2_lane7)
   );
   hopcell_fnn__minimum and_bandwidth_2_lane8 (
     .clk(clk),
-    .grade(bandwidth_2_grade2),
-    .least(strength_to_bandwidth_2_lane8),
     .rst(rst),
-    .strength(strength_to_delay_1_lane2_d1)
+    .strength(strength_to_delay_1_lane2_d1),
+    .grade(bandwidth_2_grade2),
+    .least(strength_to_bandwidth_2_lane8)
   );
   hopcell_fnn__minimum and_delay_0_lane0 (
     .clk(clk),
-    .grade(delay_0_grade0),
-    .least(strength_to_delay_0_lane0),
     .rst(rst),
-    .strength(bandwidth_0_grade0_d3)
+    .strength(bandwidth_0_grade0_d3),
+    .grade(delay_0_grade0),
+    .least(strength_to_delay_0_lane0)
   );
   hopcell_fnn__minimum and_delay_1_lane0 (
     .clk(clk),
-    .grade(delay_1_grade0),
-    .least(strength_to_delay_1_lane0),
     .rst(rst),
-    .strength(strength_to_bandwidth_1_lane0_d1)
+    .strength(strength_to_bandwidth_1_lane0_d1),
+    .grade(delay_1_grade0),
+    .least(strength_to_delay_1_lane0)
   );
   hopcell_fnn__minimum and_delay_1_lane1 (
     .clk(clk),
-    .grade(delay_1_grade1),
-    .least(strength_to_delay_1_lane1),
     .rst(rst),
-    .strength(strength_to_bandwidth_1_lane0_d1)
+    .strength(strength_to_bandwidth_1_lane0_d1),
+    .grade(delay_1_grade1),
+    .least(strength_to_delay_1_lane1)
   );
   hopcell_fnn__minimum and_delay_1_lane2 (
     .clk(clk),
-    .grade(delay_1_grade2),
-    .least(strength_to_delay_1_lane2),
     .rst(rst),
-    .strength(strength_to_bandwidth_1_lane0_d1)
+    .strength(strength_to_bandwidth_1_lane0_d1),
+    .grade(delay_1_grade2),
+    .least(strength_to_delay_1_lane2)
   );
   hopcell_fnn__minimum and_delay_2_lane0 (
     .clk(clk),
-    .grade(delay_2_grade0),
-    .least(strength_to_delay_2_lane0),
     .rst(rst),
-    .strength(strength_to_bandwidth_2_lane0_d1)
+    .strength(strength_to_bandwidth_2_lane0_d1),
+    .grade(delay_2_grade0),
+    .least(strength_to_delay_2_lane0)
   );
   hopcell_fnn__minimum and_delay_2_lane1 (
     .clk(clk),
-    .grade(delay_2_grade1),
-    .least(strength_to_delay_2_lane1),
     .rst(rst),
-    .strength(strength_to_bandwidth_2_lane0_d1)
+    .strength(strength_to_bandwidth_2_lane0_d1),
+    .grade(delay_2_grade1),
+    .least(strength_to_delay_2_lane1)
   );
   hopcell_fnn__minimum and_delay_2_lane10 (
     .clk(clk),
-    .grade(delay_2_grade1),
-    .least(strength_to_delay_2_lane10),
     .rst(rst),
-    .strength(strength_to_bandwidth_2_lane3_d1)
+    .strength(strength_to_bandwidth_2_lane3_d1),
+    .grade(delay_2_grade1),
+    .least(strength_to_delay_2_lane10)
   );
   hopcell_fnn__minimum and_delay_2_lane11 (
     .clk(clk),
-    .grade(delay_2_grade2),
-    .least(strength_to_delay_2_lane11),
     .rst(rst),
-    .strength(strength_to_bandwidth_2_lane3_d1)
+    .strength(strength_to_bandwidth_2_lane3_d1),
+    .grade(delay_2_grade2),
+    .least(strength_to_delay_2_lane11)
   );
   hopcell_fnn__minimum and_delay_2_lane12 (
     .clk(clk),
-    .grade(delay_2_grade0),
-    .least(strength_to_delay_2_lane12),
     .rst(rst),
-    .strength(strength_to_bandwidth_2_lane4_d1)
+    .strength(strength_to_bandwidth_2_lane4_d1),
+    .grade(delay_2_grade0),
+    .least(strength_to_delay_2_lane12)
   );
   hopcell_fnn__minimum and_delay_2_lane13 (
     .clk(clk),
-    .grade(delay_2_grade1),
-    .least(strength_to_delay_2_lane13),
     .rst(rst),
-    .strength(strength_to_bandwidth_2_lane4_d1)
+    .strength(strength_to_bandwidth_2_lane4_d1),
+    .grade(delay_2_grade1),
+    .least(strength_to_delay_2_lane13)
   );
   hopcell_fnn__minimum and_delay_2_lane14 (
     .clk(clk),
-    .grade(delay_2_grade2),
-    .least(strength_to_delay_2_lane14),
     .rst(rst),
-    .strength(strength_to_bandwidth_2_lane4_d1)
+    .strength(strength_to_bandwidth_2_lane4_d1),
+    .grade(delay_2_grade2),
+    .least(strength_to_delay_2_lane14)
   );
   hopcell_fnn__minimum and_delay_2_lane15 (
     .clk(clk),
-    .grade(delay_2_grade0),
-    .least(strength_to_delay_2_lane15),
     .rst(rst),
-    .strength(strength_to_bandwidth_2_lane5_d1)
+    .strength(strength_to_bandwidth_2_lane5_d1),
+    .grade(delay_2_grade0),
+    .least(strength_to_delay_2_lane15)
   );
   hopcell_fnn__minimum and_delay_2_lane16 (
     .clk(clk),
-    .grade(delay_2_grade1),
-    .least(strength_to_delay_2_lane16),
     .rst(rst),
-    .strength(strength_to_bandwidth_2_lane5_d1)
+    .strength(strength_to_bandwidth_2_lane5_d1),
+    .grade(delay_2_grade1),
+    .least(strength_to_delay_2_lane16)
   );
   hopcell_fnn__minimum and_delay_2_lane17 (
     .clk(clk),
-    .grade(delay_2_grade2),
-    .least(strength_to_delay_2_lane17),
     .rst(rst),
-    .strength(strength_to_bandwidth_2_lane5_d1)
+    .strength(strength_to_bandwidth_2_lane5_d1),
+    .grade(delay_2_grade2),
+    .least(strength_to_delay_2_lane17)
   );
   hopcell_fnn__minimum and_delay_2_lane18 (
     .clk(clk),
-    .grade(delay_2_grade0),
-    .least(strength_to_delay_2_lane18),
     .rst(rst),
-    .strength(strength_to_bandwidth_2_lane6_d1)
+    .strength(strength_to_bandwidth_2_lane6_d1),
+    .grade(delay_2_grade0),
+    .least(strength_to_delay_2_lane18)
   );
   hopcell_fnn__minimum and_delay_2_lane19 (
     .clk(clk),
-    .grade(delay_2_grade1),
-    .least(strength_to_delay_2_lane19),
     .rst(rst),
-    .strength(strength_to_bandwidth_2_lane6_d1)
+    .strength(strength_to_bandwidth_2_lane6_d1),
+    .grade(delay_2_grade1),
+    .least(strength_to_delay_2_lane19)
   );
   hopcell_fnn__minimum and_delay_2_lane2 (
     .clk(clk),
-    .grade(delay_2_grade2),
-    .least(strength_to_delay_2_lane2),
     .rst(rst),
-    .strength(strength_to_bandwidth_2_lane0_d1)
+    .strength(strength_to_bandwidth_2_lane0_d1),
+    .grade(delay_2_grade2),
+    .least(strength_to_delay_2_lane2)
   );
   hopcell_fnn__minimum and_delay_2_lane20 (
     .clk(clk),
-    .grade(delay_2_grade2),
-    .least(strength_to_delay_2_lane20),
     .rst(rst),
-    .strength(strength_to_bandwidth_2_lane6_d1)
+    .strength(strength_to_bandwidth_2_lane6_d1),
+    .grade(delay_2_grade2),
+    .least(strength_to_delay_2_lane20)
   );
   hopcell_fnn__minimum and_delay_2_lane21 (
     .clk(clk),
-    .grade(delay_2_grade0),
-    .least(strength_to_delay_2_lane21),
     .rst(rst),
-    .strength(strength_to_bandwidth_2_lane7_d1)
+    .strength(strength_to_bandwidth_2_lane7_d1),
+    .grade(delay_2_grade0),
+    .least(strength_to_delay_2_lane21)
   );
   hopcell_fnn__minimum and_delay_2_lane22 (
     .clk(clk),
-    .grade(delay_2_grade1),
-    .least(strength_to_delay_2_lane22),
     .rst(rst),
-    .strength(strength_to_bandwidth_2_lane7_d1)
+    .strength(strength_to_bandwidth_2_lane7_d1),
+    .grade(delay_2_grade1),
+    .least(strength_to_delay_2_lane22)
   );
   hopcell_fnn__minimum and_delay_2_lane23 (
     .clk(clk),
-    .grade(delay_2_grade2),
-    .least(strength_to_delay_2_lane23),
     .rst(rst),
-    .strength(strength_to_bandwidth_2_lane7_d1)
+    .strength(strength_to_bandwidth_2_lane7_d1),
+    .grade(delay_2_grade2),
+    .least(strength_to_delay_2_lane23)
   );
   hopcell_fnn__minimum and_delay_2_lane24 (
     .clk(clk),
-    .grade(delay_2_grade0),
-    .least(strength_to_delay_2_lane24),
     .rst(rst),
-    .strength(strength_to_bandwidth_2_lane8_d1)
+    .strength(strength_to_bandwidth_2_lane8_d1),
+    .grade(delay_2_grade0),
+    .least(strength_to_delay_2_lane24)
   );
   hopcell_fnn__minimum and_delay_2_lane25 (
     .clk(clk),
-    .grade(delay_2_grade1),
-    .least(strength_to_delay_2_lane25),
     .rst(rst),
-    .strength(strength_to_bandwidth_2_lane8_d1)
+    .strength(strength_to_bandwidth_2_lane8_d1),
+    .grade(delay_2_grade1),
+    .least(strength_to_delay_2_lane25)
   );
   hopcell_fnn__minimum and_delay_2_lane26 (
     .clk(clk),
-    .grade(delay_2_grade2),
-    .least(strength_to_delay_2_lane26),
     .rst(rst),
-    .strength(strength_to_bandwidth_2_lane8_d1)
+    .strength(strength_to_bandwidth_2_lane8_d1),
+    .grade(delay_2_grade2),
+    .least(strength_to_delay_2_lane26)
   );
   hopcell_fnn__minimum and_delay_2_lane3 (
     .clk(clk),
-    .grade(delay_2_grade0),
-    .least(strength_to_delay_2_lane3),
     .rst(rst),
-    .strength(strength_to_bandwidth_2_lane1_d1)
+    .strength(strength_to_bandwidth_2_lane1_d1),
+    .grade(delay_2_grade0),
+    .least(strength_to_delay_2_lane3)
   );
   hopcell_fnn__minimum and_delay_2_lane4 (
     .clk(clk),
-    .grade(delay_2_grade1),
-    .least(strength_to_delay_2_lane4),
     .rst(rst),
-    .strength(strength_to_bandwidth_2_lane1_d1)
+    .strength(strength_to_bandwidth_2_lane1_d1),
+    .grade(delay_2_grade1),
+    .least(strength_to_delay_2_lane4)
   );
   hopcell_fnn__minimum and_delay_2_lane5 (
     .clk(clk),
-    .grade(delay_2_grade2),
-    .least(strength_to_delay_2_lane5),
     .rst(rst),
-    .strength(strength_to_bandwidth_2_lane1_d1)
+    .strength(strength_to_bandwidth_2_lane1_d1),
+    .grade(delay_2_grade2),
+    .least(strength_to_delay_2_lane5)
   );
   hopcell_fnn__minimum and_delay_2_lane6 (
     .clk(clk),
-    .grade(delay_2_grade0),
-    .least(strength_to_delay_2_lane6),
     .rst(rst),
-    .strength(strength_to_bandwidth_2_lane2_d1)
+    .strength(strength_to_bandwidth_2_lane2_d1),
+    .grade(delay_2_grade0),
+    .least(strength_to_delay_2_lane6)
   );
   hopcell_fnn__minimum and_delay_2_lane7 (
     .clk(clk),
-    .grade(delay_2_grade1),
-    .least(strength_to_delay_2_lane7),
     .rst(rst),
-    .strength(strength_to_bandwidth_2_lane2_d1)
+    .strength(strength_to_bandwidth_2_lane2_d1),
+    .grade(delay_2_grade1),
+    .least(strength_to_delay_2_lane7)
   );
   hopcell_fnn__minimum and_delay_2_lane8 (
     .clk(clk),
-    .grade(delay_2_grade2),
-    .least(strength_to_delay_2_lane8),
     .rst(rst),
-    .strength(strength_to_bandwidth_2_lane2_d1)
+    .strength(strength_to_bandwidth_2_lane2_d1),
+    .grade(delay_2_grade2),
+    .least(strength_to_delay_2_lane8)
   );
   hopcell_fnn__minimum and_delay_2_lane9 (
     .clk(clk),
-    .grade(delay_2_grade0),
-    .least(strength_to_delay_2_lane9),
     .rst(rst),
-    .strength(strength_to_bandwidth_2_lane3_d1)
+    .strength(strength_to_bandwidth_2_lane3_d1),
+    .grade(delay_2_grade0),
+    .least(strength_to_delay_2_lane9)
   );
   hopcell_fnn__multiply_accumulate area (
+    .clk(clk),
+    .rst(rst),
     .a(sum_queue0),
     .b(area_weight),
-    .clk(clk),
+    .valid(1'h1),
     .first(network_begins),
-    .rst(rst),
-    .total(divider0_area),
-    .valid(1'h1)
+    .total(divider0_area)
   );
   hopcell_fnn__divider divider0 (
-    .area(divider0_area),
-    .clk(clk),
-    .load(timeline[69]),
-    .moment(divider0_moment),
-    .quotient(divider0_quotient),
-    .rst(rst)
-  );
-  hopcell_fnn__divider divider1 (
-    .area(divider0_area),
-    .clk(clk),
-    .load(timeline[72]),
-    .moment(divider0_moment),
-    .quotient(divider1_quotient),
-    .rst(rst)
-  );
-  hopcell_fnn__divider divider2 (
-    .area(divider0_area),
-    .clk(clk),
-    .load(timeline[75]),
-    .moment(divider0_moment),
-    .quotient(divider2_quotient),
-    .rst(rst)
-  );
-  hopcell_fnn__gaussian gaussian (
-    .argument(argument),
     .clk(clk),
     .rst(rst),
+    .moment(divider0_moment),
+    .area(divider0_area),
+    .load(timeline[69]),
+    .quotient(divider0_quotient)
+  );
+  hopcell_fnn__divider divider1 (
+    .clk(clk),
+    .rst(rst),
+    .moment(divider0_moment),
+    .area(divider0_area),
+    .load(timeline[72]),
+    .quotient(divider1_quotient)
+  );
+  hopcell_fnn__divider divider2 (
+    .clk(clk),
+    .rst(rst),
+    .moment(divider0_moment),
+    .area(divider0_area),
+    .load(timeline[75]),
+    .quotient(divider2_quotient)
+  );
+  hopcell_fnn__gaussian gaussian (
+    .clk(clk),
+    .rst(rst),
+    .argument(argument),
     .value(gaussian_value)
   );
   hopcell_fnn__multiply_accumulate moment (
+    .clk(clk),
+    .rst(rst),
     .a(sum_queue0),
     .b(moment_weight),
-    .clk(clk),
+    .valid(1'h1),
     .first(network_begins),
-    .rst(rst),
-    .total(divider0_moment),
-    .valid(1'h1)
+    .total(divider0_moment)
   );
   hopcell_fnn__register_slice outlet (
     .clk(clk),
+    .rst(rst),
     .i_payload(outlet_i_payload),
-    .i_ready(queue_o_ready),
     .i_valid(queue_o_valid),
+    .i_ready(queue_o_ready),
     .o_payload(m_axis_payload),
-    .o_ready(m_axis_ready),
     .o_valid(m_axis_valid),
-    .rst(rst)
+    .o_ready(m_axis_ready)
   );
   hopcell_fnn__decision_queue queue (
     .clk(clk),
-    .decision({ choice, 4'h0, score_2, 4'h0, score_1, 4'h0, score_0 }),
-    .o_payload(outlet_i_payload),
-    .o_ready(queue_o_ready),
-    .o_valid(queue_o_valid),
     .rst(rst),
-    .valid(timeline[93])
+    .decision({ choice, 4'h0, score_2, 4'h0, score_1, 4'h0, score_0 }),
+    .valid(timeline[93]),
+    .o_payload(outlet_i_payload),
+    .o_valid(queue_o_valid),
+    .o_ready(queue_o_ready)
   );
   hopcell_fnn__multiplier_scale scale (
+    .clk(clk),
+    .rst(rst),
     .a(distance),
     .b(slope),
-    .clk(clk),
-    .product(scale_product),
-    .rst(rst)
+    .product(scale_product)
   );
   hopcell_fnn__multiplier_weigh weigh (
+    .clk(clk),
+    .rst(rst),
     .a(weigh_a),
     .b(weigh_b),
-    .clk(clk),
-    .product(weigh_product),
-    .rst(rst)
+    .product(weigh_product)
   );
   always @(posedge clk) begin
     if (timeline[0]) network0_rank_from_2 <= { (service_is_known & coverage[0]), (bandwidth_0 >= network0_need) };
@@ -1925,270 +1603,276 @@ module hopcell_fnn__selector(clk, s_axis_payload, s_axis_valid, m_axis_ready, s_
   always @(posedge clk) begin
     if (timeline[26]) delay_2_grade2 <= grade;
   end
-  assign scale_a = distance;
-  assign scale_b = slope;
-  assign gaussian_argument = argument;
-  assign and_delay_0_lane0_strength = bandwidth_0_grade0_d3;
-  assign and_delay_0_lane0_grade = delay_0_grade0;
-  assign and_delay_0_lane0_least = strength_to_delay_0_lane0;
-  assign and_bandwidth_1_lane0_strength = strength_to_delay_0_lane0_d1;
-  assign and_bandwidth_1_lane0_grade = bandwidth_1_grade0;
-  assign and_bandwidth_1_lane0_least = strength_to_bandwidth_1_lane0;
-  assign and_delay_1_lane0_strength = strength_to_bandwidth_1_lane0_d1;
-  assign and_delay_1_lane0_grade = delay_1_grade0;
-  assign and_delay_1_lane0_least = strength_to_delay_1_lane0;
-  assign and_delay_1_lane1_strength = strength_to_bandwidth_1_lane0_d1;
-  assign and_delay_1_lane1_grade = delay_1_grade1;
-  assign and_delay_1_lane1_least = strength_to_delay_1_lane1;
-  assign and_delay_1_lane2_strength = strength_to_bandwidth_1_lane0_d1;
-  assign and_delay_1_lane2_grade = delay_1_grade2;
-  assign and_delay_1_lane2_least = strength_to_delay_1_lane2;
-  assign and_bandwidth_2_lane0_strength = strength_to_delay_1_lane0_d1;
-  assign and_bandwidth_2_lane0_grade = bandwidth_2_grade0;
-  assign and_bandwidth_2_lane0_least = strength_to_bandwidth_2_lane0;
-  assign and_bandwidth_2_lane1_strength = strength_to_delay_1_lane0_d1;
-  assign and_bandwidth_2_lane1_grade = bandwidth_2_grade1;
-  assign and_bandwidth_2_lane1_least = strength_to_bandwidth_2_lane1;
-  assign and_bandwidth_2_lane2_strength = strength_to_delay_1_lane0_d1;
-  assign and_bandwidth_2_lane2_grade = bandwidth_2_grade2;
-  assign and_bandwidth_2_lane2_least = strength_to_bandwidth_2_lane2;
-  assign and_bandwidth_2_lane3_strength = strength_to_delay_1_lane1_d1;
-  assign and_bandwidth_2_lane3_grade = bandwidth_2_grade0;
-  assign and_bandwidth_2_lane3_least = strength_to_bandwidth_2_lane3;
-  assign and_bandwidth_2_lane4_strength = strength_to_delay_1_lane1_d1;
-  assign and_bandwidth_2_lane4_grade = bandwidth_2_grade1;
-  assign and_bandwidth_2_lane4_least = strength_to_bandwidth_2_lane4;
-  assign and_bandwidth_2_lane5_strength = strength_to_delay_1_lane1_d1;
-  assign and_bandwidth_2_lane5_grade = bandwidth_2_grade2;
-  assign and_bandwidth_2_lane5_least = strength_to_bandwidth_2_lane5;
-  assign and_bandwidth_2_lane6_strength = strength_to_delay_1_lane2_d1;
-  assign and_bandwidth_2_lane6_grade = bandwidth_2_grade0;
-  assign and_bandwidth_2_lane6_least = strength_to_bandwidth_2_lane6;
-  assign and_bandwidth_2_lane7_strength = strength_to_delay_1_lane2_d1;
-  assign and_bandwidth_2_lane7_grade = bandwidth_2_grade1;
-  assign and_bandwidth_2_lane7_least = strength_to_bandwidth_2_lane7;
-  assign and_bandwidth_2_lane8_strength = strength_to_delay_1_lane2_d1;
-  assign and_bandwidth_2_lane8_grade = bandwidth_2_grade2;
-  assign and_bandwidth_2_lane8_least = strength_to_bandwidth_2_lane8;
-  assign and_delay_2_lane0_strength = strength_to_bandwidth_2_lane0_d1;
-  assign and_delay_2_lane0_grade = delay_2_grade0;
-  assign and_delay_2_lane0_least = strength_to_delay_2_lane0;
-  assign and_delay_2_lane1_strength = strength_to_bandwidth_2_lane0_d1;
-  assign and_delay_2_lane1_grade = delay_2_grade1;
-  assign and_delay_2_lane1_least = strength_to_delay_2_lane1;
-  assign and_delay_2_lane2_strength = strength_to_bandwidth_2_lane0_d1;
-  assign and_delay_2_lane2_grade = delay_2_grade2;
-  assign and_delay_2_lane2_least = strength_to_delay_2_lane2;
-  assign and_delay_2_lane3_strength = strength_to_bandwidth_2_lane1_d1;
-  assign and_delay_2_lane3_grade = delay_2_grade0;
-  assign and_delay_2_lane3_least = strength_to_delay_2_lane3;
-  assign and_delay_2_lane4_strength = strength_to_bandwidth_2_lane1_d1;
-  assign and_delay_2_lane4_grade = delay_2_grade1;
-  assign and_delay_2_lane4_least = strength_to_delay_2_lane4;
-  assign and_delay_2_lane5_strength = strength_to_bandwidth_2_lane1_d1;
-  assign and_delay_2_lane5_grade = delay_2_grade2;
-  assign and_delay_2_lane5_least = strength_to_delay_2_lane5;
-  assign and_delay_2_lane6_strength = strength_to_bandwidth_2_lane2_d1;
-  assign and_delay_2_lane6_grade = delay_2_grade0;
-  assign and_delay_2_lane6_least = strength_to_delay_2_lane6;
-  assign and_delay_2_lane7_strength = strength_to_bandwidth_2_lane2_d1;
-  assign and_delay_2_lane7_grade = delay_2_grade1;
-  assign and_delay_2_lane7_least = strength_to_delay_2_lane7;
-  assign and_delay_2_lane8_strength = strength_to_bandwidth_2_lane2_d1;
-  assign and_delay_2_lane8_grade = delay_2_grade2;
-  assign and_delay_2_lane8_least = strength_to_delay_2_lane8;
-  assign and_delay_2_lane9_strength = strength_to_bandwidth_2_lane3_d1;
-  assign and_delay_2_lane9_grade = delay_2_grade0;
-  assign and_delay_2_lane9_least = strength_to_delay_2_lane9;
-  assign and_delay_2_lane10_strength = strength_to_bandwidth_2_lane3_d1;
-  assign and_delay_2_lane10_grade = delay_2_grade1;
-  assign and_delay_2_lane10_least = strength_to_delay_2_lane10;
-  assign and_delay_2_lane11_strength = strength_to_bandwidth_2_lane3_d1;
-  assign and_delay_2_lane11_grade = delay_2_grade2;
-  assign and_delay_2_lane11_least = strength_to_delay_2_lane11;
-  assign and_delay_2_lane12_strength = strength_to_bandwidth_2_lane4_d1;
-  assign and_delay_2_lane12_grade = delay_2_grade0;
-  assign and_delay_2_lane12_least = strength_to_delay_2_lane12;
-  assign and_delay_2_lane13_strength = strength_to_bandwidth_2_lane4_d1;
-  assign and_delay_2_lane13_grade = delay_2_grade1;
-  assign and_delay_2_lane13_least = strength_to_delay_2_lane13;
-  assign and_delay_2_lane14_strength = strength_to_bandwidth_2_lane4_d1;
-  assign and_delay_2_lane14_grade = delay_2_grade2;
-  assign and_delay_2_lane14_least = strength_to_delay_2_lane14;
-  assign and_delay_2_lane15_strength = strength_to_bandwidth_2_lane5_d1;
-  assign and_delay_2_lane15_grade = delay_2_grade0;
-  assign and_delay_2_lane15_least = strength_to_delay_2_lane15;
-  assign and_delay_2_lane16_strength = strength_to_bandwidth_2_lane5_d1;
-  assign and_delay_2_lane16_grade = delay_2_grade1;
-  assign and_delay_2_lane16_least = strength_to_delay_2_lane16;
-  assign and_delay_2_lane17_strength = strength_to_bandwidth_2_lane5_d1;
-  assign and_delay_2_lane17_grade = delay_2_grade2;
-  assign and_delay_2_lane17_least = strength_to_delay_2_lane17;
-  assign and_delay_2_lane18_strength = strength_to_bandwidth_2_lane6_d1;
-  assign and_delay_2_lane18_grade = delay_2_grade0;
-  assign and_delay_2_lane18_least = strength_to_delay_2_lane18;
-  assign and_delay_2_lane19_strength = strength_to_bandwidth_2_lane6_d1;
-  assign and_delay_2_lane19_grade = delay_2_grade1;
-  assign and_delay_2_lane19_least = strength_to_delay_2_lane19;
-  assign and_delay_2_lane20_strength = strength_to_bandwidth_2_lane6_d1;
-  assign and_delay_2_lane20_grade = delay_2_grade2;
-  assign and_delay_2_lane20_least = strength_to_delay_2_lane20;
-  assign and_delay_2_lane21_strength = strength_to_bandwidth_2_lane7_d1;
-  assign and_delay_2_lane21_grade = delay_2_grade0;
-  assign and_delay_2_lane21_least = strength_to_delay_2_lane21;
-  assign and_delay_2_lane22_strength = strength_to_bandwidth_2_lane7_d1;
-  assign and_delay_2_lane22_grade = delay_2_grade1;
-  assign and_delay_2_lane22_least = strength_to_delay_2_lane22;
-  assign and_delay_2_lane23_strength = strength_to_bandwidth_2_lane7_d1;
-  assign and_delay_2_lane23_grade = delay_2_grade2;
-  assign and_delay_2_lane23_least = strength_to_delay_2_lane23;
-  assign and_delay_2_lane24_strength = strength_to_bandwidth_2_lane8_d1;
-  assign and_delay_2_lane24_grade = delay_2_grade0;
-  assign and_delay_2_lane24_least = strength_to_delay_2_lane24;
-  assign and_delay_2_lane25_strength = strength_to_bandwidth_2_lane8_d1;
-  assign and_delay_2_lane25_grade = delay_2_grade1;
-  assign and_delay_2_lane25_least = strength_to_delay_2_lane25;
-  assign and_delay_2_lane26_strength = strength_to_bandwidth_2_lane8_d1;
-  assign and_delay_2_lane26_grade = delay_2_grade2;
-  assign and_delay_2_lane26_least = strength_to_delay_2_lane26;
-  assign moment_a = sum_queue0;
-  assign moment_b = moment_weight;
-  assign moment_valid = 1'h1;
-  assign moment_first = network_begins;
-  assign area_a = sum_queue0;
-  assign area_b = area_weight;
-  assign area_valid = 1'h1;
-  assign area_first = network_begins;
-  assign moment_total = divider0_moment;
-  assign area_total = divider0_area;
-  assign divider0_load = timeline[69];
-  assign divider1_moment = divider0_moment;
-  assign divider1_area = divider0_area;
-  assign divider1_load = timeline[72];
-  assign divider2_moment = divider0_moment;
-  assign divider2_area = divider0_area;
-  assign divider2_load = timeline[75];
-  assign outlet_o_payload = m_axis_payload;
-  assign outlet_o_ready = m_axis_ready;
-  assign outlet_o_valid = m_axis_valid;
-  assign queue_decision = { choice, 4'h0, score_2, 4'h0, score_1, 4'h0, score_0 };
-  assign queue_valid = timeline[93];
-  assign outlet_i_ready = queue_o_ready;
-  assign outlet_i_valid = queue_o_valid;
-  assign queue_o_payload = outlet_i_payload;
-  assign s_axis_payload_data = s_axis_payload;
-  assign m_axis_payload_data = m_axis_payload;
-  assign outlet_o_payload_data = m_axis_payload;
-  assign outlet_i_payload_data = outlet_i_payload;
   assign _112[13:1] = 13'h0000;
   assign _112[0] = scale_product[19];
-  assign _115 = 1'h1;
   assign _116 = _113;
-  assign _148 = steps_from37_of12;
   assign _149 = steps_from37_of12;
-  assign _154 = steps_from34_of12;
   assign _155 = steps_from34_of12;
-  assign _160 = steps_from52_of3;
   assign _161 = steps_from52_of3;
-  assign _183 = steps_from34_of18;
   assign _184 = steps_from34_of18;
-  assign _193 = steps_from33_of18;
   assign _194 = steps_from33_of18;
-  assign _197 = steps_from36_of9;
   assign _198 = steps_from36_of9;
-  assign _204 = steps_from35_of9;
   assign _205 = steps_from35_of9;
-  assign _216 = steps_from33_of27;
   assign _217 = steps_from33_of27;
-  assign _236 = steps_from31_of27;
   assign _237 = steps_from31_of27;
-  assign _241 = 1'h0;
-  assign _242 = { 1'h0, network0_low_total[20:5] };
+  wire [16:0] _242 = { 1'h0, network0_low_total[20:5] };
   assign _243 = _242;
-  assign _245 = 1'h0;
-  assign _246 = { 1'h0, network0_medium_total[20:5] };
+  wire [16:0] _246 = { 1'h0, network0_medium_total[20:5] };
   assign _247 = _246;
-  assign _249 = 1'h0;
-  assign _250 = { 3'h0, network0_high_total[18:5] };
+  wire [16:0] _250 = { 3'h0, network0_high_total[18:5] };
   assign _251 = _250;
-  assign _253 = 1'h0;
-  assign _254 = { 1'h0, network1_low_total[20:5] };
+  wire [16:0] _254 = { 1'h0, network1_low_total[20:5] };
   assign _255 = _254;
-  assign _257 = 1'h0;
-  assign _258 = { 1'h0, network1_medium_total[20:5] };
+  wire [16:0] _258 = { 1'h0, network1_medium_total[20:5] };
   assign _259 = _258;
-  assign _261 = 1'h0;
-  assign _262 = { 3'h0, network1_high_total[18:5] };
+  wire [16:0] _262 = { 3'h0, network1_high_total[18:5] };
   assign _263 = _262;
-  assign _265 = 1'h0;
-  assign _266 = { 1'h0, network2_low_total[20:5] };
+  wire [16:0] _266 = { 1'h0, network2_low_total[20:5] };
   assign _267 = _266;
-  assign _269 = 1'h0;
-  assign _270 = { 1'h0, network2_medium_total[20:5] };
+  wire [16:0] _270 = { 1'h0, network2_medium_total[20:5] };
   assign _271 = _270;
-  assign _273 = 1'h0;
-  assign _274 = { 3'h0, network2_high_total[18:5] };
+  wire [16:0] _274 = { 3'h0, network2_high_total[18:5] };
   assign _275 = _274;
-  assign _283 = 13'h0000;
   assign _284 = _282;
-  assign _329 = 1'h0;
   assign _331 = timeline[89] ? 1'h1 : 1'h0;
   assign _344 = ~_334 & ~in_interval;
   assign grade[11:1] = gaussian_value[11:1];
   assign grade[0] = 1'h1;
+
+  // Other names of the signals above, for waveforms.
+  wire _115 = 1'h1;
+  wire _148 = steps_from37_of12;
+  wire _154 = steps_from34_of12;
+  wire _160 = steps_from52_of3;
+  wire _183 = steps_from34_of18;
+  wire _193 = steps_from33_of18;
+  wire _197 = steps_from36_of9;
+  wire _204 = steps_from35_of9;
+  wire _216 = steps_from33_of27;
+  wire _236 = steps_from31_of27;
+  wire _241 = 1'h0;
+  wire _245 = 1'h0;
+  wire _249 = 1'h0;
+  wire _253 = 1'h0;
+  wire _257 = 1'h0;
+  wire _261 = 1'h0;
+  wire _265 = 1'h0;
+  wire _269 = 1'h0;
+  wire _273 = 1'h0;
+  wire [12:0] _283 = 13'h0000;
+  wire _329 = 1'h0;
+  wire [11:0] and_bandwidth_1_lane0_grade = bandwidth_1_grade0;
+  wire [11:0] and_bandwidth_1_lane0_least = strength_to_bandwidth_1_lane0;
+  wire [11:0] and_bandwidth_1_lane0_strength = strength_to_delay_0_lane0_d1;
+  wire [11:0] and_bandwidth_2_lane0_grade = bandwidth_2_grade0;
+  wire [11:0] and_bandwidth_2_lane0_least = strength_to_bandwidth_2_lane0;
+  wire [11:0] and_bandwidth_2_lane0_strength = strength_to_delay_1_lane0_d1;
+  wire [11:0] and_bandwidth_2_lane1_grade = bandwidth_2_grade1;
+  wire [11:0] and_bandwidth_2_lane1_least = strength_to_bandwidth_2_lane1;
+  wire [11:0] and_bandwidth_2_lane1_strength = strength_to_delay_1_lane0_d1;
+  wire [11:0] and_bandwidth_2_lane2_grade = bandwidth_2_grade2;
+  wire [11:0] and_bandwidth_2_lane2_least = strength_to_bandwidth_2_lane2;
+  wire [11:0] and_bandwidth_2_lane2_strength = strength_to_delay_1_lane0_d1;
+  wire [11:0] and_bandwidth_2_lane3_grade = bandwidth_2_grade0;
+  wire [11:0] and_bandwidth_2_lane3_least = strength_to_bandwidth_2_lane3;
+  wire [11:0] and_bandwidth_2_lane3_strength = strength_to_delay_1_lane1_d1;
+  wire [11:0] and_bandwidth_2_lane4_grade = bandwidth_2_grade1;
+  wire [11:0] and_bandwidth_2_lane4_least = strength_to_bandwidth_2_lane4;
+  wire [11:0] and_bandwidth_2_lane4_strength = strength_to_delay_1_lane1_d1;
+  wire [11:0] and_bandwidth_2_lane5_grade = bandwidth_2_grade2;
+  wire [11:0] and_bandwidth_2_lane5_least = strength_to_bandwidth_2_lane5;
+  wire [11:0] and_bandwidth_2_lane5_strength = strength_to_delay_1_lane1_d1;
+  wire [11:0] and_bandwidth_2_lane6_grade = bandwidth_2_grade0;
+  wire [11:0] and_bandwidth_2_lane6_least = strength_to_bandwidth_2_lane6;
+  wire [11:0] and_bandwidth_2_lane6_strength = strength_to_delay_1_lane2_d1;
+  wire [11:0] and_bandwidth_2_lane7_grade = bandwidth_2_grade1;
+  wire [11:0] and_bandwidth_2_lane7_least = strength_to_bandwidth_2_lane7;
+  wire [11:0] and_bandwidth_2_lane7_strength = strength_to_delay_1_lane2_d1;
+  wire [11:0] and_bandwidth_2_lane8_grade = bandwidth_2_grade2;
+  wire [11:0] and_bandwidth_2_lane8_least = strength_to_bandwidth_2_lane8;
+  wire [11:0] and_bandwidth_2_lane8_strength = strength_to_delay_1_lane2_d1;
+  wire [11:0] and_delay_0_lane0_grade = delay_0_grade0;
+  wire [11:0] and_delay_0_lane0_least = strength_to_delay_0_lane0;
+  wire [11:0] and_delay_0_lane0_strength = bandwidth_0_grade0_d3;
+  wire [11:0] and_delay_1_lane0_grade = delay_1_grade0;
+  wire [11:0] and_delay_1_lane0_least = strength_to_delay_1_lane0;
+  wire [11:0] and_delay_1_lane0_strength = strength_to_bandwidth_1_lane0_d1;
+  wire [11:0] and_delay_1_lane1_grade = delay_1_grade1;
+  wire [11:0] and_delay_1_lane1_least = strength_to_delay_1_lane1;
+  wire [11:0] and_delay_1_lane1_strength = strength_to_bandwidth_1_lane0_d1;
+  wire [11:0] and_delay_1_lane2_grade = delay_1_grade2;
+  wire [11:0] and_delay_1_lane2_least = strength_to_delay_1_lane2;
+  wire [11:0] and_delay_1_lane2_strength = strength_to_bandwidth_1_lane0_d1;
+  wire [11:0] and_delay_2_lane0_grade = delay_2_grade0;
+  wire [11:0] and_delay_2_lane0_least = strength_to_delay_2_lane0;
+  wire [11:0] and_delay_2_lane0_strength = strength_to_bandwidth_2_lane0_d1;
+  wire [11:0] and_delay_2_lane10_grade = delay_2_grade1;
+  wire [11:0] and_delay_2_lane10_least = strength_to_delay_2_lane10;
+  wire [11:0] and_delay_2_lane10_strength = strength_to_bandwidth_2_lane3_d1;
+  wire [11:0] and_delay_2_lane11_grade = delay_2_grade2;
+  wire [11:0] and_delay_2_lane11_least = strength_to_delay_2_lane11;
+  wire [11:0] and_delay_2_lane11_strength = strength_to_bandwidth_2_lane3_d1;
+  wire [11:0] and_delay_2_lane12_grade = delay_2_grade0;
+  wire [11:0] and_delay_2_lane12_least = strength_to_delay_2_lane12;
+  wire [11:0] and_delay_2_lane12_strength = strength_to_bandwidth_2_lane4_d1;
+  wire [11:0] and_delay_2_lane13_grade = delay_2_grade1;
+  wire [11:0] and_delay_2_lane13_least = strength_to_delay_2_lane13;
+  wire [11:0] and_delay_2_lane13_strength = strength_to_bandwidth_2_lane4_d1;
+  wire [11:0] and_delay_2_lane14_grade = delay_2_grade2;
+  wire [11:0] and_delay_2_lane14_least = strength_to_delay_2_lane14;
+  wire [11:0] and_delay_2_lane14_strength = strength_to_bandwidth_2_lane4_d1;
+  wire [11:0] and_delay_2_lane15_grade = delay_2_grade0;
+  wire [11:0] and_delay_2_lane15_least = strength_to_delay_2_lane15;
+  wire [11:0] and_delay_2_lane15_strength = strength_to_bandwidth_2_lane5_d1;
+  wire [11:0] and_delay_2_lane16_grade = delay_2_grade1;
+  wire [11:0] and_delay_2_lane16_least = strength_to_delay_2_lane16;
+  wire [11:0] and_delay_2_lane16_strength = strength_to_bandwidth_2_lane5_d1;
+  wire [11:0] and_delay_2_lane17_grade = delay_2_grade2;
+  wire [11:0] and_delay_2_lane17_least = strength_to_delay_2_lane17;
+  wire [11:0] and_delay_2_lane17_strength = strength_to_bandwidth_2_lane5_d1;
+  wire [11:0] and_delay_2_lane18_grade = delay_2_grade0;
+  wire [11:0] and_delay_2_lane18_least = strength_to_delay_2_lane18;
+  wire [11:0] and_delay_2_lane18_strength = strength_to_bandwidth_2_lane6_d1;
+  wire [11:0] and_delay_2_lane19_grade = delay_2_grade1;
+  wire [11:0] and_delay_2_lane19_least = strength_to_delay_2_lane19;
+  wire [11:0] and_delay_2_lane19_strength = strength_to_bandwidth_2_lane6_d1;
+  wire [11:0] and_delay_2_lane1_grade = delay_2_grade1;
+  wire [11:0] and_delay_2_lane1_least = strength_to_delay_2_lane1;
+  wire [11:0] and_delay_2_lane1_strength = strength_to_bandwidth_2_lane0_d1;
+  wire [11:0] and_delay_2_lane20_grade = delay_2_grade2;
+  wire [11:0] and_delay_2_lane20_least = strength_to_delay_2_lane20;
+  wire [11:0] and_delay_2_lane20_strength = strength_to_bandwidth_2_lane6_d1;
+  wire [11:0] and_delay_2_lane21_grade = delay_2_grade0;
+  wire [11:0] and_delay_2_lane21_least = strength_to_delay_2_lane21;
+  wire [11:0] and_delay_2_lane21_strength = strength_to_bandwidth_2_lane7_d1;
+  wire [11:0] and_delay_2_lane22_grade = delay_2_grade1;
+  wire [11:0] and_delay_2_lane22_least = strength_to_delay_2_lane22;
+  wire [11:0] and_delay_2_lane22_strength = strength_to_bandwidth_2_lane7_d1;
+  wire [11:0] and_delay_2_lane23_grade = delay_2_grade2;
+  wire [11:0] and_delay_2_lane23_least = strength_to_delay_2_lane23;
+  wire [11:0] and_delay_2_lane23_strength = strength_to_bandwidth_2_lane7_d1;
+  wire [11:0] and_delay_2_lane24_grade = delay_2_grade0;
+  wire [11:0] and_delay_2_lane24_least = strength_to_delay_2_lane24;
+  wire [11:0] and_delay_2_lane24_strength = strength_to_bandwidth_2_lane8_d1;
+  wire [11:0] and_delay_2_lane25_grade = delay_2_grade1;
+  wire [11:0] and_delay_2_lane25_least = strength_to_delay_2_lane25;
+  wire [11:0] and_delay_2_lane25_strength = strength_to_bandwidth_2_lane8_d1;
+  wire [11:0] and_delay_2_lane26_grade = delay_2_grade2;
+  wire [11:0] and_delay_2_lane26_least = strength_to_delay_2_lane26;
+  wire [11:0] and_delay_2_lane26_strength = strength_to_bandwidth_2_lane8_d1;
+  wire [11:0] and_delay_2_lane2_grade = delay_2_grade2;
+  wire [11:0] and_delay_2_lane2_least = strength_to_delay_2_lane2;
+  wire [11:0] and_delay_2_lane2_strength = strength_to_bandwidth_2_lane0_d1;
+  wire [11:0] and_delay_2_lane3_grade = delay_2_grade0;
+  wire [11:0] and_delay_2_lane3_least = strength_to_delay_2_lane3;
+  wire [11:0] and_delay_2_lane3_strength = strength_to_bandwidth_2_lane1_d1;
+  wire [11:0] and_delay_2_lane4_grade = delay_2_grade1;
+  wire [11:0] and_delay_2_lane4_least = strength_to_delay_2_lane4;
+  wire [11:0] and_delay_2_lane4_strength = strength_to_bandwidth_2_lane1_d1;
+  wire [11:0] and_delay_2_lane5_grade = delay_2_grade2;
+  wire [11:0] and_delay_2_lane5_least = strength_to_delay_2_lane5;
+  wire [11:0] and_delay_2_lane5_strength = strength_to_bandwidth_2_lane1_d1;
+  wire [11:0] and_delay_2_lane6_grade = delay_2_grade0;
+  wire [11:0] and_delay_2_lane6_least = strength_to_delay_2_lane6;
+  wire [11:0] and_delay_2_lane6_strength = strength_to_bandwidth_2_lane2_d1;
+  wire [11:0] and_delay_2_lane7_grade = delay_2_grade1;
+  wire [11:0] and_delay_2_lane7_least = strength_to_delay_2_lane7;
+  wire [11:0] and_delay_2_lane7_strength = strength_to_bandwidth_2_lane2_d1;
+  wire [11:0] and_delay_2_lane8_grade = delay_2_grade2;
+  wire [11:0] and_delay_2_lane8_least = strength_to_delay_2_lane8;
+  wire [11:0] and_delay_2_lane8_strength = strength_to_bandwidth_2_lane2_d1;
+  wire [11:0] and_delay_2_lane9_grade = delay_2_grade0;
+  wire [11:0] and_delay_2_lane9_least = strength_to_delay_2_lane9;
+  wire [11:0] and_delay_2_lane9_strength = strength_to_bandwidth_2_lane3_d1;
+  wire [16:0] area_a = sum_queue0;
+  wire [12:0] area_b = area_weight;
+  wire area_first = network_begins;
+  wire [31:0] area_total = divider0_area;
+  wire area_valid = 1'h1;
+  wire divider0_load = timeline[69];
+  wire [31:0] divider1_area = divider0_area;
+  wire divider1_load = timeline[72];
+  wire [31:0] divider1_moment = divider0_moment;
+  wire [31:0] divider2_area = divider0_area;
+  wire divider2_load = timeline[75];
+  wire [31:0] divider2_moment = divider0_moment;
+  wire [9:0] gaussian_argument = argument;
+  wire [55:0] m_axis_payload_data = m_axis_payload;
+  wire [16:0] moment_a = sum_queue0;
+  wire [12:0] moment_b = moment_weight;
+  wire moment_first = network_begins;
+  wire [31:0] moment_total = divider0_moment;
+  wire moment_valid = 1'h1;
+  wire [55:0] outlet_i_payload_data = outlet_i_payload;
+  wire outlet_i_ready = queue_o_ready;
+  wire outlet_i_valid = queue_o_valid;
+  wire [55:0] outlet_o_payload = m_axis_payload;
+  wire [55:0] outlet_o_payload_data = m_axis_payload;
+  wire outlet_o_ready = m_axis_ready;
+  wire outlet_o_valid = m_axis_valid;
+  wire [55:0] queue_decision = { choice, 4'h0, score_2, 4'h0, score_1, 4'h0, score_0 };
+  wire [55:0] queue_o_payload = outlet_i_payload;
+  wire queue_valid = timeline[93];
+  wire [111:0] s_axis_payload_data = s_axis_payload;
+  wire [15:0] scale_a = distance;
+  wire [16:0] scale_b = slope;
 endmodule
 
 /// product is a * b exactly, latency clocks later, at one product per clock.
 ///
 /// The pipeline has no reset; wrap it in EnableInserter to stall it.
-module hopcell_fnn__multiplier_scale(clk, a, b, product, rst);
-  input clk;
-  input [15:0] a;
-  input [16:0] b;
-  output [32:0] product;
-  reg [32:0] product; initial product = 33'h000000000;
-  input rst;
-  wire [32:0] _1;
+module hopcell_fnn__multiplier_scale (
+  input  wire clk,
+  input  wire rst,
+  input  wire [15:0] a,
+  input  wire [16:0] b,
+  output reg  [32:0] product
+);
+  initial product = 33'h000000000;
   reg [15:0] factor_a; initial factor_a = 16'h0000;
   reg [16:0] factor_b; initial factor_b = 17'h00000;
-  wire [32:0] product_register;
-  assign _1 = factor_a * factor_b;
+
+  wire [32:0] _1 = factor_a * factor_b;
   always @(posedge clk)
     factor_a <= a;
   always @(posedge clk)
     factor_b <= b;
   always @(posedge clk)
     product <= _1;
-  assign product_register = product;
+
+  // Other names of the signals above, for waveforms.
+  wire [32:0] product_register = product;
 endmodule
 
 /// value is table.codes[argument], latency clocks later, at one look-up per clock.
 ///
 /// The pipeline has no reset; wrap it in EnableInserter to stall it. A table of 1,024 entries of
 /// up to 18 bits fills one block RAM.
-module hopcell_fnn__gaussian(clk, argument, value, rst);
-  input clk;
-  input [9:0] argument;
-  output [11:0] value;
-  reg [11:0] value; initial value = 12'h000;
-  input rst;
-  wire [11:0] activation;
-  wire [9:0] table_read_addr;
+module hopcell_fnn__gaussian (
+  input  wire clk,
+  input  wire rst,
+  input  wire [9:0] argument,
+  output reg  [11:0] value
+);
+  initial value = 12'h000;
   wire [11:0] table_read_data;
+
   always @(posedge clk)
     value <= table_read_data;
   hopcell_fnn__ram_table table_ (
     .clk(clk),
-    .read_addr(argument),
-    .read_data(table_read_data),
-    .read_en(1'h1),
     .rst(rst),
+    .write_en(1'h0),
     .write_addr(10'h000),
     .write_data(12'h000),
-    .write_en(1'h0)
+    .read_en(1'h1),
+    .read_addr(argument),
+    .read_data(table_read_data)
   );
-  assign activation = value;
-  assign table_read_addr = argument;
+
+  // Other names of the signals above, for waveforms.
+  wire [11:0] activation = value;
+  wire [9:0] table_read_addr = argument;
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -2202,22 +1886,18 @@ endmodule
 ///
 /// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
 /// read.en, since EnableInserter does not reach into an instance.
-module hopcell_fnn__ram_table(clk, write_en, write_addr, write_data, read_en, read_addr, read_data,
-    rst);
-  input clk;
-  input write_en;
-  input [9:0] write_addr;
-  input [11:0] write_data;
-  input read_en;
-  input [9:0] read_addr;
-  output [11:0] read_data;
-  input rst;
-  wire [9:0] words_read_addr;
-  wire [11:0] words_read_data;
-  wire words_read_en;
-  wire [9:0] words_write_addr;
-  wire [11:0] words_write_data;
-  wire words_write_en;
+module hopcell_fnn__ram_table (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [9:0] write_addr,
+  input  wire [11:0] write_data,
+  input  wire read_en,
+  input  wire [9:0] read_addr,
+  output wire [11:0] read_data
+);
+  reg [11:0] read_data_reg;
+
   (* no_rw_check = 1 *)
   (* ram_style = "block" *)
   (* ramstyle = "no_rw_check" *)
@@ -3253,31 +2933,33 @@ module hopcell_fnn__ram_table(clk, write_en, write_addr, write_data, read_en, re
     if (write_en)
       words[write_addr] <= write_data;
   end
-  reg [11:0] read_data_reg;
   always @(posedge clk) begin
     if (read_en) read_data_reg <= words[read_addr];
   end
   assign read_data = read_data_reg;
-  assign words_write_en = write_en;
-  assign words_write_addr = write_addr;
-  assign words_write_data = write_data;
-  assign words_read_addr = read_addr;
-  assign words_read_en = read_en;
-  assign words_read_data = read_data;
+
+  // Other names of the signals above, for waveforms.
+  wire [9:0] words_read_addr = read_addr;
+  wire [11:0] words_read_data = read_data;
+  wire words_read_en = read_en;
+  wire [9:0] words_write_addr = write_addr;
+  wire [11:0] words_write_data = write_data;
+  wire words_write_en = write_en;
 endmodule
 
 /// The fuzzy AND: least is the lesser of strength and grade, two clocks later.
-module hopcell_fnn__minimum(clk, strength, grade, least, rst);
-  input clk;
-  input [11:0] strength;
-  input [11:0] grade;
-  output [11:0] least;
-  reg [11:0] least; initial least = 12'h000;
-  input rst;
+module hopcell_fnn__minimum (
+  input  wire clk,
+  input  wire rst,
+  input  wire [11:0] strength,
+  input  wire [11:0] grade,
+  output reg  [11:0] least
+);
+  initial least = 12'h000;
   reg [11:0] grade_d1; initial grade_d1 = 12'h000;
   reg is_weaker; initial is_weaker = 1'h0;
-  wire [11:0] lesser;
   reg [11:0] strength_d1; initial strength_d1 = 12'h000;
+
   always @(posedge clk)
     is_weaker <= strength < grade;
   always @(posedge clk)
@@ -3286,40 +2968,39 @@ module hopcell_fnn__minimum(clk, strength, grade, least, rst);
     grade_d1 <= grade;
   always @(posedge clk)
     least <= is_weaker ? strength_d1 : grade_d1;
-  assign lesser = least;
+
+  // Other names of the signals above, for waveforms.
+  wire [11:0] lesser = least;
 endmodule
 
 /// Sums up to terms products a * b, one per clock, wide enough never to overflow.
 ///
 /// A term counts in a clock where valid is high, and begins a new sum if first is high too.
 /// total includes it latency clocks later, and holds while valid is low.
-module hopcell_fnn__multiply_accumulate(clk, a, b, valid, first, total, rst);
-  input clk;
-  input [16:0] a;
-  input [12:0] b;
-  input valid;
-  input first;
-  output [31:0] total;
-  reg [31:0] total; initial total = 32'd0;
-  input rst;
-  wire [31:0] _1;
-  wire [32:0] _2;
+module hopcell_fnn__multiply_accumulate (
+  input  wire clk,
+  input  wire rst,
+  input  wire [16:0] a,
+  input  wire [12:0] b,
+  input  wire valid,
+  input  wire first,
+  output reg  [31:0] total
+);
+  initial total = 32'd0;
   reg [1:0] first_history; initial first_history = 2'h0;
-  wire [16:0] multiplier_a;
-  wire [12:0] multiplier_b;
   wire [29:0] multiplier_product;
-  wire [31:0] sum;
   reg [1:0] valid_history; initial valid_history = 2'h0;
-  assign _1 = first_history[1] ? 32'd0 : total;
-  assign _2 = _1 + multiplier_product;
+
+  wire [31:0] _1 = first_history[1] ? 32'd0 : total;
+  wire [32:0] _2 = _1 + multiplier_product;
   always @(posedge clk)
     first_history <= { first_history[0], first };
   hopcell_fnn__multiplier multiplier (
+    .clk(clk),
+    .rst(rst),
     .a(a),
     .b(b),
-    .clk(clk),
-    .product(multiplier_product),
-    .rst(rst)
+    .product(multiplier_product)
   );
   always @(posedge clk) begin
     if (valid_history[1]) total <= _2[31:0];
@@ -3328,51 +3009,56 @@ module hopcell_fnn__multiply_accumulate(clk, a, b, valid, first, total, rst);
     valid_history <= { valid_history[0], valid };
     if (rst) valid_history <= 2'h0;
   end
-  assign sum = total;
-  assign multiplier_a = a;
-  assign multiplier_b = b;
+
+  // Other names of the signals above, for waveforms.
+  wire [16:0] multiplier_a = a;
+  wire [12:0] multiplier_b = b;
+  wire [31:0] sum = total;
 endmodule
 
 /// product is a * b exactly, latency clocks later, at one product per clock.
 ///
 /// The pipeline has no reset; wrap it in EnableInserter to stall it.
-module hopcell_fnn__multiplier(clk, a, b, product, rst);
-  input clk;
-  input [16:0] a;
-  input [12:0] b;
-  output [29:0] product;
-  reg [29:0] product; initial product = 30'h00000000;
-  input rst;
-  wire [29:0] _1;
+module hopcell_fnn__multiplier (
+  input  wire clk,
+  input  wire rst,
+  input  wire [16:0] a,
+  input  wire [12:0] b,
+  output reg  [29:0] product
+);
+  initial product = 30'h00000000;
   reg [16:0] factor_a; initial factor_a = 17'h00000;
   reg [12:0] factor_b; initial factor_b = 13'h0000;
-  wire [29:0] product_register;
-  assign _1 = factor_a * factor_b;
+
+  wire [29:0] _1 = factor_a * factor_b;
   always @(posedge clk)
     factor_a <= a;
   always @(posedge clk)
     factor_b <= b;
   always @(posedge clk)
     product <= _1;
-  assign product_register = product;
+
+  // Other names of the signals above, for waveforms.
+  wire [29:0] product_register = product;
 endmodule
 
 /// Restoring division, a bit in each clock, of a moment by an area that is no smaller.
 ///
 /// quotient holds the first bits bits of the fraction, for one clock, bits + 1 after load.
-module hopcell_fnn__divider(clk, moment, area, load, quotient, rst);
-  input clk;
-  input [31:0] moment;
-  input [31:0] area;
-  input load;
-  output [11:0] quotient;
-  reg [11:0] quotient; initial quotient = 12'h000;
-  input rst;
+module hopcell_fnn__divider (
+  input  wire clk,
+  input  wire rst,
+  input  wire [31:0] moment,
+  input  wire [31:0] area,
+  input  wire load,
+  output reg  [11:0] quotient
+);
+  initial quotient = 12'h000;
   wire [33:0] _1;
   wire [33:0] _4;
-  wire [11:0] digits;
   reg [31:0] divisor; initial divisor = 32'd0;
   reg [31:0] remainder; initial remainder = 32'd0;
+
   always @(posedge clk)
     remainder <= _4[31:0];
   always @(posedge clk)
@@ -3382,66 +3068,64 @@ module hopcell_fnn__divider(clk, moment, area, load, quotient, rst);
   always @(posedge clk) begin
     if (load) divisor <= area;
   end
-  assign digits = quotient;
+
+  // Other names of the signals above, for waveforms.
+  wire [11:0] digits = quotient;
 endmodule
 
 /// product is a * b exactly, latency clocks later, at one product per clock.
 ///
 /// The pipeline has no reset; wrap it in EnableInserter to stall it.
-module hopcell_fnn__multiplier_weigh(clk, a, b, product, rst);
-  input clk;
-  input [11:0] a;
-  input [12:0] b;
-  output [24:0] product;
-  reg [24:0] product; initial product = 25'h0000000;
-  input rst;
-  wire [24:0] _1;
+module hopcell_fnn__multiplier_weigh (
+  input  wire clk,
+  input  wire rst,
+  input  wire [11:0] a,
+  input  wire [12:0] b,
+  output reg  [24:0] product
+);
+  initial product = 25'h0000000;
   reg [11:0] factor_a; initial factor_a = 12'h000;
   reg [12:0] factor_b; initial factor_b = 13'h0000;
-  wire [24:0] product_register;
-  assign _1 = factor_a * factor_b;
+
+  wire [24:0] _1 = factor_a * factor_b;
   always @(posedge clk)
     factor_a <= a;
   always @(posedge clk)
     factor_b <= b;
   always @(posedge clk)
     product <= _1;
-  assign product_register = product;
+
+  // Other names of the signals above, for waveforms.
+  wire [24:0] product_register = product;
 endmodule
 
 /// A FIFO that keeps decisions while the output is stalled, so that the layers never wait.
 ///
 /// It has no back-pressure: its user must put in no more than places that have not left.
-module hopcell_fnn__decision_queue(clk, decision, valid, o_ready, o_payload, o_valid, rst);
-  input clk;
-  input [55:0] decision;
-  input valid;
-  input o_ready;
-  output [55:0] o_payload;
-  output o_valid;
-  input rst;
-  wire [3:0] _1;
-  wire _2;
-  wire [3:0] _3;
+module hopcell_fnn__decision_queue (
+  input  wire clk,
+  input  wire rst,
+  input  wire [55:0] decision,
+  input  wire valid,
+  output wire [55:0] o_payload,
+  output wire o_valid,
+  input  wire o_ready
+);
   reg [2:0] head; initial head = 3'h0;
-  wire [2:0] ram_read_addr;
-  wire [55:0] ram_read_data;
-  wire [2:0] ram_write_addr;
-  wire [55:0] ram_write_data;
-  wire ram_write_en;
   reg [2:0] tail; initial tail = 3'h0;
-  assign _1 = tail + valid;
-  assign _2 = o_valid & o_ready;
-  assign _3 = head + _2;
+
+  wire [3:0] _1 = tail + valid;
+  wire _2 = o_valid & o_ready;
+  wire [3:0] _3 = head + _2;
   assign o_valid = head != tail;
   hopcell_fnn__ram ram (
     .clk(clk),
-    .read_addr(head),
-    .read_data(o_payload),
     .rst(rst),
+    .write_en(valid),
     .write_addr(tail),
     .write_data(decision),
-    .write_en(valid)
+    .read_addr(head),
+    .read_data(o_payload)
   );
   always @(posedge clk) begin
     tail <= _1[2:0];
@@ -3451,11 +3135,13 @@ module hopcell_fnn__decision_queue(clk, decision, valid, o_ready, o_payload, o_v
     head <= _3[2:0];
     if (rst) head <= 3'h0;
   end
-  assign ram_write_en = valid;
-  assign ram_write_addr = tail;
-  assign ram_write_data = decision;
-  assign ram_read_addr = head;
-  assign ram_read_data = o_payload;
+
+  // Other names of the signals above, for waveforms.
+  wire [2:0] ram_read_addr = head;
+  wire [55:0] ram_read_data = o_payload;
+  wire [2:0] ram_write_addr = tail;
+  wire [55:0] ram_write_data = decision;
+  wire ram_write_en = valid;
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -3469,19 +3155,16 @@ endmodule
 ///
 /// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
 /// read.en, since EnableInserter does not reach into an instance.
-module hopcell_fnn__ram(clk, write_en, write_addr, write_data, read_addr, read_data, rst);
-  input clk;
-  input write_en;
-  input [2:0] write_addr;
-  input [55:0] write_data;
-  input [2:0] read_addr;
-  output [55:0] read_data;
-  input rst;
-  wire [2:0] words_read_addr;
-  wire [55:0] words_read_data;
-  wire [2:0] words_write_addr;
-  wire [55:0] words_write_data;
-  wire words_write_en;
+module hopcell_fnn__ram (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [2:0] write_addr,
+  input  wire [55:0] write_data,
+  input  wire [2:0] read_addr,
+  output wire [55:0] read_data
+);
+
   (* no_rw_check = 1 *)
   (* ram_style = "auto" *)
   (* ramstyle = "no_rw_check" *)
@@ -3496,39 +3179,35 @@ module hopcell_fnn__ram(clk, write_en, write_addr, write_data, read_addr, read_d
       words[write_addr] <= write_data;
   end
   assign read_data = words[read_addr];
-  assign words_write_en = write_en;
-  assign words_write_addr = write_addr;
-  assign words_write_data = write_data;
-  assign words_read_addr = read_addr;
-  assign words_read_data = read_data;
+
+  // Other names of the signals above, for waveforms.
+  wire [2:0] words_read_addr = read_addr;
+  wire [55:0] words_read_data = read_data;
+  wire [2:0] words_write_addr = write_addr;
+  wire [55:0] words_write_data = write_data;
+  wire words_write_en = write_en;
 endmodule
 
 /// A skid buffer: passes stream i to o with valid, ready and the payload all registered.
 ///
 /// Latency is one clock, at one beat per clock.
-module hopcell_fnn__register_slice(clk, i_payload, i_valid, o_ready, i_ready, o_payload, o_valid,
-    rst);
-  input clk;
-  input [55:0] i_payload;
-  input i_valid;
-  input o_ready;
-  output i_ready;
-  reg i_ready; initial i_ready = 1'h1;
-  output [55:0] o_payload;
-  reg [55:0] o_payload; initial o_payload = 56'h00000000000000;
-  output o_valid;
-  reg o_valid; initial o_valid = 1'h0;
-  input rst;
+module hopcell_fnn__register_slice (
+  input  wire clk,
+  input  wire rst,
+  input  wire [55:0] i_payload,
+  input  wire i_valid,
+  output reg  i_ready,
+  output reg  [55:0] o_payload,
+  output reg  o_valid,
+  input  wire o_ready
+);
+  initial i_ready = 1'h1;
+  initial o_payload = 56'h00000000000000;
+  initial o_valid = 1'h0;
   wire _1;
-  wire _2;
-  wire [55:0] i_payload_data;
-  wire [55:0] o_payload_data;
-  wire [55:0] output_payload;
-  wire [55:0] output_payload_data;
-  wire skid_empty;
   reg [55:0] skid_payload; initial skid_payload = 56'h00000000000000;
-  wire [55:0] skid_payload_data;
-  assign _2 = o_ready | _1;
+
+  wire _2 = o_ready | _1;
   assign _1 = ~o_valid;
   always @(posedge clk) begin
     if (i_ready) skid_payload <= i_payload;
@@ -3554,11 +3233,13 @@ module hopcell_fnn__register_slice(clk, i_payload, i_valid, o_ready, i_ready, o_
       end
     end
   end
-  assign skid_empty = i_ready;
-  assign output_payload = o_payload;
-  assign i_payload_data = i_payload;
-  assign o_payload_data = o_payload;
-  assign output_payload_data = o_payload;
-  assign skid_payload_data = skid_payload;
+
+  // Other names of the signals above, for waveforms.
+  wire [55:0] i_payload_data = i_payload;
+  wire [55:0] o_payload_data = o_payload;
+  wire [55:0] output_payload = o_payload;
+  wire [55:0] output_payload_data = o_payload;
+  wire skid_empty = i_ready;
+  wire [55:0] skid_payload_data = skid_payload;
 endmodule
 /* verilator lint_restore */

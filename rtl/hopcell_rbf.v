@@ -37,105 +37,73 @@
 ///
 /// No valid or ready output is high unless aresetn is. Each tdata is a whole number of
 /// bytes: the bits added at the top are 0 on an output and ignored on an input.
-module hopcell_rbf(aresetn, s_axis_tdata, s_axis_tuser, s_axis_tvalid, m_axis_tready, s_axil_awaddr,
-    s_axil_awvalid, s_axil_wdata, s_axil_wstrb, s_axil_wvalid, s_axil_bready, s_axil_araddr,
-    s_axil_arvalid, s_axil_rready, s_axis_tready, m_axis_tdata, m_axis_tuser, m_axis_tvalid,
-    s_axil_awready, s_axil_wready, s_axil_bresp
-, s_axil_bvalid, s_axil_arready, s_axil_rdata, s_axil_rresp, s_axil_rvalid, aclk);
+module hopcell_rbf (
+  input  wire aclk,
+  input  wire aresetn,
+  input  wire [31:0] s_axis_tdata,
+  input  wire s_axis_tuser,
+  input  wire s_axis_tvalid,
+  output reg  s_axis_tready,
+  output wire [31:0] m_axis_tdata,
+  output wire m_axis_tuser,
+  output reg  m_axis_tvalid,
+  input  wire m_axis_tready,
+  input  wire [11:0] s_axil_awaddr,
+  input  wire s_axil_awvalid,
+  output reg  s_axil_awready,
+  input  wire [31:0] s_axil_wdata,
+  input  wire [3:0] s_axil_wstrb,
+  input  wire s_axil_wvalid,
+  output reg  s_axil_wready,
+  output wire [1:0] s_axil_bresp,
+  output reg  s_axil_bvalid,
+  input  wire s_axil_bready,
+  input  wire [11:0] s_axil_araddr,
+  input  wire s_axil_arvalid,
+  output reg  s_axil_arready,
+  output wire [31:0] s_axil_rdata,
+  output wire [1:0] s_axil_rresp,
+  output reg  s_axil_rvalid,
+  input  wire s_axil_rready
+);
   reg start_of_time; initial start_of_time = 0;
-  input aresetn;
-  input [31:0] s_axis_tdata;
-  input s_axis_tuser;
-  input s_axis_tvalid;
-  input m_axis_tready;
-  input [11:0] s_axil_awaddr;
-  input s_axil_awvalid;
-  input [31:0] s_axil_wdata;
-  input [3:0] s_axil_wstrb;
-  input s_axil_wvalid;
-  input s_axil_bready;
-  input [11:0] s_axil_araddr;
-  input s_axil_arvalid;
-  input s_axil_rready;
-  output s_axis_tready;
-  reg s_axis_tready;
-  output [31:0] m_axis_tdata;
-  output m_axis_tuser;
-  output m_axis_tvalid;
-  reg m_axis_tvalid;
-  output s_axil_awready;
-  reg s_axil_awready;
-  output s_axil_wready;
-  reg s_axil_wready;
-  output [1:0] s_axil_bresp;
-  output s_axil_bvalid;
-  reg s_axil_bvalid;
-  output s_axil_arready;
-  reg s_axil_arready;
-  output [31:0] s_axil_rdata;
-  output [1:0] s_axil_rresp;
-  output s_axil_rvalid;
-  reg s_axil_rvalid;
-  input aclk;
-  wire clk;
   wire [32:0] core_m_axis_payload;
-  wire [31:0] core_m_axis_payload_data;
-  wire core_m_axis_payload_user;
-  wire core_m_axis_ready;
   wire core_m_axis_valid;
-  wire [11:0] core_s_axil_ar_payload;
-  wire [11:0] core_s_axil_ar_payload_addr;
   wire core_s_axil_ar_ready;
-  wire core_s_axil_ar_valid;
-  wire [11:0] core_s_axil_aw_payload;
-  wire [11:0] core_s_axil_aw_payload_addr;
   wire core_s_axil_aw_ready;
-  wire core_s_axil_aw_valid;
-  wire [1:0] core_s_axil_b_payload;
-  wire [1:0] core_s_axil_b_payload_resp;
-  wire core_s_axil_b_ready;
   wire core_s_axil_b_valid;
   wire [33:0] core_s_axil_r_payload;
-  wire [31:0] core_s_axil_r_payload_data;
-  wire [1:0] core_s_axil_r_payload_resp;
-  wire core_s_axil_r_ready;
   wire core_s_axil_r_valid;
   wire [35:0] core_s_axil_w_payload;
-  wire [31:0] core_s_axil_w_payload_data;
-  wire [3:0] core_s_axil_w_payload_strb;
   wire core_s_axil_w_ready;
-  wire core_s_axil_w_valid;
   wire [32:0] core_s_axis_payload;
-  wire [31:0] core_s_axis_payload_data;
-  wire core_s_axis_payload_user;
   wire core_s_axis_ready;
-  wire core_s_axis_valid;
-  wire rst;
-  assign rst = ~aresetn;
+
+  wire rst = ~aresetn;
   hopcell_rbf__predictor core (
     .clk(aclk),
-    .m_axis_payload(core_m_axis_payload),
-    .m_axis_ready(m_axis_tready),
-    .m_axis_valid(core_m_axis_valid),
     .rst(rst),
-    .s_axil_ar_payload(s_axil_araddr),
-    .s_axil_ar_ready(core_s_axil_ar_ready),
-    .s_axil_ar_valid(s_axil_arvalid),
-    .s_axil_aw_payload(s_axil_awaddr),
-    .s_axil_aw_ready(core_s_axil_aw_ready),
-    .s_axil_aw_valid(s_axil_awvalid),
-    .s_axil_b_payload(s_axil_bresp),
-    .s_axil_b_ready(s_axil_bready),
-    .s_axil_b_valid(core_s_axil_b_valid),
-    .s_axil_r_payload(core_s_axil_r_payload),
-    .s_axil_r_ready(s_axil_rready),
-    .s_axil_r_valid(core_s_axil_r_valid),
-    .s_axil_w_payload(core_s_axil_w_payload),
-    .s_axil_w_ready(core_s_axil_w_ready),
-    .s_axil_w_valid(s_axil_wvalid),
     .s_axis_payload(core_s_axis_payload),
+    .s_axis_valid(s_axis_tvalid),
     .s_axis_ready(core_s_axis_ready),
-    .s_axis_valid(s_axis_tvalid)
+    .m_axis_payload(core_m_axis_payload),
+    .m_axis_valid(core_m_axis_valid),
+    .m_axis_ready(m_axis_tready),
+    .s_axil_aw_payload(s_axil_awaddr),
+    .s_axil_aw_valid(s_axil_awvalid),
+    .s_axil_aw_ready(core_s_axil_aw_ready),
+    .s_axil_w_payload(core_s_axil_w_payload),
+    .s_axil_w_valid(s_axil_wvalid),
+    .s_axil_w_ready(core_s_axil_w_ready),
+    .s_axil_b_payload(s_axil_bresp),
+    .s_axil_b_valid(core_s_axil_b_valid),
+    .s_axil_b_ready(s_axil_bready),
+    .s_axil_ar_payload(s_axil_araddr),
+    .s_axil_ar_valid(s_axil_arvalid),
+    .s_axil_ar_ready(core_s_axil_ar_ready),
+    .s_axil_r_payload(core_s_axil_r_payload),
+    .s_axil_r_valid(core_s_axil_r_valid),
+    .s_axil_r_ready(s_axil_rready)
   );
   always @* begin
     if (start_of_time) begin end
@@ -172,36 +140,38 @@ module hopcell_rbf(aresetn, s_axis_tdata, s_axis_tuser, s_axis_tvalid, m_axis_tr
     s_axil_arready = 1'h0;
     if (aresetn) s_axil_arready = core_s_axil_ar_ready;
   end
-  assign clk = aclk;
-  assign core_s_axis_valid = s_axis_tvalid;
-  assign core_m_axis_ready = m_axis_tready;
-  assign core_s_axil_aw_payload = s_axil_awaddr;
-  assign core_s_axil_aw_valid = s_axil_awvalid;
-  assign core_s_axil_w_valid = s_axil_wvalid;
-  assign core_s_axil_b_payload = s_axil_bresp;
-  assign core_s_axil_b_ready = s_axil_bready;
-  assign core_s_axil_ar_payload = s_axil_araddr;
-  assign core_s_axil_ar_valid = s_axil_arvalid;
-  assign core_s_axil_r_ready = s_axil_rready;
   assign m_axis_tdata = core_m_axis_payload[31:0];
   assign m_axis_tuser = core_m_axis_payload[32];
   assign s_axil_rdata = core_s_axil_r_payload[31:0];
   assign s_axil_rresp = core_s_axil_r_payload[33:32];
-  assign core_s_axis_payload_data = core_s_axis_payload[31:0];
-  assign core_s_axis_payload_user = core_s_axis_payload[32];
-  assign core_m_axis_payload_data = core_m_axis_payload[31:0];
-  assign core_m_axis_payload_user = core_m_axis_payload[32];
-  assign core_s_axil_aw_payload_addr = s_axil_awaddr;
-  assign core_s_axil_w_payload_data = core_s_axil_w_payload[31:0];
-  assign core_s_axil_w_payload_strb = core_s_axil_w_payload[35:32];
-  assign core_s_axil_b_payload_resp = s_axil_bresp;
-  assign core_s_axil_ar_payload_addr = s_axil_araddr;
-  assign core_s_axil_r_payload_data = core_s_axil_r_payload[31:0];
-  assign core_s_axil_r_payload_resp = core_s_axil_r_payload[33:32];
   assign core_s_axil_w_payload[35:32] = s_axil_wstrb;
   assign core_s_axil_w_payload[31:0] = s_axil_wdata;
   assign core_s_axis_payload[32] = s_axis_tuser;
   assign core_s_axis_payload[31:0] = s_axis_tdata;
+
+  // Other names of the signals above, for waveforms.
+  wire clk = aclk;
+  wire [31:0] core_m_axis_payload_data = core_m_axis_payload[31:0];
+  wire core_m_axis_payload_user = core_m_axis_payload[32];
+  wire core_m_axis_ready = m_axis_tready;
+  wire [11:0] core_s_axil_ar_payload = s_axil_araddr;
+  wire [11:0] core_s_axil_ar_payload_addr = s_axil_araddr;
+  wire core_s_axil_ar_valid = s_axil_arvalid;
+  wire [11:0] core_s_axil_aw_payload = s_axil_awaddr;
+  wire [11:0] core_s_axil_aw_payload_addr = s_axil_awaddr;
+  wire core_s_axil_aw_valid = s_axil_awvalid;
+  wire [1:0] core_s_axil_b_payload = s_axil_bresp;
+  wire [1:0] core_s_axil_b_payload_resp = s_axil_bresp;
+  wire core_s_axil_b_ready = s_axil_bready;
+  wire [31:0] core_s_axil_r_payload_data = core_s_axil_r_payload[31:0];
+  wire [1:0] core_s_axil_r_payload_resp = core_s_axil_r_payload[33:32];
+  wire core_s_axil_r_ready = s_axil_rready;
+  wire [31:0] core_s_axil_w_payload_data = core_s_axil_w_payload[31:0];
+  wire [3:0] core_s_axil_w_payload_strb = core_s_axil_w_payload[35:32];
+  wire core_s_axil_w_valid = s_axil_wvalid;
+  wire [31:0] core_s_axis_payload_data = core_s_axis_payload[31:0];
+  wire core_s_axis_payload_user = core_s_axis_payload[32];
+  wire core_s_axis_valid = s_axis_tvalid;
 endmodule
 
 /// One forecast for each round-trip time, Timetable.latency clocks later, and one at a time.
@@ -209,38 +179,34 @@ endmodule
 /// user marks a beat without a value: a loss on s_axis, and on m_axis a forecast asked for
 /// before the window has filled. After a loss the forecast is that of the beat before. An access
 /// on s_axil takes the time of one forecast, and takes turns with the samples.
-module hopcell_rbf__predictor(clk, s_axis_payload, s_axis_valid, m_axis_ready, s_axil_aw_payload,
-    s_axil_aw_valid, s_axil_w_payload, s_axil_w_valid, s_axil_b_ready, s_axil_ar_payload,
-    s_axil_ar_valid, s_axil_r_ready, s_axis_ready, m_axis_payload, m_axis_valid, s_axil_aw_ready,
-    s_axil_w_ready, s_axil_b_payload, s_axil_b_valid, s_axil_ar_ready, s_axil_r_payload
-, s_axil_r_valid, rst);
-  input clk;
-  input [32:0] s_axis_payload;
-  input s_axis_valid;
-  input m_axis_ready;
-  input [11:0] s_axil_aw_payload;
-  input s_axil_aw_valid;
-  input [35:0] s_axil_w_payload;
-  input s_axil_w_valid;
-  input s_axil_b_ready;
-  input [11:0] s_axil_ar_payload;
-  input s_axil_ar_valid;
-  input s_axil_r_ready;
-  output s_axis_ready;
-  reg s_axis_ready; initial s_axis_ready = 1'h1;
-  output [32:0] m_axis_payload;
-  reg [32:0] m_axis_payload; initial m_axis_payload = 33'h000000000;
-  output m_axis_valid;
-  reg m_axis_valid; initial m_axis_valid = 1'h0;
-  output s_axil_aw_ready;
-  output s_axil_w_ready;
-  output [1:0] s_axil_b_payload;
-  output s_axil_b_valid;
-  output s_axil_ar_ready;
-  output [33:0] s_axil_r_payload;
-  output s_axil_r_valid;
-  input rst;
-  wire _1;
+module hopcell_rbf__predictor (
+  input  wire clk,
+  input  wire rst,
+  input  wire [32:0] s_axis_payload,
+  input  wire s_axis_valid,
+  output reg  s_axis_ready,
+  output reg  [32:0] m_axis_payload,
+  output reg  m_axis_valid,
+  input  wire m_axis_ready,
+  input  wire [11:0] s_axil_aw_payload,
+  input  wire s_axil_aw_valid,
+  output wire s_axil_aw_ready,
+  input  wire [35:0] s_axil_w_payload,
+  input  wire s_axil_w_valid,
+  output wire s_axil_w_ready,
+  output wire [1:0] s_axil_b_payload,
+  output wire s_axil_b_valid,
+  input  wire s_axil_b_ready,
+  input  wire [11:0] s_axil_ar_payload,
+  input  wire s_axil_ar_valid,
+  output wire s_axil_ar_ready,
+  output wire [33:0] s_axil_r_payload,
+  output wire s_axil_r_valid,
+  input  wire s_axil_r_ready
+);
+  initial s_axis_ready = 1'h1;
+  initial m_axis_payload = 33'h000000000;
+  initial m_axis_valid = 1'h0;
   wire _10;
   wire [32:0] _15;
   wire [32:0] _16;
@@ -250,69 +216,36 @@ module hopcell_rbf__predictor(clk, s_axis_payload, s_axis_valid, m_axis_ready, s
   wire [57:0] _21;
   wire [45:0] _22;
   wire [45:0] _23;
-  wire _26;
   wire [45:0] _27;
   wire [31:0] _28;
-  wire _29;
-  wire _30;
-  wire _31;
-  wire [31:0] _35;
-  wire _37;
-  wire [8:0] _4;
   wire [32:0] _6;
   wire [32:0] _7;
   wire _8;
-  wire [33:0] _9;
   reg signed [46:0] anchored; initial anchored = 47'h000000000000;
   reg busy; initial busy = 1'h0;
   reg clips; initial clips = 1'h0;
-  wire [7:0] clock;
   reg [31:0] forecast; initial forecast = 32'd0;
   reg signed [32:0] gap; initial gap = 33'h000000000;
-  wire signed [15:0] high_sum_a;
-  wire signed [17:0] high_sum_b;
-  wire high_sum_first;
   wire signed [39:0] high_sum_total;
-  wire high_sum_valid;
   reg is_above_jitter; initial is_above_jitter = 1'h0;
   reg is_below_jitter; initial is_below_jitter = 1'h0;
-  wire is_first_term;
   reg is_jitter; initial is_jitter = 1'h0;
   reg is_last_clock; initial is_last_clock = 1'h0;
   reg is_level; initial is_level = 1'h0;
   reg is_level_gate; initial is_level_gate = 1'h0;
   reg is_newest_gate; initial is_newest_gate = 1'h0;
-  wire is_term;
-  wire [4:0] lag;
-  wire signed [32:0] level_gap;
   reg [31:0] looked_up; initial looked_up = 32'd0;
-  wire [16:0] low_sum_a;
   reg signed [17:0] low_sum_b; initial low_sum_b = 18'h00000;
   reg low_sum_first; initial low_sum_first = 1'h0;
   wire signed [40:0] low_sum_total;
   reg low_sum_valid; initial low_sum_valid = 1'h0;
-  wire [31:0] m_axis_payload_data;
-  wire m_axis_payload_user;
   reg signed [32:0] negated_jitter; initial negated_jitter = 33'h000000000;
-  wire signed [32:0] newest_gap;
-  wire ready;
   reg signed [45:0] rounded_forecast; initial rounded_forecast = 46'h000000000000;
-  wire [11:0] s_axil_ar_payload_addr;
-  wire [11:0] s_axil_aw_payload_addr;
-  wire [1:0] s_axil_b_payload_resp;
-  wire [31:0] s_axil_r_payload_data;
-  wire [1:0] s_axil_r_payload_resp;
-  wire [31:0] s_axil_w_payload_data;
-  wire [3:0] s_axil_w_payload_strb;
-  wire [31:0] s_axis_payload_data;
-  wire s_axis_payload_user;
-  wire [31:0] sample;
   reg signed [32:0] term; initial term = 33'h000000000;
   reg signed [57:0] total; initial total = 58'h000000000000000;
   reg signed [32:0] unclipped_gap; initial unclipped_gap = 33'h000000000;
   wire signed [8:0] units_centres_0;
   wire signed [8:0] units_centres_1;
-  wire [7:0] units_clock;
   reg signed [32:0] units_gaps_0; initial units_gaps_0 = 33'h000000000;
   reg signed [32:0] units_gaps_1; initial units_gaps_1 = 33'h000000000;
   wire signed [17:0] units_gates_0;
@@ -322,49 +255,19 @@ module hopcell_rbf__predictor(clk, s_axis_payload, s_axis_valid, m_axis_ready, s
   wire [15:0] units_sharpness;
   wire signed [17:0] units_weights_0;
   wire signed [17:0] units_weights_1;
-  wire signed [17:0] weight;
-  wire signed [8:0] weights_centre_level;
-  wire signed [8:0] weights_centre_newest;
   reg [7:0] weights_clock; initial weights_clock = 8'h44;
-  wire weights_done;
-  wire signed [17:0] weights_gate_level;
-  wire signed [17:0] weights_gate_newest;
-  wire [31:0] weights_jitter_floor;
   wire signed [17:0] weights_linear;
   wire weights_request;
-  wire [11:0] weights_s_axil_ar_payload;
-  wire [11:0] weights_s_axil_ar_payload_addr;
-  wire weights_s_axil_ar_ready;
-  wire weights_s_axil_ar_valid;
-  wire [11:0] weights_s_axil_aw_payload;
-  wire [11:0] weights_s_axil_aw_payload_addr;
-  wire weights_s_axil_aw_ready;
-  wire weights_s_axil_aw_valid;
-  wire [1:0] weights_s_axil_b_payload;
-  wire [1:0] weights_s_axil_b_payload_resp;
-  wire weights_s_axil_b_ready;
-  wire weights_s_axil_b_valid;
-  wire [33:0] weights_s_axil_r_payload;
-  wire [31:0] weights_s_axil_r_payload_data;
-  wire [1:0] weights_s_axil_r_payload_resp;
-  wire weights_s_axil_r_ready;
-  wire weights_s_axil_r_valid;
-  wire [35:0] weights_s_axil_w_payload;
-  wire [31:0] weights_s_axil_w_payload_data;
-  wire [3:0] weights_s_axil_w_payload_strb;
-  wire weights_s_axil_w_ready;
-  wire weights_s_axil_w_valid;
   reg weights_serving; initial weights_serving = 1'h0;
-  wire [15:0] weights_sharpness;
   wire [31:0] window_anchor;
   wire window_full;
-  wire [31:0] window_jitter;
   reg [4:0] window_lag; initial window_lag = 5'h00;
   wire [31:0] window_lagged;
   wire [31:0] window_level;
   wire [31:0] window_newest;
   reg window_push; initial window_push = 1'h0;
   reg [31:0] window_sample; initial window_sample = 32'd0;
+
   always @(posedge clk)
     looked_up <= is_level ? window_level : window_lagged;
   always @(posedge clk)
@@ -393,13 +296,13 @@ module hopcell_rbf__predictor(clk, s_axis_payload, s_axis_valid, m_axis_ready, s
     rounded_forecast <= _23;
   always @(posedge clk)
     forecast <= _28;
-  assign weights_done = is_last_clock & busy;
-  assign _1 = s_axis_valid & s_axis_ready;
-  assign _4 = weights_clock + busy;
+  wire weights_done = is_last_clock & busy;
+  wire _1 = s_axis_valid & s_axis_ready;
+  wire [8:0] _4 = weights_clock + busy;
   assign _6 = looked_up - window_anchor;
   assign _7 = - units_jitter;
   assign _8 = $signed(gap) > $signed({ 1'h0, units_jitter });
-  assign _9 = $signed(gap) + $signed({ 1'h0, units_jitter });
+  wire [33:0] _9 = $signed(gap) + $signed({ 1'h0, units_jitter });
   assign _10 = $signed(_9) < $signed(1'h0);
   assign _15 = ((clips & is_above_jitter) | is_jitter) ? { 1'h0, units_jitter } : ((clips & is_below_jitter) ? negated_jitter : unclipped_gap);
   assign _16 = window_newest - window_anchor;
@@ -408,91 +311,91 @@ module hopcell_rbf__predictor(clk, s_axis_payload, s_axis_valid, m_axis_ready, s
   assign _20 = $signed(low_sum_total) + $signed({ 1'h0, window_anchor, 13'h0000 });
   assign _21 = $signed(anchored) + $signed({ high_sum_total, 17'h00000 });
   assign _23 = $signed(total[57:13]) + $signed({ 1'h0, _22[0] });
-  assign _26 = ~rounded_forecast[45];
+  wire _26 = ~rounded_forecast[45];
   assign _28 = ((|rounded_forecast[45:32]) | rounded_forecast[45]) ? { _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26 } : _27[31:0];
-  assign _29 = m_axis_valid & m_axis_ready;
-  assign _30 = ~busy;
-  assign _31 = weights_done & weights_serving;
-  assign _35 = window_full ? forecast : 32'd0;
-  assign _37 = _1 | (weights_request & _30);
+  wire _29 = m_axis_valid & m_axis_ready;
+  wire _30 = ~busy;
+  wire _31 = weights_done & weights_serving;
+  wire [31:0] _35 = window_full ? forecast : 32'd0;
+  wire _37 = _1 | (weights_request & _30);
   always @(posedge clk)
     window_sample <= s_axis_payload[31:0];
   hopcell_rbf__multiply_accumulate_high_sum high_sum (
+    .clk(clk),
+    .rst(rst),
     .a(term[32:17]),
     .b(low_sum_b),
-    .clk(clk),
+    .valid(low_sum_valid),
     .first(low_sum_first),
-    .rst(rst),
-    .total(high_sum_total),
-    .valid(low_sum_valid)
+    .total(high_sum_total)
   );
   hopcell_rbf__multiply_accumulate_low_sum low_sum (
+    .clk(clk),
+    .rst(rst),
     .a(term[16:0]),
     .b(low_sum_b),
-    .clk(clk),
+    .valid(low_sum_valid),
     .first(low_sum_first),
-    .rst(rst),
-    .total(low_sum_total),
-    .valid(low_sum_valid)
+    .total(low_sum_total)
   );
   hopcell_rbf__units units (
-    .centres_0(units_centres_0),
-    .centres_1(units_centres_1),
     .clk(clk),
+    .rst(rst),
     .clock(weights_clock),
+    .jitter(units_jitter),
+    .jitter_floor(units_jitter_floor),
+    .sharpness(units_sharpness),
     .gaps_0(units_gaps_0),
     .gaps_1(units_gaps_1),
-    .gates_0(units_gates_0),
-    .gates_1(units_gates_1),
-    .jitter(units_jitter),
-    .jitter_floor(units_jitter_floor),
-    .rst(rst),
-    .sharpness(units_sharpness),
+    .centres_0(units_centres_0),
+    .centres_1(units_centres_1),
     .weights_0(units_weights_0),
-    .weights_1(units_weights_1)
+    .weights_1(units_weights_1),
+    .gates_0(units_gates_0),
+    .gates_1(units_gates_1)
   );
   hopcell_rbf__weights weights (
-    .centre_level(units_centres_1),
-    .centre_newest(units_centres_0),
     .clk(clk),
-    .clock(weights_clock),
-    .done(weights_done),
-    .gate_level(units_weights_1),
-    .gate_newest(units_weights_0),
-    .jitter_floor(units_jitter_floor),
-    .linear(weights_linear),
-    .request(weights_request),
     .rst(rst),
-    .s_axil_ar_payload(s_axil_ar_payload),
-    .s_axil_ar_ready(s_axil_ar_ready),
-    .s_axil_ar_valid(s_axil_ar_valid),
     .s_axil_aw_payload(s_axil_aw_payload),
-    .s_axil_aw_ready(s_axil_aw_ready),
     .s_axil_aw_valid(s_axil_aw_valid),
-    .s_axil_b_payload(s_axil_b_payload),
-    .s_axil_b_ready(s_axil_b_ready),
-    .s_axil_b_valid(s_axil_b_valid),
-    .s_axil_r_payload(s_axil_r_payload),
-    .s_axil_r_ready(s_axil_r_ready),
-    .s_axil_r_valid(s_axil_r_valid),
+    .s_axil_aw_ready(s_axil_aw_ready),
     .s_axil_w_payload(s_axil_w_payload),
-    .s_axil_w_ready(s_axil_w_ready),
     .s_axil_w_valid(s_axil_w_valid),
+    .s_axil_w_ready(s_axil_w_ready),
+    .s_axil_b_payload(s_axil_b_payload),
+    .s_axil_b_valid(s_axil_b_valid),
+    .s_axil_b_ready(s_axil_b_ready),
+    .s_axil_ar_payload(s_axil_ar_payload),
+    .s_axil_ar_valid(s_axil_ar_valid),
+    .s_axil_ar_ready(s_axil_ar_ready),
+    .s_axil_r_payload(s_axil_r_payload),
+    .s_axil_r_valid(s_axil_r_valid),
+    .s_axil_r_ready(s_axil_r_ready),
+    .clock(weights_clock),
     .serving(weights_serving),
-    .sharpness(units_sharpness)
+    .done(weights_done),
+    .request(weights_request),
+    .linear(weights_linear),
+    .gate_newest(units_weights_0),
+    .gate_level(units_weights_1),
+    .centre_newest(units_centres_0),
+    .centre_level(units_centres_1),
+    .sharpness(units_sharpness),
+    .jitter_floor(units_jitter_floor)
   );
   hopcell_rbf__window window (
-    .anchor(window_anchor),
     .clk(clk),
-    .full(window_full),
-    .jitter(units_jitter),
-    .lag(window_lag),
-    .lagged(window_lagged),
-    .level(window_level),
-    .newest(window_newest),
-    .push(window_push),
     .rst(rst),
-    .sample(window_sample)
+    .push(window_push),
+    .sample(window_sample),
+    .lag(window_lag),
+    .full(window_full),
+    .newest(window_newest),
+    .lagged(window_lagged),
+    .anchor(window_anchor),
+    .level(window_level),
+    .jitter(units_jitter)
   );
   always @(posedge clk) begin
     window_lag <= 5'h00;
@@ -815,123 +718,104 @@ module hopcell_rbf__predictor(clk, s_axis_payload, s_axis_valid, m_axis_ready, s
     if (_37) weights_clock <= 8'h00;
     if (rst) weights_clock <= 8'h44;
   end
-  assign weights_s_axil_ar_payload = s_axil_ar_payload;
-  assign weights_s_axil_ar_ready = s_axil_ar_ready;
-  assign weights_s_axil_ar_valid = s_axil_ar_valid;
-  assign weights_s_axil_aw_payload = s_axil_aw_payload;
-  assign weights_s_axil_aw_ready = s_axil_aw_ready;
-  assign weights_s_axil_aw_valid = s_axil_aw_valid;
-  assign weights_s_axil_b_payload = s_axil_b_payload;
-  assign weights_s_axil_b_ready = s_axil_b_ready;
-  assign weights_s_axil_b_valid = s_axil_b_valid;
-  assign weights_s_axil_r_payload = s_axil_r_payload;
-  assign weights_s_axil_r_ready = s_axil_r_ready;
-  assign weights_s_axil_r_valid = s_axil_r_valid;
-  assign weights_s_axil_w_payload = s_axil_w_payload;
-  assign weights_s_axil_w_ready = s_axil_w_ready;
-  assign weights_s_axil_w_valid = s_axil_w_valid;
-  assign ready = s_axis_ready;
-  assign clock = weights_clock;
-  assign sample = window_sample;
-  assign lag = window_lag;
-  assign units_clock = weights_clock;
-  assign window_jitter = units_jitter;
-  assign weights_jitter_floor = units_jitter_floor;
-  assign weights_sharpness = units_sharpness;
-  assign newest_gap = units_gaps_0;
-  assign weights_centre_newest = units_centres_0;
-  assign weights_gate_newest = units_weights_0;
-  assign level_gap = units_gaps_1;
-  assign weights_centre_level = units_centres_1;
-  assign weights_gate_level = units_weights_1;
-  assign low_sum_a = term[16:0];
-  assign weight = low_sum_b;
-  assign is_first_term = low_sum_first;
-  assign is_term = low_sum_valid;
-  assign high_sum_a = term[32:17];
-  assign high_sum_b = low_sum_b;
-  assign high_sum_first = low_sum_first;
-  assign high_sum_valid = low_sum_valid;
-  assign s_axis_payload_data = s_axis_payload[31:0];
-  assign s_axis_payload_user = s_axis_payload[32];
-  assign m_axis_payload_data = m_axis_payload[31:0];
-  assign m_axis_payload_user = m_axis_payload[32];
-  assign s_axil_aw_payload_addr = s_axil_aw_payload;
-  assign s_axil_w_payload_data = s_axil_w_payload[31:0];
-  assign s_axil_w_payload_strb = s_axil_w_payload[35:32];
-  assign s_axil_b_payload_resp = s_axil_b_payload;
-  assign s_axil_ar_payload_addr = s_axil_ar_payload;
-  assign s_axil_r_payload_data = s_axil_r_payload[31:0];
-  assign s_axil_r_payload_resp = s_axil_r_payload[33:32];
-  assign weights_s_axil_ar_payload_addr = s_axil_ar_payload;
-  assign weights_s_axil_aw_payload_addr = s_axil_aw_payload;
-  assign weights_s_axil_b_payload_resp = s_axil_b_payload;
-  assign weights_s_axil_r_payload_data = s_axil_r_payload[31:0];
-  assign weights_s_axil_r_payload_resp = s_axil_r_payload[33:32];
-  assign weights_s_axil_w_payload_data = s_axil_w_payload[31:0];
-  assign weights_s_axil_w_payload_strb = s_axil_w_payload[35:32];
   assign _22[45:1] = 45'h000000000000;
   assign _22[0] = total[12];
   assign _27 = rounded_forecast;
+
+  // Other names of the signals above, for waveforms.
+  wire [7:0] clock = weights_clock;
+  wire signed [15:0] high_sum_a = term[32:17];
+  wire signed [17:0] high_sum_b = low_sum_b;
+  wire high_sum_first = low_sum_first;
+  wire high_sum_valid = low_sum_valid;
+  wire is_first_term = low_sum_first;
+  wire is_term = low_sum_valid;
+  wire [4:0] lag = window_lag;
+  wire signed [32:0] level_gap = units_gaps_1;
+  wire [16:0] low_sum_a = term[16:0];
+  wire [31:0] m_axis_payload_data = m_axis_payload[31:0];
+  wire m_axis_payload_user = m_axis_payload[32];
+  wire signed [32:0] newest_gap = units_gaps_0;
+  wire ready = s_axis_ready;
+  wire [11:0] s_axil_ar_payload_addr = s_axil_ar_payload;
+  wire [11:0] s_axil_aw_payload_addr = s_axil_aw_payload;
+  wire [1:0] s_axil_b_payload_resp = s_axil_b_payload;
+  wire [31:0] s_axil_r_payload_data = s_axil_r_payload[31:0];
+  wire [1:0] s_axil_r_payload_resp = s_axil_r_payload[33:32];
+  wire [31:0] s_axil_w_payload_data = s_axil_w_payload[31:0];
+  wire [3:0] s_axil_w_payload_strb = s_axil_w_payload[35:32];
+  wire [31:0] s_axis_payload_data = s_axis_payload[31:0];
+  wire s_axis_payload_user = s_axis_payload[32];
+  wire [31:0] sample = window_sample;
+  wire [7:0] units_clock = weights_clock;
+  wire signed [17:0] weight = low_sum_b;
+  wire signed [8:0] weights_centre_level = units_centres_1;
+  wire signed [8:0] weights_centre_newest = units_centres_0;
+  wire signed [17:0] weights_gate_level = units_weights_1;
+  wire signed [17:0] weights_gate_newest = units_weights_0;
+  wire [31:0] weights_jitter_floor = units_jitter_floor;
+  wire [11:0] weights_s_axil_ar_payload = s_axil_ar_payload;
+  wire [11:0] weights_s_axil_ar_payload_addr = s_axil_ar_payload;
+  wire weights_s_axil_ar_ready = s_axil_ar_ready;
+  wire weights_s_axil_ar_valid = s_axil_ar_valid;
+  wire [11:0] weights_s_axil_aw_payload = s_axil_aw_payload;
+  wire [11:0] weights_s_axil_aw_payload_addr = s_axil_aw_payload;
+  wire weights_s_axil_aw_ready = s_axil_aw_ready;
+  wire weights_s_axil_aw_valid = s_axil_aw_valid;
+  wire [1:0] weights_s_axil_b_payload = s_axil_b_payload;
+  wire [1:0] weights_s_axil_b_payload_resp = s_axil_b_payload;
+  wire weights_s_axil_b_ready = s_axil_b_ready;
+  wire weights_s_axil_b_valid = s_axil_b_valid;
+  wire [33:0] weights_s_axil_r_payload = s_axil_r_payload;
+  wire [31:0] weights_s_axil_r_payload_data = s_axil_r_payload[31:0];
+  wire [1:0] weights_s_axil_r_payload_resp = s_axil_r_payload[33:32];
+  wire weights_s_axil_r_ready = s_axil_r_ready;
+  wire weights_s_axil_r_valid = s_axil_r_valid;
+  wire [35:0] weights_s_axil_w_payload = s_axil_w_payload;
+  wire [31:0] weights_s_axil_w_payload_data = s_axil_w_payload[31:0];
+  wire [3:0] weights_s_axil_w_payload_strb = s_axil_w_payload[35:32];
+  wire weights_s_axil_w_ready = s_axil_w_ready;
+  wire weights_s_axil_w_valid = s_axil_w_valid;
+  wire [15:0] weights_sharpness = units_sharpness;
+  wire [31:0] window_jitter = units_jitter;
 endmodule
 
 /// Takes sample on a push. The outputs mean nothing until full.
 ///
 /// lagged is the reply lag pushes ago, LAG_LATENCY clocks after lag. The medians follow a
 /// push by their median_latency, and jitter by two clocks more.
-module hopcell_rbf__window(clk, push, sample, lag, full, newest, lagged, anchor, level, jitter,
-    rst);
-  input clk;
-  input push;
-  input [31:0] sample;
-  input [4:0] lag;
-  output full;
-  reg full; initial full = 1'h0;
-  output [31:0] newest;
-  reg [31:0] newest; initial newest = 32'd0;
-  output [31:0] lagged;
-  reg [31:0] lagged; initial lagged = 32'd0;
-  output [31:0] anchor;
-  output [31:0] level;
-  output [31:0] jitter;
-  input rst;
-  wire [4:0] _1;
-  wire [5:0] _2;
-  wire [5:0] _3;
-  wire [5:0] _4;
-  wire [32:0] _6;
-  wire _7;
-  wire [33:0] _8;
-  wire [33:0] _9;
+module hopcell_rbf__window (
+  input  wire clk,
+  input  wire rst,
+  input  wire push,
+  input  wire [31:0] sample,
+  input  wire [4:0] lag,
+  output reg  full,
+  output reg  [31:0] newest,
+  output reg  [31:0] lagged,
+  output wire [31:0] anchor,
+  output wire [31:0] level,
+  output wire [31:0] jitter
+);
+  initial full = 1'h0;
+  initial newest = 32'd0;
+  initial lagged = 32'd0;
   reg [32:0] absolute_change; initial absolute_change = 33'h000000000;
-  wire [4:0] address;
-  wire [31:0] anchor_median_median;
-  wire anchor_median_push;
-  wire [31:0] anchor_median_value;
   reg signed [32:0] change; initial change = 33'h000000000;
   reg [4:0] count; initial count = 5'h00;
-  wire [4:0] head;
-  wire [31:0] jitter_median_median;
-  wire jitter_median_push;
-  wire [31:0] jitter_median_value;
-  wire [31:0] level_median_median;
-  wire level_median_push;
-  wire [31:0] level_median_value;
-  wire [31:0] looked_up;
   reg [1:0] pushed; initial pushed = 2'h0;
   reg [4:0] ring_read_addr; initial ring_read_addr = 5'h00;
   wire [31:0] ring_read_data;
   reg [4:0] ring_write_addr; initial ring_write_addr = 5'h00;
-  wire [31:0] ring_write_data;
-  wire ring_write_en;
-  assign _1 = ~lag;
-  assign _2 = ring_write_addr + _1;
-  assign _3 = ring_write_addr + 1'h1;
-  assign _4 = count + 1'h1;
-  assign _6 = sample - newest;
-  assign _7 = $signed(change) >= $signed(1'h0);
-  assign _8 = - $signed(change);
-  assign _9 = _7 ? { change[32], change } : _8;
+
+  wire [4:0] _1 = ~lag;
+  wire [5:0] _2 = ring_write_addr + _1;
+  wire [5:0] _3 = ring_write_addr + 1'h1;
+  wire [5:0] _4 = count + 1'h1;
+  wire [32:0] _6 = sample - newest;
+  wire _7 = $signed(change) >= $signed(1'h0);
+  wire [33:0] _8 = - $signed(change);
+  wire [33:0] _9 = _7 ? { change[32], change } : _8;
   always @(posedge clk)
     ring_read_addr <= _2[4:0];
   always @(posedge clk)
@@ -942,33 +826,33 @@ module hopcell_rbf__window(clk, push, sample, lag, full, newest, lagged, anchor,
     absolute_change <= _9[32:0];
   hopcell_rbf__running_median_anchor_median anchor_median (
     .clk(clk),
-    .median(anchor),
-    .push(push),
     .rst(rst),
-    .value(sample)
+    .push(push),
+    .value(sample),
+    .median(anchor)
   );
   hopcell_rbf__running_median_level_median jitter_median (
     .clk(clk),
-    .median(jitter),
-    .push(pushed[1]),
     .rst(rst),
-    .value(absolute_change[31:0])
+    .push(pushed[1]),
+    .value(absolute_change[31:0]),
+    .median(jitter)
   );
   hopcell_rbf__running_median_level_median level_median (
     .clk(clk),
-    .median(level),
-    .push(push),
     .rst(rst),
-    .value(sample)
+    .push(push),
+    .value(sample),
+    .median(level)
   );
   hopcell_rbf__ram_ring ring (
     .clk(clk),
-    .read_addr(ring_read_addr),
-    .read_data(ring_read_data),
     .rst(rst),
+    .write_en(push),
     .write_addr(ring_write_addr),
     .write_data(sample),
-    .write_en(push)
+    .read_addr(ring_read_addr),
+    .read_data(ring_read_data)
   );
   always @(posedge clk) begin
     if (push) ring_write_addr <= _3[4:0];
@@ -992,20 +876,22 @@ module hopcell_rbf__window(clk, push, sample, lag, full, newest, lagged, anchor,
     pushed <= { pushed[0], push };
     if (rst) pushed <= 2'h0;
   end
-  assign head = ring_write_addr;
-  assign ring_write_data = sample;
-  assign ring_write_en = push;
-  assign address = ring_read_addr;
-  assign looked_up = lagged;
-  assign anchor_median_push = push;
-  assign anchor_median_value = sample;
-  assign anchor_median_median = anchor;
-  assign level_median_push = push;
-  assign level_median_value = sample;
-  assign level_median_median = level;
-  assign jitter_median_push = pushed[1];
-  assign jitter_median_value = absolute_change[31:0];
-  assign jitter_median_median = jitter;
+
+  // Other names of the signals above, for waveforms.
+  wire [4:0] address = ring_read_addr;
+  wire [31:0] anchor_median_median = anchor;
+  wire anchor_median_push = push;
+  wire [31:0] anchor_median_value = sample;
+  wire [4:0] head = ring_write_addr;
+  wire [31:0] jitter_median_median = jitter;
+  wire jitter_median_push = pushed[1];
+  wire [31:0] jitter_median_value = absolute_change[31:0];
+  wire [31:0] level_median_median = level;
+  wire level_median_push = push;
+  wire [31:0] level_median_value = sample;
+  wire [31:0] looked_up = lagged;
+  wire [31:0] ring_write_data = sample;
+  wire ring_write_en = push;
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -1019,19 +905,16 @@ endmodule
 ///
 /// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
 /// read.en, since EnableInserter does not reach into an instance.
-module hopcell_rbf__ram_ring(clk, write_en, write_addr, write_data, read_addr, read_data, rst);
-  input clk;
-  input write_en;
-  input [4:0] write_addr;
-  input [31:0] write_data;
-  input [4:0] read_addr;
-  output [31:0] read_data;
-  input rst;
-  wire [4:0] words_read_addr;
-  wire [31:0] words_read_data;
-  wire [4:0] words_write_addr;
-  wire [31:0] words_write_data;
-  wire words_write_en;
+module hopcell_rbf__ram_ring (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [4:0] write_addr,
+  input  wire [31:0] write_data,
+  input  wire [4:0] read_addr,
+  output wire [31:0] read_data
+);
+
   (* no_rw_check = 1 *)
   (* ram_style = "auto" *)
   (* ramstyle = "no_rw_check" *)
@@ -1076,11 +959,13 @@ module hopcell_rbf__ram_ring(clk, write_en, write_addr, write_data, read_addr, r
       words[write_addr] <= write_data;
   end
   assign read_data = words[read_addr];
-  assign words_write_en = write_en;
-  assign words_write_addr = write_addr;
-  assign words_write_data = write_data;
-  assign words_read_addr = read_addr;
-  assign words_read_data = read_data;
+
+  // Other names of the signals above, for waveforms.
+  wire [4:0] words_read_addr = read_addr;
+  wire [31:0] words_read_data = read_data;
+  wire [4:0] words_write_addr = write_addr;
+  wire [31:0] words_write_data = write_data;
+  wire words_write_en = write_en;
 endmodule
 
 /// The median of the last length values pushed, or the upper middle one of an even length.
@@ -1088,63 +973,45 @@ endmodule
 /// The values stay sorted in a small memory, each tagged with its turn. A push starts one pass
 /// that drops the oldest and slips in the newest. median is right median_latency(length) clocks
 /// after the push, and pushes must be length + 4 clocks apart. After reset the values are 0.
-module hopcell_rbf__running_median_anchor_median(clk, push, value, median, rst);
-  input clk;
-  input push;
-  input [31:0] value;
-  output [31:0] median;
-  reg [31:0] median; initial median = 32'd0;
-  input rst;
-  wire [2:0] _11;
-  wire [2:0] _14;
-  wire [2:0] _15;
-  wire [2:0] _3;
+module hopcell_rbf__running_median_anchor_median (
+  input  wire clk,
+  input  wire rst,
+  input  wire push,
+  input  wire [31:0] value,
+  output reg  [31:0] median
+);
+  initial median = 32'd0;
   reg active; initial active = 1'h0;
   reg [33:0] carried; initial carried = 34'h000000000;
-  wire [1:0] carried_turn;
-  wire [31:0] carried_value;
   reg [33:0] compared; initial compared = 34'h000000000;
-  wire [1:0] compared_turn;
-  wire [31:0] compared_value;
   reg [33:0] entry; initial entry = 34'h000000000;
-  wire [1:0] entry_turn;
-  wire [31:0] entry_value;
   reg filled; initial filled = 1'h0;
   reg kept; initial kept = 1'h0;
   reg larger; initial larger = 1'h0;
   reg [33:0] new_; initial new_ = 34'h000000000;
-  wire [1:0] new_turn;
-  wire [31:0] new_value;
   reg [5:0] pushed; initial pushed = 6'h00;
   reg [1:0] read_index; initial read_index = 2'h0;
-  wire [1:0] sorted_read_addr;
   wire [33:0] sorted_read_data;
-  wire [1:0] sorted_read_data_turn;
-  wire [31:0] sorted_read_data_value;
-  wire [1:0] sorted_write_addr;
-  wire [33:0] sorted_write_data;
-  wire [1:0] sorted_write_data_turn;
-  wire [31:0] sorted_write_data_value;
-  wire sorted_write_en;
   reg [1:0] turn; initial turn = 2'h0;
   reg [1:0] write_index; initial write_index = 2'h0;
-  assign _3 = read_index + 1'h1;
-  assign _11 = write_index + 1'h1;
-  assign _14 = turn + 1'h1;
-  assign _15 = (turn == 2'h2) ? 3'h0 : _14;
-  assign sorted_write_data = larger ? carried : compared;
+
+  wire [2:0] _3 = read_index + 1'h1;
+  wire [2:0] _11 = write_index + 1'h1;
+  wire [2:0] _14 = turn + 1'h1;
+  wire [2:0] _15 = (turn == 2'h2) ? 3'h0 : _14;
+  wire [33:0] sorted_write_data = larger ? carried : compared;
   always @(posedge clk)
     larger <= (entry[31:0] > new_[31:0]) | ~active;
   always @(posedge clk)
     compared <= entry;
   hopcell_rbf__ram_sorted sorted (
     .clk(clk),
-    .read_addr(read_index),
-    .read_data(sorted_read_data),
     .rst(rst),
+    .write_en(kept),
     .write_addr(write_index),
     .write_data(sorted_write_data),
-    .write_en(kept)
+    .read_addr(read_index),
+    .read_data(sorted_read_data)
   );
   always @(posedge clk) begin
     pushed <= { pushed[4:0], push };
@@ -1200,21 +1067,23 @@ module hopcell_rbf__running_median_anchor_median(clk, push, value, median, rst);
     if (pushed[5]) turn <= _15[1:0];
     if (rst) turn <= 2'h0;
   end
-  assign sorted_read_addr = read_index;
-  assign sorted_write_addr = write_index;
-  assign sorted_write_en = kept;
-  assign entry_value = entry[31:0];
-  assign entry_turn = entry[33:32];
-  assign sorted_read_data_value = sorted_read_data[31:0];
-  assign sorted_read_data_turn = sorted_read_data[33:32];
-  assign new_value = new_[31:0];
-  assign new_turn = new_[33:32];
-  assign compared_value = compared[31:0];
-  assign compared_turn = compared[33:32];
-  assign carried_value = carried[31:0];
-  assign carried_turn = carried[33:32];
-  assign sorted_write_data_value = sorted_write_data[31:0];
-  assign sorted_write_data_turn = sorted_write_data[33:32];
+
+  // Other names of the signals above, for waveforms.
+  wire [1:0] carried_turn = carried[33:32];
+  wire [31:0] carried_value = carried[31:0];
+  wire [1:0] compared_turn = compared[33:32];
+  wire [31:0] compared_value = compared[31:0];
+  wire [1:0] entry_turn = entry[33:32];
+  wire [31:0] entry_value = entry[31:0];
+  wire [1:0] new_turn = new_[33:32];
+  wire [31:0] new_value = new_[31:0];
+  wire [1:0] sorted_read_addr = read_index;
+  wire [1:0] sorted_read_data_turn = sorted_read_data[33:32];
+  wire [31:0] sorted_read_data_value = sorted_read_data[31:0];
+  wire [1:0] sorted_write_addr = write_index;
+  wire [1:0] sorted_write_data_turn = sorted_write_data[33:32];
+  wire [31:0] sorted_write_data_value = sorted_write_data[31:0];
+  wire sorted_write_en = kept;
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -1228,27 +1097,16 @@ endmodule
 ///
 /// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
 /// read.en, since EnableInserter does not reach into an instance.
-module hopcell_rbf__ram_sorted(clk, write_en, write_addr, write_data, read_addr, read_data, rst);
-  input clk;
-  input write_en;
-  input [1:0] write_addr;
-  input [33:0] write_data;
-  input [1:0] read_addr;
-  output [33:0] read_data;
-  input rst;
-  wire [1:0] read_data_turn;
-  wire [31:0] read_data_value;
-  wire [1:0] words_read_addr;
-  wire [33:0] words_read_data;
-  wire [1:0] words_read_data_turn;
-  wire [31:0] words_read_data_value;
-  wire [1:0] words_write_addr;
-  wire [33:0] words_write_data;
-  wire [1:0] words_write_data_turn;
-  wire [31:0] words_write_data_value;
-  wire words_write_en;
-  wire [1:0] write_data_turn;
-  wire [31:0] write_data_value;
+module hopcell_rbf__ram_sorted (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [1:0] write_addr,
+  input  wire [33:0] write_data,
+  input  wire [1:0] read_addr,
+  output wire [33:0] read_data
+);
+
   (* no_rw_check = 1 *)
   (* ram_style = "auto" *)
   (* ramstyle = "no_rw_check" *)
@@ -1263,19 +1121,21 @@ module hopcell_rbf__ram_sorted(clk, write_en, write_addr, write_data, read_addr,
       words[write_addr] <= write_data;
   end
   assign read_data = words[read_addr];
-  assign words_write_en = write_en;
-  assign words_write_addr = write_addr;
-  assign words_write_data = write_data;
-  assign words_read_addr = read_addr;
-  assign words_read_data = read_data;
-  assign write_data_value = write_data[31:0];
-  assign write_data_turn = write_data[33:32];
-  assign read_data_value = read_data[31:0];
-  assign read_data_turn = read_data[33:32];
-  assign words_write_data_value = write_data[31:0];
-  assign words_write_data_turn = write_data[33:32];
-  assign words_read_data_value = read_data[31:0];
-  assign words_read_data_turn = read_data[33:32];
+
+  // Other names of the signals above, for waveforms.
+  wire [1:0] read_data_turn = read_data[33:32];
+  wire [31:0] read_data_value = read_data[31:0];
+  wire [1:0] words_read_addr = read_addr;
+  wire [33:0] words_read_data = read_data;
+  wire [1:0] words_read_data_turn = read_data[33:32];
+  wire [31:0] words_read_data_value = read_data[31:0];
+  wire [1:0] words_write_addr = write_addr;
+  wire [33:0] words_write_data = write_data;
+  wire [1:0] words_write_data_turn = write_data[33:32];
+  wire [31:0] words_write_data_value = write_data[31:0];
+  wire words_write_en = write_en;
+  wire [1:0] write_data_turn = write_data[33:32];
+  wire [31:0] write_data_value = write_data[31:0];
 endmodule
 
 /// The median of the last length values pushed, or the upper middle one of an even length.
@@ -1283,63 +1143,45 @@ endmodule
 /// The values stay sorted in a small memory, each tagged with its turn. A push starts one pass
 /// that drops the oldest and slips in the newest. median is right median_latency(length) clocks
 /// after the push, and pushes must be length + 4 clocks apart. After reset the values are 0.
-module hopcell_rbf__running_median_level_median(clk, push, value, median, rst);
-  input clk;
-  input push;
-  input [31:0] value;
-  output [31:0] median;
-  reg [31:0] median; initial median = 32'd0;
-  input rst;
-  wire [5:0] _11;
-  wire [5:0] _14;
-  wire [5:0] _15;
-  wire [5:0] _3;
+module hopcell_rbf__running_median_level_median (
+  input  wire clk,
+  input  wire rst,
+  input  wire push,
+  input  wire [31:0] value,
+  output reg  [31:0] median
+);
+  initial median = 32'd0;
   reg active; initial active = 1'h0;
   reg [36:0] carried; initial carried = 37'h0000000000;
-  wire [4:0] carried_turn;
-  wire [31:0] carried_value;
   reg [36:0] compared; initial compared = 37'h0000000000;
-  wire [4:0] compared_turn;
-  wire [31:0] compared_value;
   reg [36:0] entry; initial entry = 37'h0000000000;
-  wire [4:0] entry_turn;
-  wire [31:0] entry_value;
   reg filled; initial filled = 1'h0;
   reg kept; initial kept = 1'h0;
   reg larger; initial larger = 1'h0;
   reg [36:0] new_; initial new_ = 37'h0000000000;
-  wire [4:0] new_turn;
-  wire [31:0] new_value;
   reg [21:0] pushed; initial pushed = 22'h000000;
   reg [4:0] read_index; initial read_index = 5'h00;
-  wire [4:0] sorted_read_addr;
   wire [36:0] sorted_read_data;
-  wire [4:0] sorted_read_data_turn;
-  wire [31:0] sorted_read_data_value;
-  wire [4:0] sorted_write_addr;
-  wire [36:0] sorted_write_data;
-  wire [4:0] sorted_write_data_turn;
-  wire [31:0] sorted_write_data_value;
-  wire sorted_write_en;
   reg [4:0] turn; initial turn = 5'h00;
   reg [4:0] write_index; initial write_index = 5'h00;
-  assign _3 = read_index + 1'h1;
-  assign _11 = write_index + 1'h1;
-  assign _14 = turn + 1'h1;
-  assign _15 = (turn == 5'h12) ? 6'h00 : _14;
-  assign sorted_write_data = larger ? carried : compared;
+
+  wire [5:0] _3 = read_index + 1'h1;
+  wire [5:0] _11 = write_index + 1'h1;
+  wire [5:0] _14 = turn + 1'h1;
+  wire [5:0] _15 = (turn == 5'h12) ? 6'h00 : _14;
+  wire [36:0] sorted_write_data = larger ? carried : compared;
   always @(posedge clk)
     larger <= (entry[31:0] > new_[31:0]) | ~active;
   always @(posedge clk)
     compared <= entry;
   hopcell_rbf__ram_sorted_2 sorted (
     .clk(clk),
-    .read_addr(read_index),
-    .read_data(sorted_read_data),
     .rst(rst),
+    .write_en(kept),
     .write_addr(write_index),
     .write_data(sorted_write_data),
-    .write_en(kept)
+    .read_addr(read_index),
+    .read_data(sorted_read_data)
   );
   always @(posedge clk) begin
     pushed <= { pushed[20:0], push };
@@ -1395,21 +1237,23 @@ module hopcell_rbf__running_median_level_median(clk, push, value, median, rst);
     if (pushed[21]) turn <= _15[4:0];
     if (rst) turn <= 5'h00;
   end
-  assign sorted_read_addr = read_index;
-  assign sorted_write_addr = write_index;
-  assign sorted_write_en = kept;
-  assign entry_value = entry[31:0];
-  assign entry_turn = entry[36:32];
-  assign sorted_read_data_value = sorted_read_data[31:0];
-  assign sorted_read_data_turn = sorted_read_data[36:32];
-  assign new_value = new_[31:0];
-  assign new_turn = new_[36:32];
-  assign compared_value = compared[31:0];
-  assign compared_turn = compared[36:32];
-  assign carried_value = carried[31:0];
-  assign carried_turn = carried[36:32];
-  assign sorted_write_data_value = sorted_write_data[31:0];
-  assign sorted_write_data_turn = sorted_write_data[36:32];
+
+  // Other names of the signals above, for waveforms.
+  wire [4:0] carried_turn = carried[36:32];
+  wire [31:0] carried_value = carried[31:0];
+  wire [4:0] compared_turn = compared[36:32];
+  wire [31:0] compared_value = compared[31:0];
+  wire [4:0] entry_turn = entry[36:32];
+  wire [31:0] entry_value = entry[31:0];
+  wire [4:0] new_turn = new_[36:32];
+  wire [31:0] new_value = new_[31:0];
+  wire [4:0] sorted_read_addr = read_index;
+  wire [4:0] sorted_read_data_turn = sorted_read_data[36:32];
+  wire [31:0] sorted_read_data_value = sorted_read_data[31:0];
+  wire [4:0] sorted_write_addr = write_index;
+  wire [4:0] sorted_write_data_turn = sorted_write_data[36:32];
+  wire [31:0] sorted_write_data_value = sorted_write_data[31:0];
+  wire sorted_write_en = kept;
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -1423,27 +1267,16 @@ endmodule
 ///
 /// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
 /// read.en, since EnableInserter does not reach into an instance.
-module hopcell_rbf__ram_sorted_2(clk, write_en, write_addr, write_data, read_addr, read_data, rst);
-  input clk;
-  input write_en;
-  input [4:0] write_addr;
-  input [36:0] write_data;
-  input [4:0] read_addr;
-  output [36:0] read_data;
-  input rst;
-  wire [4:0] read_data_turn;
-  wire [31:0] read_data_value;
-  wire [4:0] words_read_addr;
-  wire [36:0] words_read_data;
-  wire [4:0] words_read_data_turn;
-  wire [31:0] words_read_data_value;
-  wire [4:0] words_write_addr;
-  wire [36:0] words_write_data;
-  wire [4:0] words_write_data_turn;
-  wire [31:0] words_write_data_value;
-  wire words_write_en;
-  wire [4:0] write_data_turn;
-  wire [31:0] write_data_value;
+module hopcell_rbf__ram_sorted_2 (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [4:0] write_addr,
+  input  wire [36:0] write_data,
+  input  wire [4:0] read_addr,
+  output wire [36:0] read_data
+);
+
   (* no_rw_check = 1 *)
   (* ram_style = "auto" *)
   (* ramstyle = "no_rw_check" *)
@@ -1458,221 +1291,148 @@ module hopcell_rbf__ram_sorted_2(clk, write_en, write_addr, write_data, read_add
       words[write_addr] <= write_data;
   end
   assign read_data = words[read_addr];
-  assign words_write_en = write_en;
-  assign words_write_addr = write_addr;
-  assign words_write_data = write_data;
-  assign words_read_addr = read_addr;
-  assign words_read_data = read_data;
-  assign write_data_value = write_data[31:0];
-  assign write_data_turn = write_data[36:32];
-  assign read_data_value = read_data[31:0];
-  assign read_data_turn = read_data[36:32];
-  assign words_write_data_value = write_data[31:0];
-  assign words_write_data_turn = write_data[36:32];
-  assign words_read_data_value = read_data[31:0];
-  assign words_read_data_turn = read_data[36:32];
+
+  // Other names of the signals above, for waveforms.
+  wire [4:0] read_data_turn = read_data[36:32];
+  wire [31:0] read_data_value = read_data[31:0];
+  wire [4:0] words_read_addr = read_addr;
+  wire [36:0] words_read_data = read_data;
+  wire [4:0] words_read_data_turn = read_data[36:32];
+  wire [31:0] words_read_data_value = read_data[31:0];
+  wire [4:0] words_write_addr = write_addr;
+  wire [36:0] words_write_data = write_data;
+  wire [4:0] words_write_data_turn = write_data[36:32];
+  wire [31:0] words_write_data_value = write_data[31:0];
+  wire words_write_en = write_en;
+  wire [4:0] write_data_turn = write_data[36:32];
+  wire [31:0] write_data_value = write_data[31:0];
 endmodule
 
 /// All the network's numbers, each at the time by clock at which Timetable needs it.
 ///
 /// An access on s_axil raises request. It takes effect in a pass during which serving is
 /// high, and is answered at that pass's done. An address outside the map answers SLVERR.
-module hopcell_rbf__weights(clk, s_axil_aw_payload, s_axil_aw_valid, s_axil_w_payload,
-    s_axil_w_valid, s_axil_b_ready, s_axil_ar_payload, s_axil_ar_valid, s_axil_r_ready, clock,
-    serving, done, s_axil_aw_ready, s_axil_w_ready, s_axil_b_payload, s_axil_b_valid,
-    s_axil_ar_ready, s_axil_r_payload, s_axil_r_valid, request, linear
-, gate_newest, gate_level, centre_newest, centre_level, sharpness, jitter_floor, rst);
+module hopcell_rbf__weights (
+  input  wire clk,
+  input  wire rst,
+  input  wire [11:0] s_axil_aw_payload,
+  input  wire s_axil_aw_valid,
+  output reg  s_axil_aw_ready,
+  input  wire [35:0] s_axil_w_payload,
+  input  wire s_axil_w_valid,
+  output reg  s_axil_w_ready,
+  output reg  [1:0] s_axil_b_payload,
+  output reg  s_axil_b_valid,
+  input  wire s_axil_b_ready,
+  input  wire [11:0] s_axil_ar_payload,
+  input  wire s_axil_ar_valid,
+  output reg  s_axil_ar_ready,
+  output reg  [33:0] s_axil_r_payload,
+  output reg  s_axil_r_valid,
+  input  wire s_axil_r_ready,
+  input  wire [7:0] clock,
+  input  wire serving,
+  input  wire done,
+  output reg  request,
+  output wire signed [17:0] linear,
+  output wire signed [17:0] gate_newest,
+  output wire signed [17:0] gate_level,
+  output wire signed [8:0] centre_newest,
+  output wire signed [8:0] centre_level,
+  output wire [15:0] sharpness,
+  output wire [31:0] jitter_floor
+);
   reg start_of_time; initial start_of_time = 0;
-  input clk;
-  input [11:0] s_axil_aw_payload;
-  input s_axil_aw_valid;
-  input [35:0] s_axil_w_payload;
-  input s_axil_w_valid;
-  input s_axil_b_ready;
-  input [11:0] s_axil_ar_payload;
-  input s_axil_ar_valid;
-  input s_axil_r_ready;
-  input [7:0] clock;
-  input serving;
-  input done;
-  output s_axil_aw_ready;
-  reg s_axil_aw_ready; initial s_axil_aw_ready = 1'h0;
-  output s_axil_w_ready;
-  reg s_axil_w_ready; initial s_axil_w_ready = 1'h0;
-  output [1:0] s_axil_b_payload;
-  reg [1:0] s_axil_b_payload; initial s_axil_b_payload = 2'h0;
-  output s_axil_b_valid;
-  reg s_axil_b_valid; initial s_axil_b_valid = 1'h0;
-  output s_axil_ar_ready;
-  reg s_axil_ar_ready; initial s_axil_ar_ready = 1'h0;
-  output [33:0] s_axil_r_payload;
-  reg [33:0] s_axil_r_payload; initial s_axil_r_payload = 34'h000000000;
-  output s_axil_r_valid;
-  reg s_axil_r_valid; initial s_axil_r_valid = 1'h0;
-  output request;
-  reg request; initial request = 1'h0;
-  output signed [17:0] linear;
-  output signed [17:0] gate_newest;
-  output signed [17:0] gate_level;
-  output signed [8:0] centre_newest;
-  output signed [8:0] centre_level;
-  output [15:0] sharpness;
-  output [31:0] jitter_floor;
-  input rst;
-  wire _1;
-  wire _11;
-  wire _12;
+  initial s_axil_aw_ready = 1'h0;
+  initial s_axil_w_ready = 1'h0;
+  initial s_axil_b_payload = 2'h0;
+  initial s_axil_b_valid = 1'h0;
+  initial s_axil_ar_ready = 1'h0;
+  initial s_axil_r_payload = 34'h000000000;
+  initial s_axil_r_valid = 1'h0;
+  initial request = 1'h0;
   reg [47:0] _20;
-  wire _5;
-  wire _8;
   reg [47:0] access; initial access = 48'h000000000000;
-  wire access_active;
-  wire [31:0] access_data;
-  wire [9:0] access_index;
-  wire [3:0] access_strobe;
-  wire access_write;
-  wire [47:0] centre_level_bank_access;
-  wire centre_level_bank_access_active;
-  wire [31:0] centre_level_bank_access_data;
-  wire [9:0] centre_level_bank_access_index;
-  wire [3:0] centre_level_bank_access_strobe;
-  wire centre_level_bank_access_write;
   wire centre_level_bank_is_addressed;
-  wire centre_level_bank_start;
-  wire signed [8:0] centre_level_bank_value;
   reg centre_level_start; initial centre_level_start = 1'h0;
-  wire [47:0] centre_newest_bank_access;
-  wire centre_newest_bank_access_active;
-  wire [31:0] centre_newest_bank_access_data;
-  wire [9:0] centre_newest_bank_access_index;
-  wire [3:0] centre_newest_bank_access_strobe;
-  wire centre_newest_bank_access_write;
   wire centre_newest_bank_is_addressed;
-  wire centre_newest_bank_start;
-  wire signed [8:0] centre_newest_bank_value;
   reg centre_newest_start; initial centre_newest_start = 1'h0;
-  wire [47:0] gate_level_bank_access;
-  wire gate_level_bank_access_active;
-  wire [31:0] gate_level_bank_access_data;
-  wire [9:0] gate_level_bank_access_index;
-  wire [3:0] gate_level_bank_access_strobe;
-  wire gate_level_bank_access_write;
   wire gate_level_bank_is_addressed;
-  wire gate_level_bank_start;
-  wire signed [17:0] gate_level_bank_value;
   reg gate_level_start; initial gate_level_start = 1'h0;
-  wire [47:0] gate_newest_bank_access;
-  wire gate_newest_bank_access_active;
-  wire [31:0] gate_newest_bank_access_data;
-  wire [9:0] gate_newest_bank_access_index;
-  wire [3:0] gate_newest_bank_access_strobe;
-  wire gate_newest_bank_access_write;
   wire gate_newest_bank_is_addressed;
-  wire gate_newest_bank_start;
-  wire signed [17:0] gate_newest_bank_value;
   reg gate_newest_start; initial gate_newest_start = 1'h0;
-  wire [47:0] jitter_floor_bank_access;
-  wire jitter_floor_bank_access_active;
-  wire [31:0] jitter_floor_bank_access_data;
-  wire [9:0] jitter_floor_bank_access_index;
-  wire [3:0] jitter_floor_bank_access_strobe;
-  wire jitter_floor_bank_access_write;
   wire jitter_floor_bank_is_addressed;
-  wire jitter_floor_bank_start;
-  wire [31:0] jitter_floor_bank_value;
   reg jitter_floor_start; initial jitter_floor_start = 1'h0;
-  wire [47:0] linear_bank_access;
-  wire linear_bank_access_active;
-  wire [31:0] linear_bank_access_data;
-  wire [9:0] linear_bank_access_index;
-  wire [3:0] linear_bank_access_strobe;
-  wire linear_bank_access_write;
   wire linear_bank_is_addressed;
-  wire linear_bank_start;
-  wire signed [17:0] linear_bank_value;
   reg linear_start; initial linear_start = 1'h0;
-  wire [11:0] s_axil_ar_payload_addr;
-  wire [11:0] s_axil_aw_payload_addr;
-  wire [1:0] s_axil_b_payload_resp;
-  wire [31:0] s_axil_r_payload_data;
-  wire [1:0] s_axil_r_payload_resp;
-  wire [31:0] s_axil_w_payload_data;
-  wire [3:0] s_axil_w_payload_strb;
-  wire [47:0] sharpness_bank_access;
-  wire sharpness_bank_access_active;
-  wire [31:0] sharpness_bank_access_data;
-  wire [9:0] sharpness_bank_access_index;
-  wire [3:0] sharpness_bank_access_strobe;
-  wire sharpness_bank_access_write;
   wire sharpness_bank_is_addressed;
-  wire sharpness_bank_start;
-  wire [15:0] sharpness_bank_value;
   reg sharpness_start; initial sharpness_start = 1'h0;
   reg [1:0] status; initial status = 2'h0;
-  assign _1 = ~request;
-  assign _5 = _1 & ~s_axil_b_valid & s_axil_aw_valid & s_axil_w_valid;
-  assign _8 = _1 & ~s_axil_r_valid & s_axil_ar_valid;
-  assign _11 = done & serving;
-  assign _12 = ~access[1];
+
+  wire _1 = ~request;
+  wire _5 = _1 & ~s_axil_b_valid & s_axil_aw_valid & s_axil_w_valid;
+  wire _8 = _1 & ~s_axil_r_valid & s_axil_ar_valid;
+  wire _11 = done & serving;
+  wire _12 = ~access[1];
   always @(posedge clk)
     access <= _20;
   always @(posedge clk)
     status <= (access[11:2] < 7'h6c) ? 2'h0 : 2'h2;
   hopcell_rbf__bank_centre_level_bank centre_level_bank (
-    .access(access),
     .clk(clk),
-    .is_addressed(centre_level_bank_is_addressed),
     .rst(rst),
     .start(centre_level_start),
-    .value(centre_level)
+    .access(access),
+    .value(centre_level),
+    .is_addressed(centre_level_bank_is_addressed)
   );
   hopcell_rbf__bank_centre_newest_bank centre_newest_bank (
-    .access(access),
     .clk(clk),
-    .is_addressed(centre_newest_bank_is_addressed),
     .rst(rst),
     .start(centre_newest_start),
-    .value(centre_newest)
+    .access(access),
+    .value(centre_newest),
+    .is_addressed(centre_newest_bank_is_addressed)
   );
   hopcell_rbf__bank_gate_level_bank gate_level_bank (
-    .access(access),
     .clk(clk),
-    .is_addressed(gate_level_bank_is_addressed),
     .rst(rst),
     .start(gate_level_start),
-    .value(gate_level)
+    .access(access),
+    .value(gate_level),
+    .is_addressed(gate_level_bank_is_addressed)
   );
   hopcell_rbf__bank_gate_newest_bank gate_newest_bank (
-    .access(access),
     .clk(clk),
-    .is_addressed(gate_newest_bank_is_addressed),
     .rst(rst),
     .start(gate_newest_start),
-    .value(gate_newest)
+    .access(access),
+    .value(gate_newest),
+    .is_addressed(gate_newest_bank_is_addressed)
   );
   hopcell_rbf__bank_jitter_floor_bank jitter_floor_bank (
-    .access(access),
     .clk(clk),
-    .is_addressed(jitter_floor_bank_is_addressed),
     .rst(rst),
     .start(jitter_floor_start),
-    .value(jitter_floor)
+    .access(access),
+    .value(jitter_floor),
+    .is_addressed(jitter_floor_bank_is_addressed)
   );
   hopcell_rbf__bank_linear_bank linear_bank (
-    .access(access),
     .clk(clk),
-    .is_addressed(linear_bank_is_addressed),
     .rst(rst),
     .start(linear_start),
-    .value(linear)
+    .access(access),
+    .value(linear),
+    .is_addressed(linear_bank_is_addressed)
   );
   hopcell_rbf__bank_sharpness_bank sharpness_bank (
-    .access(access),
     .clk(clk),
-    .is_addressed(sharpness_bank_is_addressed),
     .rst(rst),
     .start(sharpness_start),
-    .value(sharpness)
+    .access(access),
+    .value(sharpness),
+    .is_addressed(sharpness_bank_is_addressed)
   );
   always @* begin
     if (start_of_time) begin end
@@ -1813,76 +1573,78 @@ module hopcell_rbf__weights(clk, s_axil_aw_payload, s_axil_aw_valid, s_axil_w_pa
       default: ;
     endcase
   end
-  assign linear_bank_value = linear;
-  assign gate_newest_bank_value = gate_newest;
-  assign gate_level_bank_value = gate_level;
-  assign centre_newest_bank_value = centre_newest;
-  assign centre_level_bank_value = centre_level;
-  assign sharpness_bank_value = sharpness;
-  assign jitter_floor_bank_value = jitter_floor;
-  assign linear_bank_access = access;
-  assign linear_bank_start = linear_start;
-  assign gate_newest_bank_access = access;
-  assign gate_newest_bank_start = gate_newest_start;
-  assign gate_level_bank_access = access;
-  assign gate_level_bank_start = gate_level_start;
-  assign centre_newest_bank_access = access;
-  assign centre_newest_bank_start = centre_newest_start;
-  assign centre_level_bank_access = access;
-  assign centre_level_bank_start = centre_level_start;
-  assign sharpness_bank_access = access;
-  assign sharpness_bank_start = sharpness_start;
-  assign jitter_floor_bank_access = access;
-  assign jitter_floor_bank_start = jitter_floor_start;
-  assign s_axil_aw_payload_addr = s_axil_aw_payload;
-  assign s_axil_w_payload_data = s_axil_w_payload[31:0];
-  assign s_axil_w_payload_strb = s_axil_w_payload[35:32];
-  assign s_axil_b_payload_resp = s_axil_b_payload;
-  assign s_axil_ar_payload_addr = s_axil_ar_payload;
-  assign s_axil_r_payload_data = s_axil_r_payload[31:0];
-  assign s_axil_r_payload_resp = s_axil_r_payload[33:32];
-  assign access_active = access[0];
-  assign access_write = access[1];
-  assign access_index = access[11:2];
-  assign access_data = access[43:12];
-  assign access_strobe = access[47:44];
-  assign linear_bank_access_active = access[0];
-  assign linear_bank_access_write = access[1];
-  assign linear_bank_access_index = access[11:2];
-  assign linear_bank_access_data = access[43:12];
-  assign linear_bank_access_strobe = access[47:44];
-  assign gate_newest_bank_access_active = access[0];
-  assign gate_newest_bank_access_write = access[1];
-  assign gate_newest_bank_access_index = access[11:2];
-  assign gate_newest_bank_access_data = access[43:12];
-  assign gate_newest_bank_access_strobe = access[47:44];
-  assign gate_level_bank_access_active = access[0];
-  assign gate_level_bank_access_write = access[1];
-  assign gate_level_bank_access_index = access[11:2];
-  assign gate_level_bank_access_data = access[43:12];
-  assign gate_level_bank_access_strobe = access[47:44];
-  assign centre_newest_bank_access_active = access[0];
-  assign centre_newest_bank_access_write = access[1];
-  assign centre_newest_bank_access_index = access[11:2];
-  assign centre_newest_bank_access_data = access[43:12];
-  assign centre_newest_bank_access_strobe = access[47:44];
-  assign centre_level_bank_access_active = access[0];
-  assign centre_level_bank_access_write = access[1];
-  assign centre_level_bank_access_index = access[11:2];
-  assign centre_level_bank_access_data = access[43:12];
-  assign centre_level_bank_access_strobe = access[47:44];
-  assign sharpness_bank_access_active = access[0];
-  assign sharpness_bank_access_write = access[1];
-  assign sharpness_bank_access_index = access[11:2];
-  assign sharpness_bank_access_data = access[43:12];
-  assign sharpness_bank_access_strobe = access[47:44];
-  assign jitter_floor_bank_access_active = access[0];
-  assign jitter_floor_bank_access_write = access[1];
-  assign jitter_floor_bank_access_index = access[11:2];
-  assign jitter_floor_bank_access_data = access[43:12];
-  assign jitter_floor_bank_access_strobe = access[47:44];
   always @*
     _20[0] = serving;
+
+  // Other names of the signals above, for waveforms.
+  wire access_active = access[0];
+  wire [31:0] access_data = access[43:12];
+  wire [9:0] access_index = access[11:2];
+  wire [3:0] access_strobe = access[47:44];
+  wire access_write = access[1];
+  wire [47:0] centre_level_bank_access = access;
+  wire centre_level_bank_access_active = access[0];
+  wire [31:0] centre_level_bank_access_data = access[43:12];
+  wire [9:0] centre_level_bank_access_index = access[11:2];
+  wire [3:0] centre_level_bank_access_strobe = access[47:44];
+  wire centre_level_bank_access_write = access[1];
+  wire centre_level_bank_start = centre_level_start;
+  wire signed [8:0] centre_level_bank_value = centre_level;
+  wire [47:0] centre_newest_bank_access = access;
+  wire centre_newest_bank_access_active = access[0];
+  wire [31:0] centre_newest_bank_access_data = access[43:12];
+  wire [9:0] centre_newest_bank_access_index = access[11:2];
+  wire [3:0] centre_newest_bank_access_strobe = access[47:44];
+  wire centre_newest_bank_access_write = access[1];
+  wire centre_newest_bank_start = centre_newest_start;
+  wire signed [8:0] centre_newest_bank_value = centre_newest;
+  wire [47:0] gate_level_bank_access = access;
+  wire gate_level_bank_access_active = access[0];
+  wire [31:0] gate_level_bank_access_data = access[43:12];
+  wire [9:0] gate_level_bank_access_index = access[11:2];
+  wire [3:0] gate_level_bank_access_strobe = access[47:44];
+  wire gate_level_bank_access_write = access[1];
+  wire gate_level_bank_start = gate_level_start;
+  wire signed [17:0] gate_level_bank_value = gate_level;
+  wire [47:0] gate_newest_bank_access = access;
+  wire gate_newest_bank_access_active = access[0];
+  wire [31:0] gate_newest_bank_access_data = access[43:12];
+  wire [9:0] gate_newest_bank_access_index = access[11:2];
+  wire [3:0] gate_newest_bank_access_strobe = access[47:44];
+  wire gate_newest_bank_access_write = access[1];
+  wire gate_newest_bank_start = gate_newest_start;
+  wire signed [17:0] gate_newest_bank_value = gate_newest;
+  wire [47:0] jitter_floor_bank_access = access;
+  wire jitter_floor_bank_access_active = access[0];
+  wire [31:0] jitter_floor_bank_access_data = access[43:12];
+  wire [9:0] jitter_floor_bank_access_index = access[11:2];
+  wire [3:0] jitter_floor_bank_access_strobe = access[47:44];
+  wire jitter_floor_bank_access_write = access[1];
+  wire jitter_floor_bank_start = jitter_floor_start;
+  wire [31:0] jitter_floor_bank_value = jitter_floor;
+  wire [47:0] linear_bank_access = access;
+  wire linear_bank_access_active = access[0];
+  wire [31:0] linear_bank_access_data = access[43:12];
+  wire [9:0] linear_bank_access_index = access[11:2];
+  wire [3:0] linear_bank_access_strobe = access[47:44];
+  wire linear_bank_access_write = access[1];
+  wire linear_bank_start = linear_start;
+  wire signed [17:0] linear_bank_value = linear;
+  wire [11:0] s_axil_ar_payload_addr = s_axil_ar_payload;
+  wire [11:0] s_axil_aw_payload_addr = s_axil_aw_payload;
+  wire [1:0] s_axil_b_payload_resp = s_axil_b_payload;
+  wire [31:0] s_axil_r_payload_data = s_axil_r_payload[31:0];
+  wire [1:0] s_axil_r_payload_resp = s_axil_r_payload[33:32];
+  wire [31:0] s_axil_w_payload_data = s_axil_w_payload[31:0];
+  wire [3:0] s_axil_w_payload_strb = s_axil_w_payload[35:32];
+  wire [47:0] sharpness_bank_access = access;
+  wire sharpness_bank_access_active = access[0];
+  wire [31:0] sharpness_bank_access_data = access[43:12];
+  wire [9:0] sharpness_bank_access_index = access[11:2];
+  wire [3:0] sharpness_bank_access_strobe = access[47:44];
+  wire sharpness_bank_access_write = access[1];
+  wire sharpness_bank_start = sharpness_start;
+  wire [15:0] sharpness_bank_value = sharpness;
 endmodule
 
 /// Gives its words in turn, one a clock from BANK_LATENCY after start, and holds the last.
@@ -1890,34 +1652,19 @@ endmodule
 /// The words are codes after reset, and registers from first_index to a host. is_addressed
 /// is high with the word that access names. If there is a direction, each word first moves by
 /// gain times the direction that it was given in the pass before, shifted left by shift.
-module hopcell_rbf__bank_linear_bank(clk, start, access, value, is_addressed, rst);
+module hopcell_rbf__bank_linear_bank (
+  input  wire clk,
+  input  wire rst,
+  input  wire start,
+  input  wire [47:0] access,
+  output reg  signed [17:0] value,
+  output reg  is_addressed
+);
   reg start_of_time; initial start_of_time = 0;
-  input clk;
-  input start;
-  input [47:0] access;
-  output signed [17:0] value;
-  reg signed [17:0] value; initial value = 18'h00000;
-  output is_addressed;
-  reg is_addressed; initial is_addressed = 1'h0;
-  input rst;
-  wire _1;
-  wire [17:0] _11;
-  wire [17:0] _12;
-  wire _15;
+  initial value = 18'h00000;
+  initial is_addressed = 1'h0;
   wire _16;
-  wire _17;
-  wire _18;
-  wire _19;
-  wire [6:0] _2;
-  wire [17:0] _20;
   wire [17:0] _21;
-  wire [18:0] _22;
-  wire [10:0] _6;
-  wire access_active;
-  wire [31:0] access_data;
-  wire [9:0] access_index;
-  wire [3:0] access_strobe;
-  wire access_write;
   reg [5:0] index; initial index = 6'h00;
   reg is_filled; initial is_filled = 1'h0;
   reg is_wanted; initial is_wanted = 1'h0;
@@ -1928,22 +1675,17 @@ module hopcell_rbf__bank_linear_bank(clk, start, access, value, is_addressed, rs
   reg [2:0] stages; initial stages = 3'h0;
   reg signed [17:0] stored; initial stored = 18'h00000;
   reg signed [10:0] wanted_index; initial wanted_index = 11'h000;
-  wire [5:0] words_read_addr;
   wire signed [17:0] words_read_data;
-  wire [5:0] words_write_addr;
-  wire signed [17:0] words_write_data;
-  wire words_write_en;
   reg [5:0] write_index; initial write_index = 6'h00;
   reg [5:0] write_index_stage1; initial write_index_stage1 = 6'h00;
   reg [5:0] write_index_stage2; initial write_index_stage2 = 6'h00;
-  assign _1 = index == 6'h29;
-  assign _2 = index + 1'h1;
-  assign _6 = access[11:2] - 1'h0;
-  assign _11 = access[29:12] & { access[46], access[46:45], access[45], access[45], access[45], access[45], access[45], access[45], access[45:44], access[44], access[44], access[44], access[44], access[44], access[44], access[44] };
-  assign _12 = ~{ access[46], access[46:45], access[45], access[45], access[45], access[45], access[45], access[45], access[45:44], access[44], access[44], access[44], access[44], access[44], access[44], access[44] };
-  assign _17 = ~_16;
-  assign _19 = ~moved[17];
-  assign _22 = (is_wanted & access[1]) ? { 1'h0, (_11 | (moved & _12)) } : { _21[17], _21 };
+
+  wire _1 = index == 6'h29;
+  wire [6:0] _2 = index + 1'h1;
+  wire [10:0] _6 = access[11:2] - 1'h0;
+  wire [17:0] _11 = access[29:12] & { access[46], access[46:45], access[45], access[45], access[45], access[45], access[45], access[45], access[45:44], access[44], access[44], access[44], access[44], access[44], access[44], access[44] };
+  wire [17:0] _12 = ~{ access[46], access[46:45], access[45], access[45], access[45], access[45], access[45], access[45], access[45:44], access[44], access[44], access[44], access[44], access[44], access[44], access[44] };
+  wire [18:0] _22 = (is_wanted & access[1]) ? { 1'h0, (_11 | (moved & _12)) } : { _21[17], _21 };
   always @(posedge clk)
     stored <= is_filled ? words_read_data : reset_word;
   always @(posedge clk)
@@ -1958,12 +1700,12 @@ module hopcell_rbf__bank_linear_bank(clk, start, access, value, is_addressed, rs
     wanted_index <= _6;
   hopcell_rbf__ram_words words_inst (
     .clk(clk),
-    .read_addr(index),
-    .read_data(words_read_data),
     .rst(rst),
+    .write_en(stages[2]),
     .write_addr(write_index),
     .write_data(value),
-    .write_en(stages[2])
+    .read_addr(index),
+    .read_data(words_read_data)
   );
   always @(posedge clk) begin
     if (start) begin
@@ -2097,20 +1839,24 @@ module hopcell_rbf__bank_linear_bank(clk, start, access, value, is_addressed, rs
       default: ;
     endcase
   end
-  assign words_read_addr = index;
-  assign words_write_en = stages[2];
-  assign words_write_addr = write_index;
-  assign words_write_data = value;
-  assign access_active = access[0];
-  assign access_write = access[1];
-  assign access_index = access[11:2];
-  assign access_data = access[43:12];
-  assign access_strobe = access[47:44];
-  assign _15 = moved[17];
   assign _16 = moved[17];
-  assign _20 = moved;
-  assign _18 = 1'h0;
+  wire [17:0] _20 = moved;
   assign _21 = _20;
+
+  // Other names of the signals above, for waveforms.
+  wire _15 = moved[17];
+  wire _17 = ~_16;
+  wire _18 = 1'h0;
+  wire _19 = ~moved[17];
+  wire access_active = access[0];
+  wire [31:0] access_data = access[43:12];
+  wire [9:0] access_index = access[11:2];
+  wire [3:0] access_strobe = access[47:44];
+  wire access_write = access[1];
+  wire [5:0] words_read_addr = index;
+  wire [5:0] words_write_addr = write_index;
+  wire signed [17:0] words_write_data = value;
+  wire words_write_en = stages[2];
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -2124,19 +1870,16 @@ endmodule
 ///
 /// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
 /// read.en, since EnableInserter does not reach into an instance.
-module hopcell_rbf__ram_words(clk, write_en, write_addr, write_data, read_addr, read_data, rst);
-  input clk;
-  input write_en;
-  input [5:0] write_addr;
-  input signed [17:0] write_data;
-  input [5:0] read_addr;
-  output signed [17:0] read_data;
-  input rst;
-  wire [5:0] words_read_addr;
-  wire signed [17:0] words_read_data;
-  wire [5:0] words_write_addr;
-  wire signed [17:0] words_write_data;
-  wire words_write_en;
+module hopcell_rbf__ram_words (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [5:0] write_addr,
+  input  wire signed [17:0] write_data,
+  input  wire [5:0] read_addr,
+  output wire signed [17:0] read_data
+);
+
   (* no_rw_check = 1 *)
   (* ram_style = "auto" *)
   (* ramstyle = "no_rw_check" *)
@@ -2151,11 +1894,13 @@ module hopcell_rbf__ram_words(clk, write_en, write_addr, write_data, read_addr, 
       words[write_addr] <= write_data;
   end
   assign read_data = words[read_addr];
-  assign words_write_en = write_en;
-  assign words_write_addr = write_addr;
-  assign words_write_data = write_data;
-  assign words_read_addr = read_addr;
-  assign words_read_data = read_data;
+
+  // Other names of the signals above, for waveforms.
+  wire [5:0] words_read_addr = read_addr;
+  wire signed [17:0] words_read_data = read_data;
+  wire [5:0] words_write_addr = write_addr;
+  wire signed [17:0] words_write_data = write_data;
+  wire words_write_en = write_en;
 endmodule
 
 /// Gives its words in turn, one a clock from BANK_LATENCY after start, and holds the last.
@@ -2163,34 +1908,19 @@ endmodule
 /// The words are codes after reset, and registers from first_index to a host. is_addressed
 /// is high with the word that access names. If there is a direction, each word first moves by
 /// gain times the direction that it was given in the pass before, shifted left by shift.
-module hopcell_rbf__bank_gate_newest_bank(clk, start, access, value, is_addressed, rst);
+module hopcell_rbf__bank_gate_newest_bank (
+  input  wire clk,
+  input  wire rst,
+  input  wire start,
+  input  wire [47:0] access,
+  output reg  signed [17:0] value,
+  output reg  is_addressed
+);
   reg start_of_time; initial start_of_time = 0;
-  input clk;
-  input start;
-  input [47:0] access;
-  output signed [17:0] value;
-  reg signed [17:0] value; initial value = 18'h00000;
-  output is_addressed;
-  reg is_addressed; initial is_addressed = 1'h0;
-  input rst;
-  wire _1;
-  wire [17:0] _11;
-  wire [17:0] _12;
-  wire _15;
+  initial value = 18'h00000;
+  initial is_addressed = 1'h0;
   wire _16;
-  wire _17;
-  wire _18;
-  wire _19;
-  wire [4:0] _2;
-  wire [17:0] _20;
   wire [17:0] _21;
-  wire [18:0] _22;
-  wire [10:0] _6;
-  wire access_active;
-  wire [31:0] access_data;
-  wire [9:0] access_index;
-  wire [3:0] access_strobe;
-  wire access_write;
   reg [3:0] index; initial index = 4'h0;
   reg is_filled; initial is_filled = 1'h0;
   reg is_wanted; initial is_wanted = 1'h0;
@@ -2201,22 +1931,17 @@ module hopcell_rbf__bank_gate_newest_bank(clk, start, access, value, is_addresse
   reg [2:0] stages; initial stages = 3'h0;
   reg signed [17:0] stored; initial stored = 18'h00000;
   reg signed [10:0] wanted_index; initial wanted_index = 11'h000;
-  wire [3:0] words_read_addr;
   wire signed [17:0] words_read_data;
-  wire [3:0] words_write_addr;
-  wire signed [17:0] words_write_data;
-  wire words_write_en;
   reg [3:0] write_index; initial write_index = 4'h0;
   reg [3:0] write_index_stage1; initial write_index_stage1 = 4'h0;
   reg [3:0] write_index_stage2; initial write_index_stage2 = 4'h0;
-  assign _1 = index == 4'hf;
-  assign _2 = index + 1'h1;
-  assign _6 = access[11:2] - 6'h2a;
-  assign _11 = access[29:12] & { access[46], access[46:45], access[45], access[45], access[45], access[45], access[45], access[45], access[45:44], access[44], access[44], access[44], access[44], access[44], access[44], access[44] };
-  assign _12 = ~{ access[46], access[46:45], access[45], access[45], access[45], access[45], access[45], access[45], access[45:44], access[44], access[44], access[44], access[44], access[44], access[44], access[44] };
-  assign _17 = ~_16;
-  assign _19 = ~moved[17];
-  assign _22 = (is_wanted & access[1]) ? { 1'h0, (_11 | (moved & _12)) } : { _21[17], _21 };
+
+  wire _1 = index == 4'hf;
+  wire [4:0] _2 = index + 1'h1;
+  wire [10:0] _6 = access[11:2] - 6'h2a;
+  wire [17:0] _11 = access[29:12] & { access[46], access[46:45], access[45], access[45], access[45], access[45], access[45], access[45], access[45:44], access[44], access[44], access[44], access[44], access[44], access[44], access[44] };
+  wire [17:0] _12 = ~{ access[46], access[46:45], access[45], access[45], access[45], access[45], access[45], access[45], access[45:44], access[44], access[44], access[44], access[44], access[44], access[44], access[44] };
+  wire [18:0] _22 = (is_wanted & access[1]) ? { 1'h0, (_11 | (moved & _12)) } : { _21[17], _21 };
   always @(posedge clk)
     stored <= is_filled ? words_read_data : reset_word;
   always @(posedge clk)
@@ -2231,12 +1956,12 @@ module hopcell_rbf__bank_gate_newest_bank(clk, start, access, value, is_addresse
     wanted_index <= _6;
   hopcell_rbf__ram_words_2 words_inst (
     .clk(clk),
-    .read_addr(index),
-    .read_data(words_read_data),
     .rst(rst),
+    .write_en(stages[2]),
     .write_addr(write_index),
     .write_data(value),
-    .write_en(stages[2])
+    .read_addr(index),
+    .read_data(words_read_data)
   );
   always @(posedge clk) begin
     if (start) begin
@@ -2317,20 +2042,24 @@ module hopcell_rbf__bank_gate_newest_bank(clk, start, access, value, is_addresse
       default: ;
     endcase
   end
-  assign words_read_addr = index;
-  assign words_write_en = stages[2];
-  assign words_write_addr = write_index;
-  assign words_write_data = value;
-  assign access_active = access[0];
-  assign access_write = access[1];
-  assign access_index = access[11:2];
-  assign access_data = access[43:12];
-  assign access_strobe = access[47:44];
-  assign _15 = moved[17];
   assign _16 = moved[17];
-  assign _20 = moved;
-  assign _18 = 1'h0;
+  wire [17:0] _20 = moved;
   assign _21 = _20;
+
+  // Other names of the signals above, for waveforms.
+  wire _15 = moved[17];
+  wire _17 = ~_16;
+  wire _18 = 1'h0;
+  wire _19 = ~moved[17];
+  wire access_active = access[0];
+  wire [31:0] access_data = access[43:12];
+  wire [9:0] access_index = access[11:2];
+  wire [3:0] access_strobe = access[47:44];
+  wire access_write = access[1];
+  wire [3:0] words_read_addr = index;
+  wire [3:0] words_write_addr = write_index;
+  wire signed [17:0] words_write_data = value;
+  wire words_write_en = stages[2];
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -2344,19 +2073,16 @@ endmodule
 ///
 /// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
 /// read.en, since EnableInserter does not reach into an instance.
-module hopcell_rbf__ram_words_2(clk, write_en, write_addr, write_data, read_addr, read_data, rst);
-  input clk;
-  input write_en;
-  input [3:0] write_addr;
-  input signed [17:0] write_data;
-  input [3:0] read_addr;
-  output signed [17:0] read_data;
-  input rst;
-  wire [3:0] words_read_addr;
-  wire signed [17:0] words_read_data;
-  wire [3:0] words_write_addr;
-  wire signed [17:0] words_write_data;
-  wire words_write_en;
+module hopcell_rbf__ram_words_2 (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [3:0] write_addr,
+  input  wire signed [17:0] write_data,
+  input  wire [3:0] read_addr,
+  output wire signed [17:0] read_data
+);
+
   (* no_rw_check = 1 *)
   (* ram_style = "auto" *)
   (* ramstyle = "no_rw_check" *)
@@ -2371,11 +2097,13 @@ module hopcell_rbf__ram_words_2(clk, write_en, write_addr, write_data, read_addr
       words[write_addr] <= write_data;
   end
   assign read_data = words[read_addr];
-  assign words_write_en = write_en;
-  assign words_write_addr = write_addr;
-  assign words_write_data = write_data;
-  assign words_read_addr = read_addr;
-  assign words_read_data = read_data;
+
+  // Other names of the signals above, for waveforms.
+  wire [3:0] words_read_addr = read_addr;
+  wire signed [17:0] words_read_data = read_data;
+  wire [3:0] words_write_addr = write_addr;
+  wire signed [17:0] words_write_data = write_data;
+  wire words_write_en = write_en;
 endmodule
 
 /// Gives its words in turn, one a clock from BANK_LATENCY after start, and holds the last.
@@ -2383,34 +2111,19 @@ endmodule
 /// The words are codes after reset, and registers from first_index to a host. is_addressed
 /// is high with the word that access names. If there is a direction, each word first moves by
 /// gain times the direction that it was given in the pass before, shifted left by shift.
-module hopcell_rbf__bank_gate_level_bank(clk, start, access, value, is_addressed, rst);
+module hopcell_rbf__bank_gate_level_bank (
+  input  wire clk,
+  input  wire rst,
+  input  wire start,
+  input  wire [47:0] access,
+  output reg  signed [17:0] value,
+  output reg  is_addressed
+);
   reg start_of_time; initial start_of_time = 0;
-  input clk;
-  input start;
-  input [47:0] access;
-  output signed [17:0] value;
-  reg signed [17:0] value; initial value = 18'h00000;
-  output is_addressed;
-  reg is_addressed; initial is_addressed = 1'h0;
-  input rst;
-  wire _1;
-  wire [17:0] _11;
-  wire [17:0] _12;
-  wire _15;
+  initial value = 18'h00000;
+  initial is_addressed = 1'h0;
   wire _16;
-  wire _17;
-  wire _18;
-  wire _19;
-  wire [4:0] _2;
-  wire [17:0] _20;
   wire [17:0] _21;
-  wire [18:0] _22;
-  wire [10:0] _6;
-  wire access_active;
-  wire [31:0] access_data;
-  wire [9:0] access_index;
-  wire [3:0] access_strobe;
-  wire access_write;
   reg [3:0] index; initial index = 4'h0;
   reg is_filled; initial is_filled = 1'h0;
   reg is_wanted; initial is_wanted = 1'h0;
@@ -2421,22 +2134,17 @@ module hopcell_rbf__bank_gate_level_bank(clk, start, access, value, is_addressed
   reg [2:0] stages; initial stages = 3'h0;
   reg signed [17:0] stored; initial stored = 18'h00000;
   reg signed [10:0] wanted_index; initial wanted_index = 11'h000;
-  wire [3:0] words_read_addr;
   wire signed [17:0] words_read_data;
-  wire [3:0] words_write_addr;
-  wire signed [17:0] words_write_data;
-  wire words_write_en;
   reg [3:0] write_index; initial write_index = 4'h0;
   reg [3:0] write_index_stage1; initial write_index_stage1 = 4'h0;
   reg [3:0] write_index_stage2; initial write_index_stage2 = 4'h0;
-  assign _1 = index == 4'hf;
-  assign _2 = index + 1'h1;
-  assign _6 = access[11:2] - 6'h3a;
-  assign _11 = access[29:12] & { access[46], access[46:45], access[45], access[45], access[45], access[45], access[45], access[45], access[45:44], access[44], access[44], access[44], access[44], access[44], access[44], access[44] };
-  assign _12 = ~{ access[46], access[46:45], access[45], access[45], access[45], access[45], access[45], access[45], access[45:44], access[44], access[44], access[44], access[44], access[44], access[44], access[44] };
-  assign _17 = ~_16;
-  assign _19 = ~moved[17];
-  assign _22 = (is_wanted & access[1]) ? { 1'h0, (_11 | (moved & _12)) } : { _21[17], _21 };
+
+  wire _1 = index == 4'hf;
+  wire [4:0] _2 = index + 1'h1;
+  wire [10:0] _6 = access[11:2] - 6'h3a;
+  wire [17:0] _11 = access[29:12] & { access[46], access[46:45], access[45], access[45], access[45], access[45], access[45], access[45], access[45:44], access[44], access[44], access[44], access[44], access[44], access[44], access[44] };
+  wire [17:0] _12 = ~{ access[46], access[46:45], access[45], access[45], access[45], access[45], access[45], access[45], access[45:44], access[44], access[44], access[44], access[44], access[44], access[44], access[44] };
+  wire [18:0] _22 = (is_wanted & access[1]) ? { 1'h0, (_11 | (moved & _12)) } : { _21[17], _21 };
   always @(posedge clk)
     stored <= is_filled ? words_read_data : reset_word;
   always @(posedge clk)
@@ -2451,12 +2159,12 @@ module hopcell_rbf__bank_gate_level_bank(clk, start, access, value, is_addressed
     wanted_index <= _6;
   hopcell_rbf__ram_words_2 words_inst (
     .clk(clk),
-    .read_addr(index),
-    .read_data(words_read_data),
     .rst(rst),
+    .write_en(stages[2]),
     .write_addr(write_index),
     .write_data(value),
-    .write_en(stages[2])
+    .read_addr(index),
+    .read_data(words_read_data)
   );
   always @(posedge clk) begin
     if (start) begin
@@ -2537,20 +2245,24 @@ module hopcell_rbf__bank_gate_level_bank(clk, start, access, value, is_addressed
       default: ;
     endcase
   end
-  assign words_read_addr = index;
-  assign words_write_en = stages[2];
-  assign words_write_addr = write_index;
-  assign words_write_data = value;
-  assign access_active = access[0];
-  assign access_write = access[1];
-  assign access_index = access[11:2];
-  assign access_data = access[43:12];
-  assign access_strobe = access[47:44];
-  assign _15 = moved[17];
   assign _16 = moved[17];
-  assign _20 = moved;
-  assign _18 = 1'h0;
+  wire [17:0] _20 = moved;
   assign _21 = _20;
+
+  // Other names of the signals above, for waveforms.
+  wire _15 = moved[17];
+  wire _17 = ~_16;
+  wire _18 = 1'h0;
+  wire _19 = ~moved[17];
+  wire access_active = access[0];
+  wire [31:0] access_data = access[43:12];
+  wire [9:0] access_index = access[11:2];
+  wire [3:0] access_strobe = access[47:44];
+  wire access_write = access[1];
+  wire [3:0] words_read_addr = index;
+  wire [3:0] words_write_addr = write_index;
+  wire signed [17:0] words_write_data = value;
+  wire words_write_en = stages[2];
 endmodule
 
 /// Gives its words in turn, one a clock from BANK_LATENCY after start, and holds the last.
@@ -2558,34 +2270,19 @@ endmodule
 /// The words are codes after reset, and registers from first_index to a host. is_addressed
 /// is high with the word that access names. If there is a direction, each word first moves by
 /// gain times the direction that it was given in the pass before, shifted left by shift.
-module hopcell_rbf__bank_centre_newest_bank(clk, start, access, value, is_addressed, rst);
+module hopcell_rbf__bank_centre_newest_bank (
+  input  wire clk,
+  input  wire rst,
+  input  wire start,
+  input  wire [47:0] access,
+  output reg  signed [8:0] value,
+  output reg  is_addressed
+);
   reg start_of_time; initial start_of_time = 0;
-  input clk;
-  input start;
-  input [47:0] access;
-  output signed [8:0] value;
-  reg signed [8:0] value; initial value = 9'h000;
-  output is_addressed;
-  reg is_addressed; initial is_addressed = 1'h0;
-  input rst;
-  wire _1;
-  wire [8:0] _11;
-  wire [8:0] _12;
-  wire _15;
+  initial value = 9'h000;
+  initial is_addressed = 1'h0;
   wire _16;
-  wire _17;
-  wire _18;
-  wire _19;
-  wire [4:0] _2;
-  wire [8:0] _20;
   wire [8:0] _21;
-  wire [9:0] _22;
-  wire [10:0] _6;
-  wire access_active;
-  wire [31:0] access_data;
-  wire [9:0] access_index;
-  wire [3:0] access_strobe;
-  wire access_write;
   reg [3:0] index; initial index = 4'h0;
   reg is_filled; initial is_filled = 1'h0;
   reg is_wanted; initial is_wanted = 1'h0;
@@ -2596,22 +2293,17 @@ module hopcell_rbf__bank_centre_newest_bank(clk, start, access, value, is_addres
   reg [2:0] stages; initial stages = 3'h0;
   reg signed [8:0] stored; initial stored = 9'h000;
   reg signed [10:0] wanted_index; initial wanted_index = 11'h000;
-  wire [3:0] words_read_addr;
   wire signed [8:0] words_read_data;
-  wire [3:0] words_write_addr;
-  wire signed [8:0] words_write_data;
-  wire words_write_en;
   reg [3:0] write_index; initial write_index = 4'h0;
   reg [3:0] write_index_stage1; initial write_index_stage1 = 4'h0;
   reg [3:0] write_index_stage2; initial write_index_stage2 = 4'h0;
-  assign _1 = index == 4'hf;
-  assign _2 = index + 1'h1;
-  assign _6 = access[11:2] - 7'h4a;
-  assign _11 = access[20:12] & { access[45:44], access[44], access[44], access[44], access[44], access[44], access[44], access[44] };
-  assign _12 = ~{ access[45:44], access[44], access[44], access[44], access[44], access[44], access[44], access[44] };
-  assign _17 = ~_16;
-  assign _19 = ~moved[8];
-  assign _22 = (is_wanted & access[1]) ? { 1'h0, (_11 | (moved & _12)) } : { _21[8], _21 };
+
+  wire _1 = index == 4'hf;
+  wire [4:0] _2 = index + 1'h1;
+  wire [10:0] _6 = access[11:2] - 7'h4a;
+  wire [8:0] _11 = access[20:12] & { access[45:44], access[44], access[44], access[44], access[44], access[44], access[44], access[44] };
+  wire [8:0] _12 = ~{ access[45:44], access[44], access[44], access[44], access[44], access[44], access[44], access[44] };
+  wire [9:0] _22 = (is_wanted & access[1]) ? { 1'h0, (_11 | (moved & _12)) } : { _21[8], _21 };
   always @(posedge clk)
     stored <= is_filled ? words_read_data : reset_word;
   always @(posedge clk)
@@ -2626,12 +2318,12 @@ module hopcell_rbf__bank_centre_newest_bank(clk, start, access, value, is_addres
     wanted_index <= _6;
   hopcell_rbf__ram_words_3 words_inst (
     .clk(clk),
-    .read_addr(index),
-    .read_data(words_read_data),
     .rst(rst),
+    .write_en(stages[2]),
     .write_addr(write_index),
     .write_data(value),
-    .write_en(stages[2])
+    .read_addr(index),
+    .read_data(words_read_data)
   );
   always @(posedge clk) begin
     if (start) begin
@@ -2712,20 +2404,24 @@ module hopcell_rbf__bank_centre_newest_bank(clk, start, access, value, is_addres
       default: ;
     endcase
   end
-  assign words_read_addr = index;
-  assign words_write_en = stages[2];
-  assign words_write_addr = write_index;
-  assign words_write_data = value;
-  assign access_active = access[0];
-  assign access_write = access[1];
-  assign access_index = access[11:2];
-  assign access_data = access[43:12];
-  assign access_strobe = access[47:44];
-  assign _15 = moved[8];
   assign _16 = moved[8];
-  assign _20 = moved;
-  assign _18 = 1'h0;
+  wire [8:0] _20 = moved;
   assign _21 = _20;
+
+  // Other names of the signals above, for waveforms.
+  wire _15 = moved[8];
+  wire _17 = ~_16;
+  wire _18 = 1'h0;
+  wire _19 = ~moved[8];
+  wire access_active = access[0];
+  wire [31:0] access_data = access[43:12];
+  wire [9:0] access_index = access[11:2];
+  wire [3:0] access_strobe = access[47:44];
+  wire access_write = access[1];
+  wire [3:0] words_read_addr = index;
+  wire [3:0] words_write_addr = write_index;
+  wire signed [8:0] words_write_data = value;
+  wire words_write_en = stages[2];
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -2739,19 +2435,16 @@ endmodule
 ///
 /// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
 /// read.en, since EnableInserter does not reach into an instance.
-module hopcell_rbf__ram_words_3(clk, write_en, write_addr, write_data, read_addr, read_data, rst);
-  input clk;
-  input write_en;
-  input [3:0] write_addr;
-  input signed [8:0] write_data;
-  input [3:0] read_addr;
-  output signed [8:0] read_data;
-  input rst;
-  wire [3:0] words_read_addr;
-  wire signed [8:0] words_read_data;
-  wire [3:0] words_write_addr;
-  wire signed [8:0] words_write_data;
-  wire words_write_en;
+module hopcell_rbf__ram_words_3 (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [3:0] write_addr,
+  input  wire signed [8:0] write_data,
+  input  wire [3:0] read_addr,
+  output wire signed [8:0] read_data
+);
+
   (* no_rw_check = 1 *)
   (* ram_style = "auto" *)
   (* ramstyle = "no_rw_check" *)
@@ -2766,11 +2459,13 @@ module hopcell_rbf__ram_words_3(clk, write_en, write_addr, write_data, read_addr
       words[write_addr] <= write_data;
   end
   assign read_data = words[read_addr];
-  assign words_write_en = write_en;
-  assign words_write_addr = write_addr;
-  assign words_write_data = write_data;
-  assign words_read_addr = read_addr;
-  assign words_read_data = read_data;
+
+  // Other names of the signals above, for waveforms.
+  wire [3:0] words_read_addr = read_addr;
+  wire signed [8:0] words_read_data = read_data;
+  wire [3:0] words_write_addr = write_addr;
+  wire signed [8:0] words_write_data = write_data;
+  wire words_write_en = write_en;
 endmodule
 
 /// Gives its words in turn, one a clock from BANK_LATENCY after start, and holds the last.
@@ -2778,34 +2473,19 @@ endmodule
 /// The words are codes after reset, and registers from first_index to a host. is_addressed
 /// is high with the word that access names. If there is a direction, each word first moves by
 /// gain times the direction that it was given in the pass before, shifted left by shift.
-module hopcell_rbf__bank_centre_level_bank(clk, start, access, value, is_addressed, rst);
+module hopcell_rbf__bank_centre_level_bank (
+  input  wire clk,
+  input  wire rst,
+  input  wire start,
+  input  wire [47:0] access,
+  output reg  signed [8:0] value,
+  output reg  is_addressed
+);
   reg start_of_time; initial start_of_time = 0;
-  input clk;
-  input start;
-  input [47:0] access;
-  output signed [8:0] value;
-  reg signed [8:0] value; initial value = 9'h000;
-  output is_addressed;
-  reg is_addressed; initial is_addressed = 1'h0;
-  input rst;
-  wire _1;
-  wire [8:0] _11;
-  wire [8:0] _12;
-  wire _15;
+  initial value = 9'h000;
+  initial is_addressed = 1'h0;
   wire _16;
-  wire _17;
-  wire _18;
-  wire _19;
-  wire [4:0] _2;
-  wire [8:0] _20;
   wire [8:0] _21;
-  wire [9:0] _22;
-  wire [10:0] _6;
-  wire access_active;
-  wire [31:0] access_data;
-  wire [9:0] access_index;
-  wire [3:0] access_strobe;
-  wire access_write;
   reg [3:0] index; initial index = 4'h0;
   reg is_filled; initial is_filled = 1'h0;
   reg is_wanted; initial is_wanted = 1'h0;
@@ -2816,22 +2496,17 @@ module hopcell_rbf__bank_centre_level_bank(clk, start, access, value, is_address
   reg [2:0] stages; initial stages = 3'h0;
   reg signed [8:0] stored; initial stored = 9'h000;
   reg signed [10:0] wanted_index; initial wanted_index = 11'h000;
-  wire [3:0] words_read_addr;
   wire signed [8:0] words_read_data;
-  wire [3:0] words_write_addr;
-  wire signed [8:0] words_write_data;
-  wire words_write_en;
   reg [3:0] write_index; initial write_index = 4'h0;
   reg [3:0] write_index_stage1; initial write_index_stage1 = 4'h0;
   reg [3:0] write_index_stage2; initial write_index_stage2 = 4'h0;
-  assign _1 = index == 4'hf;
-  assign _2 = index + 1'h1;
-  assign _6 = access[11:2] - 7'h5a;
-  assign _11 = access[20:12] & { access[45:44], access[44], access[44], access[44], access[44], access[44], access[44], access[44] };
-  assign _12 = ~{ access[45:44], access[44], access[44], access[44], access[44], access[44], access[44], access[44] };
-  assign _17 = ~_16;
-  assign _19 = ~moved[8];
-  assign _22 = (is_wanted & access[1]) ? { 1'h0, (_11 | (moved & _12)) } : { _21[8], _21 };
+
+  wire _1 = index == 4'hf;
+  wire [4:0] _2 = index + 1'h1;
+  wire [10:0] _6 = access[11:2] - 7'h5a;
+  wire [8:0] _11 = access[20:12] & { access[45:44], access[44], access[44], access[44], access[44], access[44], access[44], access[44] };
+  wire [8:0] _12 = ~{ access[45:44], access[44], access[44], access[44], access[44], access[44], access[44], access[44] };
+  wire [9:0] _22 = (is_wanted & access[1]) ? { 1'h0, (_11 | (moved & _12)) } : { _21[8], _21 };
   always @(posedge clk)
     stored <= is_filled ? words_read_data : reset_word;
   always @(posedge clk)
@@ -2846,12 +2521,12 @@ module hopcell_rbf__bank_centre_level_bank(clk, start, access, value, is_address
     wanted_index <= _6;
   hopcell_rbf__ram_words_3 words_inst (
     .clk(clk),
-    .read_addr(index),
-    .read_data(words_read_data),
     .rst(rst),
+    .write_en(stages[2]),
     .write_addr(write_index),
     .write_data(value),
-    .write_en(stages[2])
+    .read_addr(index),
+    .read_data(words_read_data)
   );
   always @(posedge clk) begin
     if (start) begin
@@ -2932,20 +2607,24 @@ module hopcell_rbf__bank_centre_level_bank(clk, start, access, value, is_address
       default: ;
     endcase
   end
-  assign words_read_addr = index;
-  assign words_write_en = stages[2];
-  assign words_write_addr = write_index;
-  assign words_write_data = value;
-  assign access_active = access[0];
-  assign access_write = access[1];
-  assign access_index = access[11:2];
-  assign access_data = access[43:12];
-  assign access_strobe = access[47:44];
-  assign _15 = moved[8];
   assign _16 = moved[8];
-  assign _20 = moved;
-  assign _18 = 1'h0;
+  wire [8:0] _20 = moved;
   assign _21 = _20;
+
+  // Other names of the signals above, for waveforms.
+  wire _15 = moved[8];
+  wire _17 = ~_16;
+  wire _18 = 1'h0;
+  wire _19 = ~moved[8];
+  wire access_active = access[0];
+  wire [31:0] access_data = access[43:12];
+  wire [9:0] access_index = access[11:2];
+  wire [3:0] access_strobe = access[47:44];
+  wire access_write = access[1];
+  wire [3:0] words_read_addr = index;
+  wire [3:0] words_write_addr = write_index;
+  wire signed [8:0] words_write_data = value;
+  wire words_write_en = stages[2];
 endmodule
 
 /// Gives its words in turn, one a clock from BANK_LATENCY after start, and holds the last.
@@ -2953,30 +2632,18 @@ endmodule
 /// The words are codes after reset, and registers from first_index to a host. is_addressed
 /// is high with the word that access names. If there is a direction, each word first moves by
 /// gain times the direction that it was given in the pass before, shifted left by shift.
-module hopcell_rbf__bank_sharpness_bank(clk, start, access, value, is_addressed, rst);
+module hopcell_rbf__bank_sharpness_bank (
+  input  wire clk,
+  input  wire rst,
+  input  wire start,
+  input  wire [47:0] access,
+  output reg  [15:0] value,
+  output reg  is_addressed
+);
   reg start_of_time; initial start_of_time = 0;
-  input clk;
-  input start;
-  input [47:0] access;
-  output [15:0] value;
-  reg [15:0] value; initial value = 16'h0000;
-  output is_addressed;
-  reg is_addressed; initial is_addressed = 1'h0;
-  input rst;
-  wire _1;
-  wire [15:0] _11;
-  wire [15:0] _12;
-  wire _15;
-  wire _16;
-  wire [15:0] _17;
+  initial value = 16'h0000;
+  initial is_addressed = 1'h0;
   wire [15:0] _18;
-  wire [1:0] _2;
-  wire [10:0] _6;
-  wire access_active;
-  wire [31:0] access_data;
-  wire [9:0] access_index;
-  wire [3:0] access_strobe;
-  wire access_write;
   reg index; initial index = 1'h0;
   reg is_filled; initial is_filled = 1'h0;
   reg is_wanted; initial is_wanted = 1'h0;
@@ -2987,19 +2654,16 @@ module hopcell_rbf__bank_sharpness_bank(clk, start, access, value, is_addressed,
   reg [2:0] stages; initial stages = 3'h0;
   reg [15:0] stored; initial stored = 16'h0000;
   reg signed [10:0] wanted_index; initial wanted_index = 11'h000;
-  wire words_read_addr;
   wire [15:0] words_read_data;
-  wire words_write_addr;
-  wire [15:0] words_write_data;
-  wire words_write_en;
   reg write_index; initial write_index = 1'h0;
   reg write_index_stage1; initial write_index_stage1 = 1'h0;
   reg write_index_stage2; initial write_index_stage2 = 1'h0;
-  assign _1 = !index;
-  assign _2 = index + 1'h1;
-  assign _6 = access[11:2] - 7'h6a;
-  assign _11 = access[27:12] & { access[45], access[45], access[45], access[45], access[45], access[45], access[45], access[45:44], access[44], access[44], access[44], access[44], access[44], access[44], access[44] };
-  assign _12 = ~{ access[45], access[45], access[45], access[45], access[45], access[45], access[45], access[45:44], access[44], access[44], access[44], access[44], access[44], access[44], access[44] };
+
+  wire _1 = !index;
+  wire [1:0] _2 = index + 1'h1;
+  wire [10:0] _6 = access[11:2] - 7'h6a;
+  wire [15:0] _11 = access[27:12] & { access[45], access[45], access[45], access[45], access[45], access[45], access[45], access[45:44], access[44], access[44], access[44], access[44], access[44], access[44], access[44] };
+  wire [15:0] _12 = ~{ access[45], access[45], access[45], access[45], access[45], access[45], access[45], access[45:44], access[44], access[44], access[44], access[44], access[44], access[44], access[44] };
   always @(posedge clk)
     stored <= is_filled ? words_read_data : reset_word;
   always @(posedge clk)
@@ -3014,12 +2678,12 @@ module hopcell_rbf__bank_sharpness_bank(clk, start, access, value, is_addressed,
     wanted_index <= _6;
   hopcell_rbf__ram_words_4 words_inst (
     .clk(clk),
-    .read_addr(index),
-    .read_data(words_read_data),
     .rst(rst),
+    .write_en(stages[2]),
     .write_addr(write_index),
     .write_data(value),
-    .write_en(stages[2])
+    .read_addr(index),
+    .read_data(words_read_data)
   );
   always @(posedge clk) begin
     if (start) begin
@@ -3071,19 +2735,21 @@ module hopcell_rbf__bank_sharpness_bank(clk, start, access, value, is_addressed,
       default: ;
     endcase
   end
-  assign words_read_addr = index;
-  assign words_write_en = stages[2];
-  assign words_write_addr = write_index;
-  assign words_write_data = value;
-  assign access_active = access[0];
-  assign access_write = access[1];
-  assign access_index = access[11:2];
-  assign access_data = access[43:12];
-  assign access_strobe = access[47:44];
-  assign _15 = 1'h0;
-  assign _16 = 1'h1;
-  assign _17 = moved;
+  wire [15:0] _17 = moved;
   assign _18 = _17;
+
+  // Other names of the signals above, for waveforms.
+  wire _15 = 1'h0;
+  wire _16 = 1'h1;
+  wire access_active = access[0];
+  wire [31:0] access_data = access[43:12];
+  wire [9:0] access_index = access[11:2];
+  wire [3:0] access_strobe = access[47:44];
+  wire access_write = access[1];
+  wire words_read_addr = index;
+  wire words_write_addr = write_index;
+  wire [15:0] words_write_data = value;
+  wire words_write_en = stages[2];
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -3097,19 +2763,16 @@ endmodule
 ///
 /// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
 /// read.en, since EnableInserter does not reach into an instance.
-module hopcell_rbf__ram_words_4(clk, write_en, write_addr, write_data, read_addr, read_data, rst);
-  input clk;
-  input write_en;
-  input write_addr;
-  input [15:0] write_data;
-  input read_addr;
-  output [15:0] read_data;
-  input rst;
-  wire words_read_addr;
-  wire [15:0] words_read_data;
-  wire words_write_addr;
-  wire [15:0] words_write_data;
-  wire words_write_en;
+module hopcell_rbf__ram_words_4 (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire write_addr,
+  input  wire [15:0] write_data,
+  input  wire read_addr,
+  output wire [15:0] read_data
+);
+
   (* no_rw_check = 1 *)
   (* ram_style = "auto" *)
   (* ramstyle = "no_rw_check" *)
@@ -3124,11 +2787,13 @@ module hopcell_rbf__ram_words_4(clk, write_en, write_addr, write_data, read_addr
       words[write_addr] <= write_data;
   end
   assign read_data = words[read_addr];
-  assign words_write_en = write_en;
-  assign words_write_addr = write_addr;
-  assign words_write_data = write_data;
-  assign words_read_addr = read_addr;
-  assign words_read_data = read_data;
+
+  // Other names of the signals above, for waveforms.
+  wire words_read_addr = read_addr;
+  wire [15:0] words_read_data = read_data;
+  wire words_write_addr = write_addr;
+  wire [15:0] words_write_data = write_data;
+  wire words_write_en = write_en;
 endmodule
 
 /// Gives its words in turn, one a clock from BANK_LATENCY after start, and holds the last.
@@ -3136,30 +2801,18 @@ endmodule
 /// The words are codes after reset, and registers from first_index to a host. is_addressed
 /// is high with the word that access names. If there is a direction, each word first moves by
 /// gain times the direction that it was given in the pass before, shifted left by shift.
-module hopcell_rbf__bank_jitter_floor_bank(clk, start, access, value, is_addressed, rst);
+module hopcell_rbf__bank_jitter_floor_bank (
+  input  wire clk,
+  input  wire rst,
+  input  wire start,
+  input  wire [47:0] access,
+  output reg  [31:0] value,
+  output reg  is_addressed
+);
   reg start_of_time; initial start_of_time = 0;
-  input clk;
-  input start;
-  input [47:0] access;
-  output [31:0] value;
-  reg [31:0] value; initial value = 32'd0;
-  output is_addressed;
-  reg is_addressed; initial is_addressed = 1'h0;
-  input rst;
-  wire _1;
-  wire [31:0] _11;
-  wire [31:0] _12;
-  wire _15;
-  wire _16;
-  wire [31:0] _17;
+  initial value = 32'd0;
+  initial is_addressed = 1'h0;
   wire [31:0] _18;
-  wire [1:0] _2;
-  wire [10:0] _6;
-  wire access_active;
-  wire [31:0] access_data;
-  wire [9:0] access_index;
-  wire [3:0] access_strobe;
-  wire access_write;
   reg index; initial index = 1'h0;
   reg is_filled; initial is_filled = 1'h0;
   reg is_wanted; initial is_wanted = 1'h0;
@@ -3170,19 +2823,16 @@ module hopcell_rbf__bank_jitter_floor_bank(clk, start, access, value, is_address
   reg [2:0] stages; initial stages = 3'h0;
   reg [31:0] stored; initial stored = 32'd0;
   reg signed [10:0] wanted_index; initial wanted_index = 11'h000;
-  wire words_read_addr;
   wire [31:0] words_read_data;
-  wire words_write_addr;
-  wire [31:0] words_write_data;
-  wire words_write_en;
   reg write_index; initial write_index = 1'h0;
   reg write_index_stage1; initial write_index_stage1 = 1'h0;
   reg write_index_stage2; initial write_index_stage2 = 1'h0;
-  assign _1 = !index;
-  assign _2 = index + 1'h1;
-  assign _6 = access[11:2] - 7'h6b;
-  assign _11 = access[43:12] & { access[47], access[47], access[47], access[47], access[47], access[47], access[47], access[47:46], access[46], access[46], access[46], access[46], access[46], access[46], access[46:45], access[45], access[45], access[45], access[45], access[45], access[45], access[45:44], access[44], access[44], access[44], access[44], access[44], access[44], access[44] };
-  assign _12 = ~{ access[47], access[47], access[47], access[47], access[47], access[47], access[47], access[47:46], access[46], access[46], access[46], access[46], access[46], access[46], access[46:45], access[45], access[45], access[45], access[45], access[45], access[45], access[45:44], access[44], access[44], access[44], access[44], access[44], access[44], access[44] };
+
+  wire _1 = !index;
+  wire [1:0] _2 = index + 1'h1;
+  wire [10:0] _6 = access[11:2] - 7'h6b;
+  wire [31:0] _11 = access[43:12] & { access[47], access[47], access[47], access[47], access[47], access[47], access[47], access[47:46], access[46], access[46], access[46], access[46], access[46], access[46], access[46:45], access[45], access[45], access[45], access[45], access[45], access[45], access[45:44], access[44], access[44], access[44], access[44], access[44], access[44], access[44] };
+  wire [31:0] _12 = ~{ access[47], access[47], access[47], access[47], access[47], access[47], access[47], access[47:46], access[46], access[46], access[46], access[46], access[46], access[46], access[46:45], access[45], access[45], access[45], access[45], access[45], access[45], access[45:44], access[44], access[44], access[44], access[44], access[44], access[44], access[44] };
   always @(posedge clk)
     stored <= is_filled ? words_read_data : reset_word;
   always @(posedge clk)
@@ -3197,12 +2847,12 @@ module hopcell_rbf__bank_jitter_floor_bank(clk, start, access, value, is_address
     wanted_index <= _6;
   hopcell_rbf__ram_words_5 words_inst (
     .clk(clk),
-    .read_addr(index),
-    .read_data(words_read_data),
     .rst(rst),
+    .write_en(stages[2]),
     .write_addr(write_index),
     .write_data(value),
-    .write_en(stages[2])
+    .read_addr(index),
+    .read_data(words_read_data)
   );
   always @(posedge clk) begin
     if (start) begin
@@ -3254,19 +2904,21 @@ module hopcell_rbf__bank_jitter_floor_bank(clk, start, access, value, is_address
       default: ;
     endcase
   end
-  assign words_read_addr = index;
-  assign words_write_en = stages[2];
-  assign words_write_addr = write_index;
-  assign words_write_data = value;
-  assign access_active = access[0];
-  assign access_write = access[1];
-  assign access_index = access[11:2];
-  assign access_data = access[43:12];
-  assign access_strobe = access[47:44];
-  assign _15 = 1'h0;
-  assign _16 = 1'h1;
-  assign _17 = moved;
+  wire [31:0] _17 = moved;
   assign _18 = _17;
+
+  // Other names of the signals above, for waveforms.
+  wire _15 = 1'h0;
+  wire _16 = 1'h1;
+  wire access_active = access[0];
+  wire [31:0] access_data = access[43:12];
+  wire [9:0] access_index = access[11:2];
+  wire [3:0] access_strobe = access[47:44];
+  wire access_write = access[1];
+  wire words_read_addr = index;
+  wire words_write_addr = write_index;
+  wire [31:0] words_write_data = value;
+  wire words_write_en = stages[2];
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -3280,19 +2932,16 @@ endmodule
 ///
 /// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
 /// read.en, since EnableInserter does not reach into an instance.
-module hopcell_rbf__ram_words_5(clk, write_en, write_addr, write_data, read_addr, read_data, rst);
-  input clk;
-  input write_en;
-  input write_addr;
-  input [31:0] write_data;
-  input read_addr;
-  output [31:0] read_data;
-  input rst;
-  wire words_read_addr;
-  wire [31:0] words_read_data;
-  wire words_write_addr;
-  wire [31:0] words_write_data;
-  wire words_write_en;
+module hopcell_rbf__ram_words_5 (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire write_addr,
+  input  wire [31:0] write_data,
+  input  wire read_addr,
+  output wire [31:0] read_data
+);
+
   (* no_rw_check = 1 *)
   (* ram_style = "auto" *)
   (* ramstyle = "no_rw_check" *)
@@ -3307,11 +2956,13 @@ module hopcell_rbf__ram_words_5(clk, write_en, write_addr, write_data, read_addr
       words[write_addr] <= write_data;
   end
   assign read_data = words[read_addr];
-  assign words_write_en = write_en;
-  assign words_write_addr = write_addr;
-  assign words_write_data = write_data;
-  assign words_read_addr = read_addr;
-  assign words_read_data = read_data;
+
+  // Other names of the signals above, for waveforms.
+  wire words_read_addr = read_addr;
+  wire [31:0] words_read_data = read_data;
+  wire words_write_addr = write_addr;
+  wire [31:0] words_write_data = write_data;
+  wire words_write_en = write_en;
 endmodule
 
 /// Turns jitter and gaps into gates, at the times that Timetable sets by clock.
@@ -3319,101 +2970,65 @@ endmodule
 /// Each array has an item for the newest reply's gap and one for the level's. centres and
 /// weights bring one unit a clock. In a core that adapts, directions follows each weight with
 /// its unit's activation times the position.
-module hopcell_rbf__units(clk, clock, jitter, jitter_floor, sharpness, gaps_0, gaps_1, centres_0,
-    centres_1, weights_0, weights_1, gates_0, gates_1, rst);
-  input clk;
-  input [7:0] clock;
-  input [31:0] jitter;
-  input [31:0] jitter_floor;
-  input [15:0] sharpness;
-  input signed [32:0] gaps_0;
-  input signed [32:0] gaps_1;
-  input signed [8:0] centres_0;
-  input signed [8:0] centres_1;
-  input signed [17:0] weights_0;
-  input signed [17:0] weights_1;
-  output signed [17:0] gates_0;
-  reg signed [17:0] gates_0; initial gates_0 = 18'h00000;
-  output signed [17:0] gates_1;
-  reg signed [17:0] gates_1; initial gates_1 = 18'h00000;
-  input rst;
-  wire [32:0] _1;
+module hopcell_rbf__units (
+  input  wire clk,
+  input  wire rst,
+  input  wire [7:0] clock,
+  input  wire [31:0] jitter,
+  input  wire [31:0] jitter_floor,
+  input  wire [15:0] sharpness,
+  input  wire signed [32:0] gaps_0,
+  input  wire signed [32:0] gaps_1,
+  input  wire signed [8:0] centres_0,
+  input  wire signed [8:0] centres_1,
+  input  wire signed [17:0] weights_0,
+  input  wire signed [17:0] weights_1,
+  output reg  signed [17:0] gates_0,
+  output reg  signed [17:0] gates_1
+);
+  initial gates_0 = 18'h00000;
+  initial gates_1 = 18'h00000;
   wire [23:0] _11;
-  wire [23:0] _12;
-  wire _17;
   wire [23:0] _18;
-  wire [17:0] _19;
-  wire [9:0] _2;
   wire [23:0] _20;
-  wire [23:0] _21;
-  wire _26;
   wire [23:0] _27;
-  wire [17:0] _28;
   wire _29;
-  wire [9:0] _3;
   wire [17:0] _30;
-  wire [20:0] _4;
   wire [16:0] _5;
-  wire [16:0] _6;
-  wire _8;
   wire [16:0] _9;
   reg [9:0] argument; initial argument = 10'h000;
   reg dividing; initial dividing = 1'h0;
   reg [32:0] floored_jitter; initial floored_jitter = 33'h000000000;
-  wire [9:0] gaussian_argument;
-  wire [14:0] gaussian_value;
   reg is_first_unit; initial is_first_unit = 1'h0;
   reg is_unit; initial is_unit = 1'h0;
-  wire level_divider_dividing;
-  wire [32:0] level_divider_floored_jitter;
-  wire signed [32:0] level_divider_gap;
-  wire level_divider_load;
   wire signed [8:0] level_divider_position;
-  wire signed [17:0] level_gate;
-  wire [14:0] level_gate_sum_a;
-  wire signed [17:0] level_gate_sum_b;
-  wire level_gate_sum_first;
   wire signed [36:0] level_gate_sum_total;
-  wire level_gate_sum_valid;
   reg signed [9:0] level_offset; initial level_offset = 10'h000;
-  wire signed [9:0] level_square_a;
-  wire signed [9:0] level_square_b;
   wire signed [19:0] level_square_product;
   reg load_dividers; initial load_dividers = 1'h0;
-  wire newest_divider_dividing;
-  wire [32:0] newest_divider_floored_jitter;
-  wire signed [32:0] newest_divider_gap;
-  wire newest_divider_load;
   wire signed [8:0] newest_divider_position;
-  wire signed [17:0] newest_gate;
   wire [14:0] newest_gate_sum_a;
-  wire signed [17:0] newest_gate_sum_b;
-  wire newest_gate_sum_first;
   wire signed [36:0] newest_gate_sum_total;
-  wire newest_gate_sum_valid;
   reg signed [9:0] newest_offset; initial newest_offset = 10'h000;
-  wire signed [9:0] newest_square_a;
-  wire signed [9:0] newest_square_b;
   wire signed [19:0] newest_square_product;
   reg [16:0] rounded_argument; initial rounded_argument = 17'h00000;
   reg signed [23:0] rounded_level_gate; initial rounded_level_gate = 24'h000000;
   reg signed [23:0] rounded_newest_gate; initial rounded_newest_gate = 24'h000000;
-  wire [16:0] sharpen_a;
-  wire [15:0] sharpen_b;
   wire [32:0] sharpen_product;
   reg [20:0] squared_distance; initial squared_distance = 21'h000000;
-  assign _1 = jitter + jitter_floor;
-  assign _2 = $signed(newest_divider_position) - $signed(centres_0);
-  assign _3 = $signed(level_divider_position) - $signed(centres_1);
-  assign _4 = newest_square_product + level_square_product;
-  assign _6 = sharpen_product[32:17] + _5[0];
-  assign _12 = $signed(newest_gate_sum_total[36:14]) + $signed({ 1'h0, _11[0] });
-  assign _17 = ~rounded_newest_gate[23];
-  assign _19 = ((|rounded_newest_gate[23:17]) & ~(&rounded_newest_gate[23:17])) ? { rounded_newest_gate[23], _17, _17, _17, _17, _17, _17, _17, _17, _17, _17, _17, _17, _17, _17, _17, _17, _17 } : _18[17:0];
-  assign _21 = $signed(level_gate_sum_total[36:14]) + $signed({ 1'h0, _20[0] });
-  assign _26 = ~rounded_level_gate[23];
-  assign _28 = ((|rounded_level_gate[23:17]) & ~(&rounded_level_gate[23:17])) ? { rounded_level_gate[23], _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26 } : _27[17:0];
-  assign sharpen_a = _29 ? 17'h1ffff : _30[16:0];
+
+  wire [32:0] _1 = jitter + jitter_floor;
+  wire [9:0] _2 = $signed(newest_divider_position) - $signed(centres_0);
+  wire [9:0] _3 = $signed(level_divider_position) - $signed(centres_1);
+  wire [20:0] _4 = newest_square_product + level_square_product;
+  wire [16:0] _6 = sharpen_product[32:17] + _5[0];
+  wire [23:0] _12 = $signed(newest_gate_sum_total[36:14]) + $signed({ 1'h0, _11[0] });
+  wire _17 = ~rounded_newest_gate[23];
+  wire [17:0] _19 = ((|rounded_newest_gate[23:17]) & ~(&rounded_newest_gate[23:17])) ? { rounded_newest_gate[23], _17, _17, _17, _17, _17, _17, _17, _17, _17, _17, _17, _17, _17, _17, _17, _17, _17 } : _18[17:0];
+  wire [23:0] _21 = $signed(level_gate_sum_total[36:14]) + $signed({ 1'h0, _20[0] });
+  wire _26 = ~rounded_level_gate[23];
+  wire [17:0] _28 = ((|rounded_level_gate[23:17]) & ~(&rounded_level_gate[23:17])) ? { rounded_level_gate[23], _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26, _26 } : _27[17:0];
+  wire [16:0] sharpen_a = _29 ? 17'h1ffff : _30[16:0];
   always @(posedge clk)
     floored_jitter <= _1;
   always @(posedge clk)
@@ -3435,67 +3050,67 @@ module hopcell_rbf__units(clk, clock, jitter, jitter_floor, sharpness, gaps_0, g
   always @(posedge clk)
     gates_1 <= _28;
   hopcell_rbf__gaussian gaussian (
-    .argument(argument),
     .clk(clk),
     .rst(rst),
+    .argument(argument),
     .value(newest_gate_sum_a)
   );
   hopcell_rbf__position_divider level_divider (
     .clk(clk),
-    .dividing(dividing),
-    .floored_jitter(floored_jitter),
+    .rst(rst),
     .gap(gaps_1),
+    .floored_jitter(floored_jitter),
     .load(load_dividers),
-    .position(level_divider_position),
-    .rst(rst)
+    .dividing(dividing),
+    .position(level_divider_position)
   );
   hopcell_rbf__multiply_accumulate_newest_gate_sum level_gate_sum (
+    .clk(clk),
+    .rst(rst),
     .a(newest_gate_sum_a),
     .b(weights_1),
-    .clk(clk),
+    .valid(is_unit),
     .first(is_first_unit),
-    .rst(rst),
-    .total(level_gate_sum_total),
-    .valid(is_unit)
+    .total(level_gate_sum_total)
   );
   hopcell_rbf__multiplier_newest_square level_square (
+    .clk(clk),
+    .rst(rst),
     .a(level_offset),
     .b(level_offset),
-    .clk(clk),
-    .product(level_square_product),
-    .rst(rst)
+    .product(level_square_product)
   );
   hopcell_rbf__position_divider newest_divider (
     .clk(clk),
-    .dividing(dividing),
-    .floored_jitter(floored_jitter),
+    .rst(rst),
     .gap(gaps_0),
+    .floored_jitter(floored_jitter),
     .load(load_dividers),
-    .position(newest_divider_position),
-    .rst(rst)
+    .dividing(dividing),
+    .position(newest_divider_position)
   );
   hopcell_rbf__multiply_accumulate_newest_gate_sum newest_gate_sum (
+    .clk(clk),
+    .rst(rst),
     .a(newest_gate_sum_a),
     .b(weights_0),
-    .clk(clk),
+    .valid(is_unit),
     .first(is_first_unit),
-    .rst(rst),
-    .total(newest_gate_sum_total),
-    .valid(is_unit)
+    .total(newest_gate_sum_total)
   );
   hopcell_rbf__multiplier_newest_square newest_square (
+    .clk(clk),
+    .rst(rst),
     .a(newest_offset),
     .b(newest_offset),
-    .clk(clk),
-    .product(newest_square_product),
-    .rst(rst)
+    .product(newest_square_product)
   );
   hopcell_rbf__multiplier_sharpen sharpen (
+    .clk(clk),
+    .rst(rst),
     .a(sharpen_a),
     .b(sharpness),
-    .clk(clk),
-    .product(sharpen_product),
-    .rst(rst)
+    .product(sharpen_product)
   );
   always @(posedge clk) begin
     load_dividers <= 1'h0;
@@ -3575,33 +3190,8 @@ module hopcell_rbf__units(clk, clock, jitter, jitter_floor, sharpness, gaps_0, g
       default: ;
     endcase
   end
-  assign newest_gate = gates_0;
-  assign level_gate = gates_1;
-  assign newest_divider_gap = gaps_0;
-  assign newest_divider_floored_jitter = floored_jitter;
-  assign newest_divider_load = load_dividers;
-  assign newest_divider_dividing = dividing;
-  assign level_divider_gap = gaps_1;
-  assign level_divider_floored_jitter = floored_jitter;
-  assign level_divider_load = load_dividers;
-  assign level_divider_dividing = dividing;
-  assign newest_square_a = newest_offset;
-  assign newest_square_b = newest_offset;
-  assign level_square_a = level_offset;
-  assign level_square_b = level_offset;
-  assign sharpen_b = sharpness;
-  assign gaussian_argument = argument;
-  assign gaussian_value = newest_gate_sum_a;
-  assign newest_gate_sum_b = weights_0;
-  assign newest_gate_sum_first = is_first_unit;
-  assign newest_gate_sum_valid = is_unit;
-  assign level_gate_sum_a = newest_gate_sum_a;
-  assign level_gate_sum_b = weights_1;
-  assign level_gate_sum_first = is_first_unit;
-  assign level_gate_sum_valid = is_unit;
   assign _5[16:1] = 16'h0000;
   assign _5[0] = sharpen_product[16];
-  assign _8 = 1'h1;
   assign _9 = rounded_argument;
   assign _11[23:1] = 23'h000000;
   assign _11[0] = newest_gate_sum_total[13];
@@ -3611,36 +3201,59 @@ module hopcell_rbf__units(clk, clock, jitter, jitter_floor, sharpness, gaps_0, g
   assign _27 = rounded_level_gate;
   assign _29 = squared_distance[20];
   assign _30 = squared_distance[20:3];
+
+  // Other names of the signals above, for waveforms.
+  wire _8 = 1'h1;
+  wire [9:0] gaussian_argument = argument;
+  wire [14:0] gaussian_value = newest_gate_sum_a;
+  wire level_divider_dividing = dividing;
+  wire [32:0] level_divider_floored_jitter = floored_jitter;
+  wire signed [32:0] level_divider_gap = gaps_1;
+  wire level_divider_load = load_dividers;
+  wire signed [17:0] level_gate = gates_1;
+  wire [14:0] level_gate_sum_a = newest_gate_sum_a;
+  wire signed [17:0] level_gate_sum_b = weights_1;
+  wire level_gate_sum_first = is_first_unit;
+  wire level_gate_sum_valid = is_unit;
+  wire signed [9:0] level_square_a = level_offset;
+  wire signed [9:0] level_square_b = level_offset;
+  wire newest_divider_dividing = dividing;
+  wire [32:0] newest_divider_floored_jitter = floored_jitter;
+  wire signed [32:0] newest_divider_gap = gaps_0;
+  wire newest_divider_load = load_dividers;
+  wire signed [17:0] newest_gate = gates_0;
+  wire signed [17:0] newest_gate_sum_b = weights_0;
+  wire newest_gate_sum_first = is_first_unit;
+  wire newest_gate_sum_valid = is_unit;
+  wire signed [9:0] newest_square_a = newest_offset;
+  wire signed [9:0] newest_square_b = newest_offset;
+  wire [15:0] sharpen_b = sharpness;
 endmodule
 
 /// A gap over the units' reach, by restoring division, cut towards zero and kept inside plus-minus sign1.
 ///
 /// After load, dividing must be high for DIVISION_STEPS clocks. position follows two
 /// clocks later.
-module hopcell_rbf__position_divider(clk, gap, floored_jitter, load, dividing, position, rst);
-  input clk;
-  input signed [32:0] gap;
-  input [32:0] floored_jitter;
-  input load;
-  input dividing;
-  output signed [8:0] position;
-  reg signed [8:0] position; initial position = 9'h000;
-  input rst;
-  wire _1;
-  wire [33:0] _2;
-  wire [33:0] _3;
-  wire [37:0] _4;
+module hopcell_rbf__position_divider (
+  input  wire clk,
+  input  wire rst,
+  input  wire signed [32:0] gap,
+  input  wire [32:0] floored_jitter,
+  input  wire load,
+  input  wire dividing,
+  output reg  signed [8:0] position
+);
+  initial position = 9'h000;
   wire [38:0] _6;
-  wire [8:0] _9;
   reg [7:0] magnitude; initial magnitude = 8'h00;
   reg [8:0] quotient; initial quotient = 9'h000;
   reg [36:0] remainder; initial remainder = 37'h0000000000;
-  wire signed [8:0] with_sign;
-  assign _1 = $signed(gap) >= $signed(1'h0);
-  assign _2 = - $signed(gap);
-  assign _3 = _1 ? { gap[32], gap } : _2;
-  assign _4 = remainder - { floored_jitter, 3'h0 };
-  assign _9 = - magnitude;
+
+  wire _1 = $signed(gap) >= $signed(1'h0);
+  wire [33:0] _2 = - $signed(gap);
+  wire [33:0] _3 = _1 ? { gap[32], gap } : _2;
+  wire [37:0] _4 = remainder - { floored_jitter, 3'h0 };
+  wire [8:0] _9 = - magnitude;
   always @(posedge clk)
     magnitude <= quotient[8] ? 8'hff : quotient[7:0];
   always @(posedge clk)
@@ -3658,37 +3271,41 @@ module hopcell_rbf__position_divider(clk, gap, floored_jitter, load, dividing, p
       quotient <= { quotient[7:0], ~_4[37] };
     end
   end
-  assign with_sign = position;
   assign _6 = { (_4[37] ? { 1'h0, remainder } : _4), 1'h0 };
+
+  // Other names of the signals above, for waveforms.
+  wire signed [8:0] with_sign = position;
 endmodule
 
 /// value is table.codes[argument], latency clocks later, at one look-up per clock.
 ///
 /// The pipeline has no reset; wrap it in EnableInserter to stall it. A table of 1,024 entries of
 /// up to 18 bits fills one block RAM.
-module hopcell_rbf__gaussian(clk, argument, value, rst);
-  input clk;
-  input [9:0] argument;
-  output [14:0] value;
-  reg [14:0] value; initial value = 15'h0000;
-  input rst;
-  wire [14:0] activation;
-  wire [9:0] table_read_addr;
+module hopcell_rbf__gaussian (
+  input  wire clk,
+  input  wire rst,
+  input  wire [9:0] argument,
+  output reg  [14:0] value
+);
+  initial value = 15'h0000;
   wire [14:0] table_read_data;
+
   always @(posedge clk)
     value <= table_read_data;
   hopcell_rbf__ram_table table_ (
     .clk(clk),
-    .read_addr(argument),
-    .read_data(table_read_data),
-    .read_en(1'h1),
     .rst(rst),
+    .write_en(1'h0),
     .write_addr(10'h000),
     .write_data(15'h0000),
-    .write_en(1'h0)
+    .read_en(1'h1),
+    .read_addr(argument),
+    .read_data(table_read_data)
   );
-  assign activation = value;
-  assign table_read_addr = argument;
+
+  // Other names of the signals above, for waveforms.
+  wire [14:0] activation = value;
+  wire [9:0] table_read_addr = argument;
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -3702,22 +3319,18 @@ endmodule
 ///
 /// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
 /// read.en, since EnableInserter does not reach into an instance.
-module hopcell_rbf__ram_table(clk, write_en, write_addr, write_data, read_en, read_addr, read_data,
-    rst);
-  input clk;
-  input write_en;
-  input [9:0] write_addr;
-  input [14:0] write_data;
-  input read_en;
-  input [9:0] read_addr;
-  output [14:0] read_data;
-  input rst;
-  wire [9:0] words_read_addr;
-  wire [14:0] words_read_data;
-  wire words_read_en;
-  wire [9:0] words_write_addr;
-  wire [14:0] words_write_data;
-  wire words_write_en;
+module hopcell_rbf__ram_table (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [9:0] write_addr,
+  input  wire [14:0] write_data,
+  input  wire read_en,
+  input  wire [9:0] read_addr,
+  output wire [14:0] read_data
+);
+  reg [14:0] read_data_reg;
+
   (* no_rw_check = 1 *)
   (* ram_style = "block" *)
   (* ramstyle = "no_rw_check" *)
@@ -4753,98 +4366,100 @@ module hopcell_rbf__ram_table(clk, write_en, write_addr, write_data, read_en, re
     if (write_en)
       words[write_addr] <= write_data;
   end
-  reg [14:0] read_data_reg;
   always @(posedge clk) begin
     if (read_en) read_data_reg <= words[read_addr];
   end
   assign read_data = read_data_reg;
-  assign words_write_en = write_en;
-  assign words_write_addr = write_addr;
-  assign words_write_data = write_data;
-  assign words_read_addr = read_addr;
-  assign words_read_en = read_en;
-  assign words_read_data = read_data;
+
+  // Other names of the signals above, for waveforms.
+  wire [9:0] words_read_addr = read_addr;
+  wire [14:0] words_read_data = read_data;
+  wire words_read_en = read_en;
+  wire [9:0] words_write_addr = write_addr;
+  wire [14:0] words_write_data = write_data;
+  wire words_write_en = write_en;
 endmodule
 
 /// product is a * b exactly, latency clocks later, at one product per clock.
 ///
 /// The pipeline has no reset; wrap it in EnableInserter to stall it.
-module hopcell_rbf__multiplier_newest_square(clk, a, b, product, rst);
-  input clk;
-  input signed [9:0] a;
-  input signed [9:0] b;
-  output signed [19:0] product;
-  reg signed [19:0] product; initial product = 20'h00000;
-  input rst;
-  wire [19:0] _1;
+module hopcell_rbf__multiplier_newest_square (
+  input  wire clk,
+  input  wire rst,
+  input  wire signed [9:0] a,
+  input  wire signed [9:0] b,
+  output reg  signed [19:0] product
+);
+  initial product = 20'h00000;
   reg signed [9:0] factor_a; initial factor_a = 10'h000;
   reg signed [9:0] factor_b; initial factor_b = 10'h000;
-  wire signed [19:0] product_register;
-  assign _1 = $signed(factor_a) * $signed(factor_b);
+
+  wire [19:0] _1 = $signed(factor_a) * $signed(factor_b);
   always @(posedge clk)
     factor_a <= a;
   always @(posedge clk)
     factor_b <= b;
   always @(posedge clk)
     product <= _1;
-  assign product_register = product;
+
+  // Other names of the signals above, for waveforms.
+  wire signed [19:0] product_register = product;
 endmodule
 
 /// product is a * b exactly, latency clocks later, at one product per clock.
 ///
 /// The pipeline has no reset; wrap it in EnableInserter to stall it.
-module hopcell_rbf__multiplier_sharpen(clk, a, b, product, rst);
-  input clk;
-  input [16:0] a;
-  input [15:0] b;
-  output [32:0] product;
-  reg [32:0] product; initial product = 33'h000000000;
-  input rst;
-  wire [32:0] _1;
+module hopcell_rbf__multiplier_sharpen (
+  input  wire clk,
+  input  wire rst,
+  input  wire [16:0] a,
+  input  wire [15:0] b,
+  output reg  [32:0] product
+);
+  initial product = 33'h000000000;
   reg [16:0] factor_a; initial factor_a = 17'h00000;
   reg [15:0] factor_b; initial factor_b = 16'h0000;
-  wire [32:0] product_register;
-  assign _1 = factor_a * factor_b;
+
+  wire [32:0] _1 = factor_a * factor_b;
   always @(posedge clk)
     factor_a <= a;
   always @(posedge clk)
     factor_b <= b;
   always @(posedge clk)
     product <= _1;
-  assign product_register = product;
+
+  // Other names of the signals above, for waveforms.
+  wire [32:0] product_register = product;
 endmodule
 
 /// Sums up to terms products a * b, one per clock, wide enough never to overflow.
 ///
 /// A term counts in a clock where valid is high, and begins a new sum if first is high too.
 /// total includes it latency clocks later, and holds while valid is low.
-module hopcell_rbf__multiply_accumulate_newest_gate_sum(clk, a, b, valid, first, total, rst);
-  input clk;
-  input [14:0] a;
-  input signed [17:0] b;
-  input valid;
-  input first;
-  output signed [36:0] total;
-  reg signed [36:0] total; initial total = 37'h0000000000;
-  input rst;
-  wire [36:0] _1;
-  wire [37:0] _2;
+module hopcell_rbf__multiply_accumulate_newest_gate_sum (
+  input  wire clk,
+  input  wire rst,
+  input  wire [14:0] a,
+  input  wire signed [17:0] b,
+  input  wire valid,
+  input  wire first,
+  output reg  signed [36:0] total
+);
+  initial total = 37'h0000000000;
   reg [1:0] first_history; initial first_history = 2'h0;
-  wire [14:0] multiplier_a;
-  wire signed [17:0] multiplier_b;
   wire signed [32:0] multiplier_product;
-  wire signed [36:0] sum;
   reg [1:0] valid_history; initial valid_history = 2'h0;
-  assign _1 = first_history[1] ? 37'h0000000000 : total;
-  assign _2 = $signed(_1) + $signed(multiplier_product);
+
+  wire [36:0] _1 = first_history[1] ? 37'h0000000000 : total;
+  wire [37:0] _2 = $signed(_1) + $signed(multiplier_product);
   always @(posedge clk)
     first_history <= { first_history[0], first };
   hopcell_rbf__multiplier multiplier (
+    .clk(clk),
+    .rst(rst),
     .a(a),
     .b(b),
-    .clk(clk),
-    .product(multiplier_product),
-    .rst(rst)
+    .product(multiplier_product)
   );
   always @(posedge clk) begin
     if (valid_history[1]) total <= _2[36:0];
@@ -4853,66 +4468,67 @@ module hopcell_rbf__multiply_accumulate_newest_gate_sum(clk, a, b, valid, first,
     valid_history <= { valid_history[0], valid };
     if (rst) valid_history <= 2'h0;
   end
-  assign sum = total;
-  assign multiplier_a = a;
-  assign multiplier_b = b;
+
+  // Other names of the signals above, for waveforms.
+  wire [14:0] multiplier_a = a;
+  wire signed [17:0] multiplier_b = b;
+  wire signed [36:0] sum = total;
 endmodule
 
 /// product is a * b exactly, latency clocks later, at one product per clock.
 ///
 /// The pipeline has no reset; wrap it in EnableInserter to stall it.
-module hopcell_rbf__multiplier(clk, a, b, product, rst);
-  input clk;
-  input [14:0] a;
-  input signed [17:0] b;
-  output signed [32:0] product;
-  reg signed [32:0] product; initial product = 33'h000000000;
-  input rst;
-  wire [32:0] _1;
+module hopcell_rbf__multiplier (
+  input  wire clk,
+  input  wire rst,
+  input  wire [14:0] a,
+  input  wire signed [17:0] b,
+  output reg  signed [32:0] product
+);
+  initial product = 33'h000000000;
   reg [14:0] factor_a; initial factor_a = 15'h0000;
   reg signed [17:0] factor_b; initial factor_b = 18'h00000;
-  wire signed [32:0] product_register;
-  assign _1 = $signed({ 1'h0, factor_a }) * $signed(factor_b);
+
+  wire [32:0] _1 = $signed({ 1'h0, factor_a }) * $signed(factor_b);
   always @(posedge clk)
     factor_a <= a;
   always @(posedge clk)
     factor_b <= b;
   always @(posedge clk)
     product <= _1;
-  assign product_register = product;
+
+  // Other names of the signals above, for waveforms.
+  wire signed [32:0] product_register = product;
 endmodule
 
 /// Sums up to terms products a * b, one per clock, wide enough never to overflow.
 ///
 /// A term counts in a clock where valid is high, and begins a new sum if first is high too.
 /// total includes it latency clocks later, and holds while valid is low.
-module hopcell_rbf__multiply_accumulate_low_sum(clk, a, b, valid, first, total, rst);
-  input clk;
-  input [16:0] a;
-  input signed [17:0] b;
-  input valid;
-  input first;
-  output signed [40:0] total;
-  reg signed [40:0] total; initial total = 41'h00000000000;
-  input rst;
-  wire [40:0] _1;
-  wire [41:0] _2;
+module hopcell_rbf__multiply_accumulate_low_sum (
+  input  wire clk,
+  input  wire rst,
+  input  wire [16:0] a,
+  input  wire signed [17:0] b,
+  input  wire valid,
+  input  wire first,
+  output reg  signed [40:0] total
+);
+  initial total = 41'h00000000000;
   reg [1:0] first_history; initial first_history = 2'h0;
-  wire [16:0] multiplier_a;
-  wire signed [17:0] multiplier_b;
   wire signed [34:0] multiplier_product;
-  wire signed [40:0] sum;
   reg [1:0] valid_history; initial valid_history = 2'h0;
-  assign _1 = first_history[1] ? 41'h00000000000 : total;
-  assign _2 = $signed(_1) + $signed(multiplier_product);
+
+  wire [40:0] _1 = first_history[1] ? 41'h00000000000 : total;
+  wire [41:0] _2 = $signed(_1) + $signed(multiplier_product);
   always @(posedge clk)
     first_history <= { first_history[0], first };
   hopcell_rbf__multiplier_2 multiplier (
+    .clk(clk),
+    .rst(rst),
     .a(a),
     .b(b),
-    .clk(clk),
-    .product(multiplier_product),
-    .rst(rst)
+    .product(multiplier_product)
   );
   always @(posedge clk) begin
     if (valid_history[1]) total <= _2[40:0];
@@ -4921,66 +4537,67 @@ module hopcell_rbf__multiply_accumulate_low_sum(clk, a, b, valid, first, total, 
     valid_history <= { valid_history[0], valid };
     if (rst) valid_history <= 2'h0;
   end
-  assign sum = total;
-  assign multiplier_a = a;
-  assign multiplier_b = b;
+
+  // Other names of the signals above, for waveforms.
+  wire [16:0] multiplier_a = a;
+  wire signed [17:0] multiplier_b = b;
+  wire signed [40:0] sum = total;
 endmodule
 
 /// product is a * b exactly, latency clocks later, at one product per clock.
 ///
 /// The pipeline has no reset; wrap it in EnableInserter to stall it.
-module hopcell_rbf__multiplier_2(clk, a, b, product, rst);
-  input clk;
-  input [16:0] a;
-  input signed [17:0] b;
-  output signed [34:0] product;
-  reg signed [34:0] product; initial product = 35'h000000000;
-  input rst;
-  wire [34:0] _1;
+module hopcell_rbf__multiplier_2 (
+  input  wire clk,
+  input  wire rst,
+  input  wire [16:0] a,
+  input  wire signed [17:0] b,
+  output reg  signed [34:0] product
+);
+  initial product = 35'h000000000;
   reg [16:0] factor_a; initial factor_a = 17'h00000;
   reg signed [17:0] factor_b; initial factor_b = 18'h00000;
-  wire signed [34:0] product_register;
-  assign _1 = $signed({ 1'h0, factor_a }) * $signed(factor_b);
+
+  wire [34:0] _1 = $signed({ 1'h0, factor_a }) * $signed(factor_b);
   always @(posedge clk)
     factor_a <= a;
   always @(posedge clk)
     factor_b <= b;
   always @(posedge clk)
     product <= _1;
-  assign product_register = product;
+
+  // Other names of the signals above, for waveforms.
+  wire signed [34:0] product_register = product;
 endmodule
 
 /// Sums up to terms products a * b, one per clock, wide enough never to overflow.
 ///
 /// A term counts in a clock where valid is high, and begins a new sum if first is high too.
 /// total includes it latency clocks later, and holds while valid is low.
-module hopcell_rbf__multiply_accumulate_high_sum(clk, a, b, valid, first, total, rst);
-  input clk;
-  input signed [15:0] a;
-  input signed [17:0] b;
-  input valid;
-  input first;
-  output signed [39:0] total;
-  reg signed [39:0] total; initial total = 40'h0000000000;
-  input rst;
-  wire [39:0] _1;
-  wire [40:0] _2;
+module hopcell_rbf__multiply_accumulate_high_sum (
+  input  wire clk,
+  input  wire rst,
+  input  wire signed [15:0] a,
+  input  wire signed [17:0] b,
+  input  wire valid,
+  input  wire first,
+  output reg  signed [39:0] total
+);
+  initial total = 40'h0000000000;
   reg [1:0] first_history; initial first_history = 2'h0;
-  wire signed [15:0] multiplier_a;
-  wire signed [17:0] multiplier_b;
   wire signed [33:0] multiplier_product;
-  wire signed [39:0] sum;
   reg [1:0] valid_history; initial valid_history = 2'h0;
-  assign _1 = first_history[1] ? 40'h0000000000 : total;
-  assign _2 = $signed(_1) + $signed(multiplier_product);
+
+  wire [39:0] _1 = first_history[1] ? 40'h0000000000 : total;
+  wire [40:0] _2 = $signed(_1) + $signed(multiplier_product);
   always @(posedge clk)
     first_history <= { first_history[0], first };
   hopcell_rbf__multiplier_3 multiplier (
+    .clk(clk),
+    .rst(rst),
     .a(a),
     .b(b),
-    .clk(clk),
-    .product(multiplier_product),
-    .rst(rst)
+    .product(multiplier_product)
   );
   always @(posedge clk) begin
     if (valid_history[1]) total <= _2[39:0];
@@ -4989,32 +4606,36 @@ module hopcell_rbf__multiply_accumulate_high_sum(clk, a, b, valid, first, total,
     valid_history <= { valid_history[0], valid };
     if (rst) valid_history <= 2'h0;
   end
-  assign sum = total;
-  assign multiplier_a = a;
-  assign multiplier_b = b;
+
+  // Other names of the signals above, for waveforms.
+  wire signed [15:0] multiplier_a = a;
+  wire signed [17:0] multiplier_b = b;
+  wire signed [39:0] sum = total;
 endmodule
 
 /// product is a * b exactly, latency clocks later, at one product per clock.
 ///
 /// The pipeline has no reset; wrap it in EnableInserter to stall it.
-module hopcell_rbf__multiplier_3(clk, a, b, product, rst);
-  input clk;
-  input signed [15:0] a;
-  input signed [17:0] b;
-  output signed [33:0] product;
-  reg signed [33:0] product; initial product = 34'h000000000;
-  input rst;
-  wire [33:0] _1;
+module hopcell_rbf__multiplier_3 (
+  input  wire clk,
+  input  wire rst,
+  input  wire signed [15:0] a,
+  input  wire signed [17:0] b,
+  output reg  signed [33:0] product
+);
+  initial product = 34'h000000000;
   reg signed [15:0] factor_a; initial factor_a = 16'h0000;
   reg signed [17:0] factor_b; initial factor_b = 18'h00000;
-  wire signed [33:0] product_register;
-  assign _1 = $signed(factor_a) * $signed(factor_b);
+
+  wire [33:0] _1 = $signed(factor_a) * $signed(factor_b);
   always @(posedge clk)
     factor_a <= a;
   always @(posedge clk)
     factor_b <= b;
   always @(posedge clk)
     product <= _1;
-  assign product_register = product;
+
+  // Other names of the signals above, for waveforms.
+  wire signed [33:0] product_register = product;
 endmodule
 /* verilator lint_restore */

@@ -27,72 +27,52 @@
 ///
 /// No valid or ready output is high unless aresetn is. Each tdata is a whole number of
 /// bytes: the bits added at the top are 0 on an output and ignored on an input.
-module hopcell_router(aresetn, s_axis_lookup_tdata, s_axis_lookup_tdest, s_axis_lookup_tvalid,
-    m_axis_hop_tready, s_axis_reward_tdata, s_axis_reward_tdest, s_axis_reward_tid,
-    s_axis_reward_tvalid, m_axis_verdict_tready, s_axis_lookup_tready, m_axis_hop_tdata,
-    m_axis_hop_tuser, m_axis_hop_tvalid, s_axis_reward_tready, m_axis_verdict_tdata,
-    m_axis_verdict_tvalid, aclk);
+module hopcell_router (
+  input  wire aclk,
+  input  wire aresetn,
+  input  wire [7:0] s_axis_lookup_tdata,
+  input  wire [7:0] s_axis_lookup_tdest,
+  input  wire s_axis_lookup_tvalid,
+  output reg  s_axis_lookup_tready,
+  output wire [7:0] m_axis_hop_tdata,
+  output wire [1:0] m_axis_hop_tuser,
+  output reg  m_axis_hop_tvalid,
+  input  wire m_axis_hop_tready,
+  input  wire [23:0] s_axis_reward_tdata,
+  input  wire [7:0] s_axis_reward_tdest,
+  input  wire [1:0] s_axis_reward_tid,
+  input  wire s_axis_reward_tvalid,
+  output reg  s_axis_reward_tready,
+  output wire [7:0] m_axis_verdict_tdata,
+  output reg  m_axis_verdict_tvalid,
+  input  wire m_axis_verdict_tready
+);
   reg start_of_time; initial start_of_time = 0;
-  input aresetn;
-  input [7:0] s_axis_lookup_tdata;
-  input [7:0] s_axis_lookup_tdest;
-  input s_axis_lookup_tvalid;
-  input m_axis_hop_tready;
-  input [23:0] s_axis_reward_tdata;
-  input [7:0] s_axis_reward_tdest;
-  input [1:0] s_axis_reward_tid;
-  input s_axis_reward_tvalid;
-  input m_axis_verdict_tready;
-  output s_axis_lookup_tready;
-  reg s_axis_lookup_tready;
-  output [7:0] m_axis_hop_tdata;
-  output [1:0] m_axis_hop_tuser;
-  output m_axis_hop_tvalid;
-  reg m_axis_hop_tvalid;
-  output s_axis_reward_tready;
-  reg s_axis_reward_tready;
-  output [7:0] m_axis_verdict_tdata;
-  output m_axis_verdict_tvalid;
-  reg m_axis_verdict_tvalid;
-  input aclk;
-  wire clk;
   wire [3:0] core_m_axis_hop_payload;
-  wire [1:0] core_m_axis_hop_payload_data;
-  wire [1:0] core_m_axis_hop_payload_user;
-  wire core_m_axis_hop_ready;
   wire core_m_axis_hop_valid;
   wire [1:0] core_m_axis_verdict_payload;
-  wire [1:0] core_m_axis_verdict_payload_data;
-  wire core_m_axis_verdict_ready;
   wire core_m_axis_verdict_valid;
   wire [11:0] core_s_axis_lookup_payload;
-  wire [3:0] core_s_axis_lookup_payload_data;
-  wire [7:0] core_s_axis_lookup_payload_dest;
   wire core_s_axis_lookup_ready;
-  wire core_s_axis_lookup_valid;
   wire [27:0] core_s_axis_reward_payload;
-  wire [17:0] core_s_axis_reward_payload_data;
-  wire [7:0] core_s_axis_reward_payload_dest;
-  wire [1:0] core_s_axis_reward_payload_id;
   wire core_s_axis_reward_ready;
-  wire core_s_axis_reward_valid;
-  wire rst;
-  assign rst = ~aresetn;
+
+  wire rst = ~aresetn;
   hopcell_router__router core (
     .clk(aclk),
-    .m_axis_hop_payload(core_m_axis_hop_payload),
-    .m_axis_hop_ready(m_axis_hop_tready),
-    .m_axis_hop_valid(core_m_axis_hop_valid),
-    .m_axis_verdict_payload(core_m_axis_verdict_payload),
-    .m_axis_verdict_ready(m_axis_verdict_tready),
-    .m_axis_verdict_valid(core_m_axis_verdict_valid),
     .rst(rst),
     .s_axis_lookup_payload(core_s_axis_lookup_payload),
-    .s_axis_lookup_ready(core_s_axis_lookup_ready),
     .s_axis_lookup_valid(s_axis_lookup_tvalid),
+    .s_axis_lookup_ready(core_s_axis_lookup_ready),
+    .m_axis_hop_payload(core_m_axis_hop_payload),
+    .m_axis_hop_valid(core_m_axis_hop_valid),
+    .m_axis_hop_ready(m_axis_hop_tready),
     .s_axis_reward_payload(core_s_axis_reward_payload),
+    .s_axis_reward_valid(s_axis_reward_tvalid),
     .s_axis_reward_ready(core_s_axis_reward_ready),
-    .s_axis_reward_valid(s_axis_reward_tvalid)
+    .m_axis_verdict_payload(core_m_axis_verdict_payload),
+    .m_axis_verdict_valid(core_m_axis_verdict_valid),
+    .m_axis_verdict_ready(m_axis_verdict_tready)
   );
   always @* begin
     if (start_of_time) begin end
@@ -114,27 +94,29 @@ module hopcell_router(aresetn, s_axis_lookup_tdata, s_axis_lookup_tdest, s_axis_
     m_axis_verdict_tvalid = 1'h0;
     if (aresetn) m_axis_verdict_tvalid = core_m_axis_verdict_valid;
   end
-  assign clk = aclk;
-  assign core_s_axis_lookup_valid = s_axis_lookup_tvalid;
-  assign core_m_axis_hop_ready = m_axis_hop_tready;
-  assign core_s_axis_reward_valid = s_axis_reward_tvalid;
-  assign core_m_axis_verdict_ready = m_axis_verdict_tready;
   assign m_axis_hop_tdata = { 6'h00, core_m_axis_hop_payload[1:0] };
   assign m_axis_hop_tuser = core_m_axis_hop_payload[3:2];
   assign m_axis_verdict_tdata = { 6'h00, core_m_axis_verdict_payload };
-  assign core_s_axis_lookup_payload_data = core_s_axis_lookup_payload[3:0];
-  assign core_s_axis_lookup_payload_dest = core_s_axis_lookup_payload[11:4];
-  assign core_m_axis_hop_payload_data = core_m_axis_hop_payload[1:0];
-  assign core_m_axis_hop_payload_user = core_m_axis_hop_payload[3:2];
-  assign core_s_axis_reward_payload_data = core_s_axis_reward_payload[17:0];
-  assign core_s_axis_reward_payload_dest = core_s_axis_reward_payload[25:18];
-  assign core_s_axis_reward_payload_id = core_s_axis_reward_payload[27:26];
-  assign core_m_axis_verdict_payload_data = core_m_axis_verdict_payload;
   assign core_s_axis_reward_payload[27:26] = s_axis_reward_tid;
   assign core_s_axis_reward_payload[25:18] = s_axis_reward_tdest;
   assign core_s_axis_reward_payload[17:0] = s_axis_reward_tdata[17:0];
   assign core_s_axis_lookup_payload[11:4] = s_axis_lookup_tdest;
   assign core_s_axis_lookup_payload[3:0] = s_axis_lookup_tdata[3:0];
+
+  // Other names of the signals above, for waveforms.
+  wire clk = aclk;
+  wire [1:0] core_m_axis_hop_payload_data = core_m_axis_hop_payload[1:0];
+  wire [1:0] core_m_axis_hop_payload_user = core_m_axis_hop_payload[3:2];
+  wire core_m_axis_hop_ready = m_axis_hop_tready;
+  wire [1:0] core_m_axis_verdict_payload_data = core_m_axis_verdict_payload;
+  wire core_m_axis_verdict_ready = m_axis_verdict_tready;
+  wire [3:0] core_s_axis_lookup_payload_data = core_s_axis_lookup_payload[3:0];
+  wire [7:0] core_s_axis_lookup_payload_dest = core_s_axis_lookup_payload[11:4];
+  wire core_s_axis_lookup_valid = s_axis_lookup_tvalid;
+  wire [17:0] core_s_axis_reward_payload_data = core_s_axis_reward_payload[17:0];
+  wire [7:0] core_s_axis_reward_payload_dest = core_s_axis_reward_payload[25:18];
+  wire [1:0] core_s_axis_reward_payload_id = core_s_axis_reward_payload[27:26];
+  wire core_s_axis_reward_valid = s_axis_reward_tvalid;
 endmodule
 
 /// Answers one look-up a clock, whatever rewards arrive meanwhile.
@@ -151,180 +133,113 @@ endmodule
 ///
 /// s_axis_table: a destination in dest, and the bound of each port in data.
 /// s_axis_key: the key of the hash.
-module hopcell_router__router(clk, s_axis_lookup_payload, s_axis_lookup_valid, m_axis_hop_ready,
-    s_axis_reward_payload, s_axis_reward_valid, m_axis_verdict_ready, s_axis_lookup_ready,
-    m_axis_hop_payload, m_axis_hop_valid, s_axis_reward_ready, m_axis_verdict_payload,
-    m_axis_verdict_valid, rst);
-  input clk;
-  input [11:0] s_axis_lookup_payload;
-  input s_axis_lookup_valid;
-  input m_axis_hop_ready;
-  input [27:0] s_axis_reward_payload;
-  input s_axis_reward_valid;
-  input m_axis_verdict_ready;
-  output s_axis_lookup_ready;
-  output [3:0] m_axis_hop_payload;
-  output m_axis_hop_valid;
-  output s_axis_reward_ready;
-  output [1:0] m_axis_verdict_payload;
-  output m_axis_verdict_valid;
-  input rst;
+module hopcell_router__router (
+  input  wire clk,
+  input  wire rst,
+  input  wire [11:0] s_axis_lookup_payload,
+  input  wire s_axis_lookup_valid,
+  output wire s_axis_lookup_ready,
+  output wire [3:0] m_axis_hop_payload,
+  output wire m_axis_hop_valid,
+  input  wire m_axis_hop_ready,
+  input  wire [27:0] s_axis_reward_payload,
+  input  wire s_axis_reward_valid,
+  output wire s_axis_reward_ready,
+  output wire [1:0] m_axis_verdict_payload,
+  output wire m_axis_verdict_valid,
+  input  wire m_axis_verdict_ready
+);
   wire _1;
-  wire _11;
-  wire _17;
-  wire _24;
-  wire [3:0] _26;
-  wire _6;
   reg [3:0] allowed; initial allowed = 4'h0;
   reg [3:0] allowed_stage1; initial allowed_stage1 = 4'h0;
-  wire hop_valid;
   reg hop_valid_stage1; initial hop_valid_stage1 = 1'h0;
   wire [3:0] hops_i_payload;
-  wire [1:0] hops_i_payload_data;
-  wire [1:0] hops_i_payload_user;
-  wire hops_i_ready;
   reg hops_i_valid; initial hops_i_valid = 1'h0;
-  wire [3:0] hops_o_payload;
-  wire [1:0] hops_o_payload_data;
-  wire [1:0] hops_o_payload_user;
-  wire hops_o_ready;
-  wire hops_o_valid;
-  wire [7:0] learning_address;
   wire learning_clearing;
   wire [27:0] learning_rewards_payload;
-  wire [17:0] learning_rewards_payload_data;
-  wire [7:0] learning_rewards_payload_dest;
-  wire [1:0] learning_rewards_payload_id;
-  wire learning_rewards_ready;
   wire learning_rewards_valid;
-  wire [6:0] learning_summary;
-  wire learning_summary_known;
-  wire [5:0] learning_summary_order;
-  wire [1:0] learning_verdicts_payload;
-  wire [1:0] learning_verdicts_payload_data;
   wire learning_verdicts_ready;
-  wire learning_verdicts_valid;
-  wire learning_write;
-  wire [11:0] lookups_i_payload;
-  wire [3:0] lookups_i_payload_data;
-  wire [7:0] lookups_i_payload_dest;
-  wire lookups_i_ready;
-  wire lookups_i_valid;
   wire [11:0] lookups_o_payload;
-  wire [3:0] lookups_o_payload_data;
-  wire [7:0] lookups_o_payload_dest;
-  wire lookups_o_ready;
   wire lookups_o_valid;
-  wire [1:0] m_axis_hop_payload_data;
-  wire [1:0] m_axis_hop_payload_user;
-  wire [1:0] m_axis_verdict_payload_data;
-  wire [27:0] rewards_i_payload;
-  wire [17:0] rewards_i_payload_data;
-  wire [7:0] rewards_i_payload_dest;
-  wire [1:0] rewards_i_payload_id;
-  wire rewards_i_ready;
-  wire rewards_i_valid;
-  wire [27:0] rewards_o_payload;
-  wire [17:0] rewards_o_payload_data;
-  wire [7:0] rewards_o_payload_dest;
-  wire [1:0] rewards_o_payload_id;
   wire rewards_o_ready;
-  wire rewards_o_valid;
-  wire [3:0] s_axis_lookup_payload_data;
-  wire [7:0] s_axis_lookup_payload_dest;
-  wire [17:0] s_axis_reward_payload_data;
-  wire [7:0] s_axis_reward_payload_dest;
-  wire [1:0] s_axis_reward_payload_id;
-  wire [7:0] summaries_read_addr;
   wire [6:0] summaries_read_data;
-  wire summaries_read_data_known;
-  wire [5:0] summaries_read_data_order;
   wire summaries_read_en;
   wire [7:0] summaries_write_addr;
   wire [6:0] summaries_write_data;
-  wire summaries_write_data_known;
-  wire [5:0] summaries_write_data_order;
   wire summaries_write_en;
   reg [6:0] summary; initial summary = 7'h00;
-  wire summary_known;
-  wire [5:0] summary_order;
   wire [1:0] verdicts_i_payload;
-  wire [1:0] verdicts_i_payload_data;
-  wire verdicts_i_ready;
   wire verdicts_i_valid;
-  wire [1:0] verdicts_o_payload;
-  wire [1:0] verdicts_o_payload_data;
-  wire verdicts_o_ready;
-  wire verdicts_o_valid;
-  assign lookups_o_ready = summaries_read_en & ~_1;
-  assign _6 = |{ (summary[2] & allowed[3]), (summary[1] & allowed[2]), (summary[0] & allowed[1]) };
-  assign _11 = |{ (summary[4] & allowed[3]), (summary[3] & allowed[2]), (~summary[0] & allowed[0]) };
-  assign _17 = |{ (summary[5] & allowed[3]), (~summary[3] & allowed[1]), (~summary[1] & allowed[0]) };
-  assign _24 = |{ (~summary[5] & allowed[2]), (~summary[4] & allowed[1]), (~summary[2] & allowed[0]) };
-  assign _26 = allowed & ~{ _24, _17, _11, _6 };
+
+  wire lookups_o_ready = summaries_read_en & ~_1;
+  wire _6 = |{ (summary[2] & allowed[3]), (summary[1] & allowed[2]), (summary[0] & allowed[1]) };
+  wire _11 = |{ (summary[4] & allowed[3]), (summary[3] & allowed[2]), (~summary[0] & allowed[0]) };
+  wire _17 = |{ (summary[5] & allowed[3]), (~summary[3] & allowed[1]), (~summary[1] & allowed[0]) };
+  wire _24 = |{ (~summary[5] & allowed[2]), (~summary[4] & allowed[1]), (~summary[2] & allowed[0]) };
+  wire [3:0] _26 = allowed & ~{ _24, _17, _11, _6 };
   hopcell_router__register_slice_hops hops (
     .clk(clk),
+    .rst(rst),
     .i_payload(hops_i_payload),
-    .i_ready(summaries_read_en),
     .i_valid(hops_i_valid),
+    .i_ready(summaries_read_en),
     .o_payload(m_axis_hop_payload),
-    .o_ready(m_axis_hop_ready),
     .o_valid(m_axis_hop_valid),
-    .rst(rst)
+    .o_ready(m_axis_hop_ready)
   );
   hopcell_router__learning learning (
-    .address(summaries_write_addr),
-    .clearing(learning_clearing),
     .clk(clk),
-    .rewards_payload(learning_rewards_payload),
-    .rewards_ready(rewards_o_ready),
-    .rewards_valid(learning_rewards_valid),
     .rst(rst),
-    .summary(summaries_write_data),
+    .rewards_payload(learning_rewards_payload),
+    .rewards_valid(learning_rewards_valid),
+    .rewards_ready(rewards_o_ready),
     .verdicts_payload(verdicts_i_payload),
-    .verdicts_ready(learning_verdicts_ready),
     .verdicts_valid(verdicts_i_valid),
-    .write(summaries_write_en)
+    .verdicts_ready(learning_verdicts_ready),
+    .clearing(learning_clearing),
+    .write(summaries_write_en),
+    .address(summaries_write_addr),
+    .summary(summaries_write_data)
   );
   hopcell_router__register_slice_lookups lookups (
     .clk(clk),
+    .rst(rst),
     .i_payload(s_axis_lookup_payload),
-    .i_ready(s_axis_lookup_ready),
     .i_valid(s_axis_lookup_valid),
+    .i_ready(s_axis_lookup_ready),
     .o_payload(lookups_o_payload),
-    .o_ready(lookups_o_ready),
     .o_valid(lookups_o_valid),
-    .rst(rst)
+    .o_ready(lookups_o_ready)
   );
   hopcell_router__register_slice_rewards rewards (
     .clk(clk),
+    .rst(rst),
     .i_payload(s_axis_reward_payload),
-    .i_ready(s_axis_reward_ready),
     .i_valid(s_axis_reward_valid),
+    .i_ready(s_axis_reward_ready),
     .o_payload(learning_rewards_payload),
-    .o_ready(rewards_o_ready),
     .o_valid(learning_rewards_valid),
-    .rst(rst)
+    .o_ready(rewards_o_ready)
   );
   hopcell_router__ram_summaries summaries (
     .clk(clk),
-    .read_addr(lookups_o_payload[11:4]),
-    .read_data(summaries_read_data),
-    .read_en(summaries_read_en),
     .rst(rst),
+    .write_en(summaries_write_en),
     .write_addr(summaries_write_addr),
     .write_data(summaries_write_data),
-    .write_en(summaries_write_en)
+    .read_en(summaries_read_en),
+    .read_addr(lookups_o_payload[11:4]),
+    .read_data(summaries_read_data)
   );
   hopcell_router__register_slice_verdicts verdicts (
     .clk(clk),
+    .rst(rst),
     .i_payload(verdicts_i_payload),
-    .i_ready(learning_verdicts_ready),
     .i_valid(verdicts_i_valid),
+    .i_ready(learning_verdicts_ready),
     .o_payload(m_axis_verdict_payload),
-    .o_ready(m_axis_verdict_ready),
     .o_valid(m_axis_verdict_valid),
-    .rst(rst)
+    .o_ready(m_axis_verdict_ready)
   );
   always @(posedge clk) begin
     if (summaries_read_en) hop_valid_stage1 <= lookups_o_valid & lookups_o_ready;
@@ -343,130 +258,109 @@ module hopcell_router__router(clk, s_axis_lookup_payload, s_axis_lookup_valid, m
   always @(posedge clk) begin
     if (summaries_read_en) summary <= summaries_read_data;
   end
-  assign lookups_i_valid = s_axis_lookup_valid;
-  assign lookups_i_payload = s_axis_lookup_payload;
-  assign lookups_i_ready = s_axis_lookup_ready;
-  assign hops_o_payload = m_axis_hop_payload;
-  assign hops_o_ready = m_axis_hop_ready;
-  assign hops_o_valid = m_axis_hop_valid;
-  assign rewards_i_valid = s_axis_reward_valid;
-  assign rewards_i_payload = s_axis_reward_payload;
-  assign rewards_i_ready = s_axis_reward_ready;
-  assign rewards_o_payload = learning_rewards_payload;
-  assign learning_rewards_ready = rewards_o_ready;
-  assign rewards_o_valid = learning_rewards_valid;
-  assign learning_verdicts_valid = verdicts_i_valid;
-  assign learning_verdicts_payload = verdicts_i_payload;
-  assign verdicts_i_ready = learning_verdicts_ready;
-  assign verdicts_o_payload = m_axis_verdict_payload;
-  assign verdicts_o_ready = m_axis_verdict_ready;
-  assign verdicts_o_valid = m_axis_verdict_valid;
-  assign learning_write = summaries_write_en;
-  assign learning_address = summaries_write_addr;
-  assign learning_summary = summaries_write_data;
-  assign hops_i_ready = summaries_read_en;
-  assign summaries_read_addr = lookups_o_payload[11:4];
-  assign hop_valid = hops_i_valid;
-  assign s_axis_lookup_payload_data = s_axis_lookup_payload[3:0];
-  assign s_axis_lookup_payload_dest = s_axis_lookup_payload[11:4];
-  assign m_axis_hop_payload_data = m_axis_hop_payload[1:0];
-  assign m_axis_hop_payload_user = m_axis_hop_payload[3:2];
-  assign s_axis_reward_payload_data = s_axis_reward_payload[17:0];
-  assign s_axis_reward_payload_dest = s_axis_reward_payload[25:18];
-  assign s_axis_reward_payload_id = s_axis_reward_payload[27:26];
-  assign m_axis_verdict_payload_data = m_axis_verdict_payload;
-  assign lookups_i_payload_data = s_axis_lookup_payload[3:0];
-  assign lookups_i_payload_dest = s_axis_lookup_payload[11:4];
-  assign hops_o_payload_data = m_axis_hop_payload[1:0];
-  assign hops_o_payload_user = m_axis_hop_payload[3:2];
-  assign rewards_i_payload_data = s_axis_reward_payload[17:0];
-  assign rewards_i_payload_dest = s_axis_reward_payload[25:18];
-  assign rewards_i_payload_id = s_axis_reward_payload[27:26];
-  assign learning_rewards_payload_data = learning_rewards_payload[17:0];
-  assign learning_rewards_payload_dest = learning_rewards_payload[25:18];
-  assign learning_rewards_payload_id = learning_rewards_payload[27:26];
-  assign rewards_o_payload_data = learning_rewards_payload[17:0];
-  assign rewards_o_payload_dest = learning_rewards_payload[25:18];
-  assign rewards_o_payload_id = learning_rewards_payload[27:26];
-  assign verdicts_i_payload_data = verdicts_i_payload;
-  assign learning_verdicts_payload_data = verdicts_i_payload;
-  assign verdicts_o_payload_data = m_axis_verdict_payload;
-  assign summaries_write_data_order = summaries_write_data[5:0];
-  assign summaries_write_data_known = summaries_write_data[6];
-  assign learning_summary_order = summaries_write_data[5:0];
-  assign learning_summary_known = summaries_write_data[6];
-  assign lookups_o_payload_data = lookups_o_payload[3:0];
-  assign lookups_o_payload_dest = lookups_o_payload[11:4];
-  assign hops_i_payload_data = hops_i_payload[1:0];
-  assign hops_i_payload_user = hops_i_payload[3:2];
-  assign summary_order = summary[5:0];
-  assign summary_known = summary[6];
-  assign summaries_read_data_order = summaries_read_data[5:0];
-  assign summaries_read_data_known = summaries_read_data[6];
   assign hops_i_payload[3:2] = { summary[6], (|allowed) };
   assign hops_i_payload[1:0] = { (|_26[3:2]), (|{ _26[3], _26[1] }) };
   assign _1 = learning_clearing;
+
+  // Other names of the signals above, for waveforms.
+  wire hop_valid = hops_i_valid;
+  wire [1:0] hops_i_payload_data = hops_i_payload[1:0];
+  wire [1:0] hops_i_payload_user = hops_i_payload[3:2];
+  wire hops_i_ready = summaries_read_en;
+  wire [3:0] hops_o_payload = m_axis_hop_payload;
+  wire [1:0] hops_o_payload_data = m_axis_hop_payload[1:0];
+  wire [1:0] hops_o_payload_user = m_axis_hop_payload[3:2];
+  wire hops_o_ready = m_axis_hop_ready;
+  wire hops_o_valid = m_axis_hop_valid;
+  wire [7:0] learning_address = summaries_write_addr;
+  wire [17:0] learning_rewards_payload_data = learning_rewards_payload[17:0];
+  wire [7:0] learning_rewards_payload_dest = learning_rewards_payload[25:18];
+  wire [1:0] learning_rewards_payload_id = learning_rewards_payload[27:26];
+  wire learning_rewards_ready = rewards_o_ready;
+  wire [6:0] learning_summary = summaries_write_data;
+  wire learning_summary_known = summaries_write_data[6];
+  wire [5:0] learning_summary_order = summaries_write_data[5:0];
+  wire [1:0] learning_verdicts_payload = verdicts_i_payload;
+  wire [1:0] learning_verdicts_payload_data = verdicts_i_payload;
+  wire learning_verdicts_valid = verdicts_i_valid;
+  wire learning_write = summaries_write_en;
+  wire [11:0] lookups_i_payload = s_axis_lookup_payload;
+  wire [3:0] lookups_i_payload_data = s_axis_lookup_payload[3:0];
+  wire [7:0] lookups_i_payload_dest = s_axis_lookup_payload[11:4];
+  wire lookups_i_ready = s_axis_lookup_ready;
+  wire lookups_i_valid = s_axis_lookup_valid;
+  wire [3:0] lookups_o_payload_data = lookups_o_payload[3:0];
+  wire [7:0] lookups_o_payload_dest = lookups_o_payload[11:4];
+  wire [1:0] m_axis_hop_payload_data = m_axis_hop_payload[1:0];
+  wire [1:0] m_axis_hop_payload_user = m_axis_hop_payload[3:2];
+  wire [1:0] m_axis_verdict_payload_data = m_axis_verdict_payload;
+  wire [27:0] rewards_i_payload = s_axis_reward_payload;
+  wire [17:0] rewards_i_payload_data = s_axis_reward_payload[17:0];
+  wire [7:0] rewards_i_payload_dest = s_axis_reward_payload[25:18];
+  wire [1:0] rewards_i_payload_id = s_axis_reward_payload[27:26];
+  wire rewards_i_ready = s_axis_reward_ready;
+  wire rewards_i_valid = s_axis_reward_valid;
+  wire [27:0] rewards_o_payload = learning_rewards_payload;
+  wire [17:0] rewards_o_payload_data = learning_rewards_payload[17:0];
+  wire [7:0] rewards_o_payload_dest = learning_rewards_payload[25:18];
+  wire [1:0] rewards_o_payload_id = learning_rewards_payload[27:26];
+  wire rewards_o_valid = learning_rewards_valid;
+  wire [3:0] s_axis_lookup_payload_data = s_axis_lookup_payload[3:0];
+  wire [7:0] s_axis_lookup_payload_dest = s_axis_lookup_payload[11:4];
+  wire [17:0] s_axis_reward_payload_data = s_axis_reward_payload[17:0];
+  wire [7:0] s_axis_reward_payload_dest = s_axis_reward_payload[25:18];
+  wire [1:0] s_axis_reward_payload_id = s_axis_reward_payload[27:26];
+  wire [7:0] summaries_read_addr = lookups_o_payload[11:4];
+  wire summaries_read_data_known = summaries_read_data[6];
+  wire [5:0] summaries_read_data_order = summaries_read_data[5:0];
+  wire summaries_write_data_known = summaries_write_data[6];
+  wire [5:0] summaries_write_data_order = summaries_write_data[5:0];
+  wire summary_known = summary[6];
+  wire [5:0] summary_order = summary[5:0];
+  wire [1:0] verdicts_i_payload_data = verdicts_i_payload;
+  wire verdicts_i_ready = learning_verdicts_ready;
+  wire [1:0] verdicts_o_payload = m_axis_verdict_payload;
+  wire [1:0] verdicts_o_payload_data = m_axis_verdict_payload;
+  wire verdicts_o_ready = m_axis_verdict_ready;
+  wire verdicts_o_valid = m_axis_verdict_valid;
 endmodule
 
 /// Takes a reward each clock, except that one waits while its own row is being rewritten.
 ///
 /// Every row written also leaves as summary, at address when write is set. After reset all
 /// rows are cleared, one a clock, while clearing is set.
-module hopcell_router__learning(clk, rewards_payload, rewards_valid, verdicts_ready, rewards_ready,
-    verdicts_payload, verdicts_valid, clearing, write, address, summary, rst);
+module hopcell_router__learning (
+  input  wire clk,
+  input  wire rst,
+  input  wire [27:0] rewards_payload,
+  input  wire rewards_valid,
+  output wire rewards_ready,
+  output reg  [1:0] verdicts_payload,
+  output wire verdicts_valid,
+  input  wire verdicts_ready,
+  output reg  clearing,
+  output wire write,
+  output wire [7:0] address,
+  output wire [6:0] summary
+);
   reg start_of_time; initial start_of_time = 0;
-  input clk;
-  input [27:0] rewards_payload;
-  input rewards_valid;
-  input verdicts_ready;
-  output rewards_ready;
-  output [1:0] verdicts_payload;
-  reg [1:0] verdicts_payload; initial verdicts_payload = 2'h0;
-  output verdicts_valid;
-  output clearing;
-  reg clearing; initial clearing = 1'h1;
-  output write;
-  output [7:0] address;
-  output [6:0] summary;
-  input rst;
+  initial verdicts_payload = 2'h0;
+  initial clearing = 1'h1;
   wire [17:0] _100;
-  wire [17:0] _102;
-  wire [17:0] _103;
-  wire [18:0] _105;
   wire _106;
   wire [18:0] _107;
-  wire [17:0] _109;
   wire [17:0] _110;
-  wire _113;
-  wire [18:0] _115;
   wire _116;
   wire [18:0] _117;
-  wire [17:0] _119;
-  wire _12;
   wire [17:0] _120;
-  wire [18:0] _124;
   wire _125;
   wire [18:0] _126;
-  wire [17:0] _128;
   wire [17:0] _129;
-  wire _13;
-  wire [18:0] _133;
   wire _134;
   wire [18:0] _135;
-  wire [17:0] _137;
   wire [17:0] _138;
-  wire _14;
-  wire [18:0] _142;
   wire _143;
   wire [18:0] _144;
-  wire [18:0] _146;
-  wire [18:0] _147;
-  wire [18:0] _148;
-  wire [18:0] _149;
-  wire _15;
-  wire [8:0] _151;
-  wire _16;
-  wire _17;
   wire _26;
   wire _27;
   wire _28;
@@ -479,35 +373,17 @@ module hopcell_router__learning(clk, rewards_payload, rewards_valid, verdicts_re
   wire _42;
   wire _44;
   wire _46;
-  wire [3:0] _48;
   wire [3:0] _49;
-  wire _64;
-  wire [17:0] _65;
   wire [17:0] _66;
-  wire [17:0] _68;
-  wire [5:0] _7;
   wire [17:0] _70;
-  wire [17:0] _71;
-  wire [17:0] _72;
-  wire [18:0] _74;
   wire _75;
-  wire _76;
   wire [18:0] _77;
-  wire [17:0] _79;
   wire [17:0] _80;
-  wire [17:0] _82;
-  wire [17:0] _83;
-  wire [18:0] _85;
   wire _86;
   wire [18:0] _87;
-  wire [17:0] _89;
   wire [17:0] _90;
-  wire [17:0] _92;
-  wire [17:0] _93;
-  wire [18:0] _95;
   wire _96;
   wire [18:0] _97;
-  wire [17:0] _99;
   reg believed; initial believed = 1'h0;
   reg [3:0] chosen; initial chosen = 4'h0;
   reg [3:0] chosen_stage2; initial chosen_stage2 = 4'h0;
@@ -525,190 +401,77 @@ module hopcell_router__learning(clk, rewards_payload, rewards_valid, verdicts_re
   reg [17:0] positive_gain3; initial positive_gain3 = 18'h00000;
   reg reference_differs; initial reference_differs = 1'h0;
   reg [27:0] request_stage0; initial request_stage0 = 28'h0000000;
-  wire [17:0] request_stage0_data;
-  wire [7:0] request_stage0_dest;
-  wire [1:0] request_stage0_id;
   reg [27:0] request_stage1; initial request_stage1 = 28'h0000000;
-  wire [17:0] request_stage1_data;
-  wire [7:0] request_stage1_dest;
-  wire [1:0] request_stage1_id;
   reg [27:0] request_stage2; initial request_stage2 = 28'h0000000;
-  wire [17:0] request_stage2_data;
-  wire [7:0] request_stage2_dest;
-  wire [1:0] request_stage2_id;
   reg [27:0] request_stage3; initial request_stage3 = 28'h0000000;
-  wire [17:0] request_stage3_data;
-  wire [7:0] request_stage3_dest;
-  wire [1:0] request_stage3_id;
   reg [27:0] request_stage4; initial request_stage4 = 28'h0000000;
-  wire [17:0] request_stage4_data;
-  wire [7:0] request_stage4_dest;
-  wire [1:0] request_stage4_id;
   reg [27:0] request_stage5; initial request_stage5 = 28'h0000000;
-  wire [17:0] request_stage5_data;
-  wire [7:0] request_stage5_dest;
-  wire [1:0] request_stage5_id;
-  wire [17:0] rewards_payload_data;
-  wire [7:0] rewards_payload_dest;
-  wire [1:0] rewards_payload_id;
   reg [167:0] row_stage1; initial row_stage1 = 168'h000000000000000000000000000000000000000000;
-  wire [71:0] row_stage1_negative;
-  wire [17:0] row_stage1_negative_0;
-  wire [17:0] row_stage1_negative_1;
-  wire [17:0] row_stage1_negative_2;
-  wire [17:0] row_stage1_negative_3;
-  wire [5:0] row_stage1_order;
-  wire [71:0] row_stage1_positive;
-  wire [17:0] row_stage1_positive_0;
-  wire [17:0] row_stage1_positive_1;
-  wire [17:0] row_stage1_positive_2;
-  wire [17:0] row_stage1_positive_3;
-  wire [17:0] row_stage1_reference;
   reg [167:0] row_stage2; initial row_stage2 = 168'h000000000000000000000000000000000000000000;
-  wire [71:0] row_stage2_negative;
-  wire [17:0] row_stage2_negative_0;
-  wire [17:0] row_stage2_negative_1;
-  wire [17:0] row_stage2_negative_2;
-  wire [17:0] row_stage2_negative_3;
-  wire [5:0] row_stage2_order;
-  wire [71:0] row_stage2_positive;
-  wire [17:0] row_stage2_positive_0;
-  wire [17:0] row_stage2_positive_1;
-  wire [17:0] row_stage2_positive_2;
-  wire [17:0] row_stage2_positive_3;
-  wire [17:0] row_stage2_reference;
   reg [167:0] row_stage3; initial row_stage3 = 168'h000000000000000000000000000000000000000000;
-  wire [71:0] row_stage3_negative;
-  wire [17:0] row_stage3_negative_0;
-  wire [17:0] row_stage3_negative_1;
-  wire [17:0] row_stage3_negative_2;
-  wire [17:0] row_stage3_negative_3;
-  wire [5:0] row_stage3_order;
-  wire [71:0] row_stage3_positive;
-  wire [17:0] row_stage3_positive_0;
-  wire [17:0] row_stage3_positive_1;
-  wire [17:0] row_stage3_positive_2;
-  wire [17:0] row_stage3_positive_3;
-  wire [17:0] row_stage3_reference;
   reg [167:0] row_stage4; initial row_stage4 = 168'h000000000000000000000000000000000000000000;
-  wire [71:0] row_stage4_negative;
-  wire [17:0] row_stage4_negative_0;
-  wire [17:0] row_stage4_negative_1;
-  wire [17:0] row_stage4_negative_2;
-  wire [17:0] row_stage4_negative_3;
-  wire [5:0] row_stage4_order;
-  wire [71:0] row_stage4_positive;
-  wire [17:0] row_stage4_positive_0;
-  wire [17:0] row_stage4_positive_1;
-  wire [17:0] row_stage4_positive_2;
-  wire [17:0] row_stage4_positive_3;
-  wire [17:0] row_stage4_reference;
   reg [167:0] row_stage5; initial row_stage5 = 168'h000000000000000000000000000000000000000000;
-  wire [71:0] row_stage5_negative;
-  wire [17:0] row_stage5_negative_0;
-  wire [17:0] row_stage5_negative_1;
-  wire [17:0] row_stage5_negative_2;
-  wire [17:0] row_stage5_negative_3;
-  wire [5:0] row_stage5_order;
-  wire [71:0] row_stage5_positive;
-  wire [17:0] row_stage5_positive_0;
-  wire [17:0] row_stage5_positive_1;
-  wire [17:0] row_stage5_positive_2;
-  wire [17:0] row_stage5_positive_3;
-  wire [17:0] row_stage5_reference;
-  wire [7:0] rows_read_addr;
   wire [167:0] rows_read_data;
-  wire [71:0] rows_read_data_negative;
-  wire [17:0] rows_read_data_negative_0;
-  wire [17:0] rows_read_data_negative_1;
-  wire [17:0] rows_read_data_negative_2;
-  wire [17:0] rows_read_data_negative_3;
-  wire [5:0] rows_read_data_order;
-  wire [71:0] rows_read_data_positive;
-  wire [17:0] rows_read_data_positive_0;
-  wire [17:0] rows_read_data_positive_1;
-  wire [17:0] rows_read_data_positive_2;
-  wire [17:0] rows_read_data_positive_3;
-  wire [17:0] rows_read_data_reference;
-  wire rows_read_en;
-  wire [7:0] rows_write_addr;
   reg [167:0] rows_write_data;
-  wire [71:0] rows_write_data_negative;
-  wire [17:0] rows_write_data_negative_0;
-  wire [17:0] rows_write_data_negative_1;
-  wire [17:0] rows_write_data_negative_2;
-  wire [17:0] rows_write_data_negative_3;
-  wire [5:0] rows_write_data_order;
-  wire [71:0] rows_write_data_positive;
-  wire [17:0] rows_write_data_positive_0;
-  wire [17:0] rows_write_data_positive_1;
-  wire [17:0] rows_write_data_positive_2;
-  wire [17:0] rows_write_data_positive_3;
-  wire [17:0] rows_write_data_reference;
-  wire rows_write_en;
   reg signed [18:0] strength0; initial strength0 = 19'h00000;
   reg signed [18:0] strength1; initial strength1 = 19'h00000;
   reg signed [18:0] strength2; initial strength2 = 19'h00000;
   reg signed [18:0] strength3; initial strength3 = 19'h00000;
-  wire summary_known;
-  wire [5:0] summary_order;
   reg [5:0] valid; initial valid = 6'h00;
-  wire [1:0] verdict;
   reg [1:0] verdict_stage1; initial verdict_stage1 = 2'h0;
   reg [1:0] verdict_stage2; initial verdict_stage2 = 2'h0;
-  wire [1:0] verdicts_payload_data;
-  assign _7 = { (request_stage5[25:18] == rewards_payload[25:18]), (request_stage4[25:18] == rewards_payload[25:18]), (request_stage3[25:18] == rewards_payload[25:18]), (request_stage2[25:18] == rewards_payload[25:18]), (request_stage1[25:18] == rewards_payload[25:18]), (request_stage0[25:18] == rewards_payload[25:18]) } & valid;
+
+  wire [5:0] _7 = { (request_stage5[25:18] == rewards_payload[25:18]), (request_stage4[25:18] == rewards_payload[25:18]), (request_stage3[25:18] == rewards_payload[25:18]), (request_stage2[25:18] == rewards_payload[25:18]), (request_stage1[25:18] == rewards_payload[25:18]), (request_stage0[25:18] == rewards_payload[25:18]) } & valid;
   assign rewards_ready = verdicts_ready & ~(|_7) & ~clearing;
-  assign _12 = $signed({ strength1, row_stage5[162] }) > $signed({ strength0, 1'h0 });
-  assign _13 = $signed({ strength2, row_stage5[163] }) > $signed({ strength0, 1'h0 });
-  assign _14 = $signed({ strength3, row_stage5[164] }) > $signed({ strength0, 1'h0 });
-  assign _15 = $signed({ strength2, row_stage5[165] }) > $signed({ strength1, 1'h0 });
-  assign _16 = $signed({ strength3, row_stage5[166] }) > $signed({ strength1, 1'h0 });
-  assign _17 = $signed({ strength3, row_stage5[167] }) > $signed({ strength2, 1'h0 });
+  wire _12 = $signed({ strength1, row_stage5[162] }) > $signed({ strength0, 1'h0 });
+  wire _13 = $signed({ strength2, row_stage5[163] }) > $signed({ strength0, 1'h0 });
+  wire _14 = $signed({ strength3, row_stage5[164] }) > $signed({ strength0, 1'h0 });
+  wire _15 = $signed({ strength2, row_stage5[165] }) > $signed({ strength1, 1'h0 });
+  wire _16 = $signed({ strength3, row_stage5[166] }) > $signed({ strength1, 1'h0 });
+  wire _17 = $signed({ strength3, row_stage5[167] }) > $signed({ strength2, 1'h0 });
   assign write = valid[5] | clearing;
   assign address = clearing ? clear_address : request_stage5[25:18];
-  assign _48 = ~{ (|{ _46, _44, _42 }), (|{ _39, _38, _36 }), (|{ _33, _32, _31 }), (|{ _28, _27, _26 }) };
-  assign _64 = believed & is_nonzero;
-  assign _65 = positive_above[0] ? request_stage2[17:0] : row_stage2[17:0];
-  assign _68 = chosen_stage2[0] ? request_stage2[17:0] : 18'h00000;
-  assign _71 = (|chosen_stage2) ? _70 : 18'h00000;
-  assign _72 = chosen_stage2[0] ? 18'h00000 : _71;
-  assign _74 = row_stage3[17:0] + positive_gain0;
-  assign _79 = positive_above[1] ? request_stage2[17:0] : row_stage2[35:18];
-  assign _82 = chosen_stage2[1] ? request_stage2[17:0] : 18'h00000;
-  assign _83 = chosen_stage2[1] ? 18'h00000 : _71;
-  assign _85 = row_stage3[35:18] + positive_gain1;
-  assign _89 = positive_above[2] ? request_stage2[17:0] : row_stage2[53:36];
-  assign _92 = chosen_stage2[2] ? request_stage2[17:0] : 18'h00000;
-  assign _93 = chosen_stage2[2] ? 18'h00000 : _71;
-  assign _95 = row_stage3[53:36] + positive_gain2;
-  assign _99 = positive_above[3] ? request_stage2[17:0] : row_stage2[71:54];
-  assign _102 = chosen_stage2[3] ? request_stage2[17:0] : 18'h00000;
-  assign _103 = chosen_stage2[3] ? 18'h00000 : _71;
-  assign _105 = row_stage3[71:54] + positive_gain3;
-  assign _109 = negative_above[0] ? request_stage2[17:0] : row_stage2[89:72];
-  assign _113 = ~_64;
-  assign _115 = row_stage3[89:72] + negative_gain0;
-  assign _119 = negative_above[1] ? request_stage2[17:0] : row_stage2[107:90];
-  assign _124 = row_stage3[107:90] + negative_gain1;
-  assign _128 = negative_above[2] ? request_stage2[17:0] : row_stage2[125:108];
-  assign _133 = row_stage3[125:108] + negative_gain2;
-  assign _137 = negative_above[3] ? request_stage2[17:0] : row_stage2[143:126];
-  assign _142 = row_stage3[143:126] + negative_gain3;
-  assign _146 = row_stage4[17:0] - row_stage4[89:72];
-  assign _147 = row_stage4[35:18] - row_stage4[107:90];
-  assign _148 = row_stage4[53:36] - row_stage4[125:108];
-  assign _149 = row_stage4[71:54] - row_stage4[143:126];
-  assign _151 = clear_address + 1'h1;
+  wire [3:0] _48 = ~{ (|{ _46, _44, _42 }), (|{ _39, _38, _36 }), (|{ _33, _32, _31 }), (|{ _28, _27, _26 }) };
+  wire _64 = believed & is_nonzero;
+  wire [17:0] _65 = positive_above[0] ? request_stage2[17:0] : row_stage2[17:0];
+  wire [17:0] _68 = chosen_stage2[0] ? request_stage2[17:0] : 18'h00000;
+  wire [17:0] _71 = (|chosen_stage2) ? _70 : 18'h00000;
+  wire [17:0] _72 = chosen_stage2[0] ? 18'h00000 : _71;
+  wire [18:0] _74 = row_stage3[17:0] + positive_gain0;
+  wire [17:0] _79 = positive_above[1] ? request_stage2[17:0] : row_stage2[35:18];
+  wire [17:0] _82 = chosen_stage2[1] ? request_stage2[17:0] : 18'h00000;
+  wire [17:0] _83 = chosen_stage2[1] ? 18'h00000 : _71;
+  wire [18:0] _85 = row_stage3[35:18] + positive_gain1;
+  wire [17:0] _89 = positive_above[2] ? request_stage2[17:0] : row_stage2[53:36];
+  wire [17:0] _92 = chosen_stage2[2] ? request_stage2[17:0] : 18'h00000;
+  wire [17:0] _93 = chosen_stage2[2] ? 18'h00000 : _71;
+  wire [18:0] _95 = row_stage3[53:36] + positive_gain2;
+  wire [17:0] _99 = positive_above[3] ? request_stage2[17:0] : row_stage2[71:54];
+  wire [17:0] _102 = chosen_stage2[3] ? request_stage2[17:0] : 18'h00000;
+  wire [17:0] _103 = chosen_stage2[3] ? 18'h00000 : _71;
+  wire [18:0] _105 = row_stage3[71:54] + positive_gain3;
+  wire [17:0] _109 = negative_above[0] ? request_stage2[17:0] : row_stage2[89:72];
+  wire [18:0] _115 = row_stage3[89:72] + negative_gain0;
+  wire [17:0] _119 = negative_above[1] ? request_stage2[17:0] : row_stage2[107:90];
+  wire [18:0] _124 = row_stage3[107:90] + negative_gain1;
+  wire [17:0] _128 = negative_above[2] ? request_stage2[17:0] : row_stage2[125:108];
+  wire [18:0] _133 = row_stage3[125:108] + negative_gain2;
+  wire [17:0] _137 = negative_above[3] ? request_stage2[17:0] : row_stage2[143:126];
+  wire [18:0] _142 = row_stage3[143:126] + negative_gain3;
+  wire [18:0] _146 = row_stage4[17:0] - row_stage4[89:72];
+  wire [18:0] _147 = row_stage4[35:18] - row_stage4[107:90];
+  wire [18:0] _148 = row_stage4[53:36] - row_stage4[125:108];
+  wire [18:0] _149 = row_stage4[71:54] - row_stage4[143:126];
+  wire [8:0] _151 = clear_address + 1'h1;
   hopcell_router__ram_rows rows (
     .clk(clk),
-    .read_addr(rewards_payload[25:18]),
-    .read_data(rows_read_data),
-    .read_en(verdicts_ready),
     .rst(rst),
+    .write_en(write),
     .write_addr(address),
     .write_data(rows_write_data),
-    .write_en(write)
+    .read_en(verdicts_ready),
+    .read_addr(rewards_payload[25:18]),
+    .read_data(rows_read_data)
   );
   always @* begin
     if (start_of_time) begin end
@@ -855,120 +618,7 @@ module hopcell_router__learning(clk, rewards_payload, rewards_valid, verdicts_re
     if (clearing) clearing <= ~(&clear_address);
     if (rst) clearing <= 1'h1;
   end
-  assign rows_read_addr = rewards_payload[25:18];
-  assign rows_read_en = verdicts_ready;
-  assign verdict = verdicts_payload;
-  assign rows_write_en = write;
-  assign rows_write_addr = address;
   assign verdicts_valid = valid[5];
-  assign rewards_payload_data = rewards_payload[17:0];
-  assign rewards_payload_dest = rewards_payload[25:18];
-  assign rewards_payload_id = rewards_payload[27:26];
-  assign verdicts_payload_data = verdicts_payload;
-  assign summary_order = summary[5:0];
-  assign summary_known = summary[6];
-  assign request_stage0_data = request_stage0[17:0];
-  assign request_stage0_dest = request_stage0[25:18];
-  assign request_stage0_id = request_stage0[27:26];
-  assign request_stage1_data = request_stage1[17:0];
-  assign request_stage1_dest = request_stage1[25:18];
-  assign request_stage1_id = request_stage1[27:26];
-  assign request_stage2_data = request_stage2[17:0];
-  assign request_stage2_dest = request_stage2[25:18];
-  assign request_stage2_id = request_stage2[27:26];
-  assign request_stage3_data = request_stage3[17:0];
-  assign request_stage3_dest = request_stage3[25:18];
-  assign request_stage3_id = request_stage3[27:26];
-  assign request_stage4_data = request_stage4[17:0];
-  assign request_stage4_dest = request_stage4[25:18];
-  assign request_stage4_id = request_stage4[27:26];
-  assign request_stage5_data = request_stage5[17:0];
-  assign request_stage5_dest = request_stage5[25:18];
-  assign request_stage5_id = request_stage5[27:26];
-  assign rows_write_data_positive = rows_write_data[71:0];
-  assign rows_write_data_positive_0 = rows_write_data[17:0];
-  assign rows_write_data_positive_1 = rows_write_data[35:18];
-  assign rows_write_data_positive_2 = rows_write_data[53:36];
-  assign rows_write_data_positive_3 = rows_write_data[71:54];
-  assign rows_write_data_negative = rows_write_data[143:72];
-  assign rows_write_data_negative_0 = rows_write_data[89:72];
-  assign rows_write_data_negative_1 = rows_write_data[107:90];
-  assign rows_write_data_negative_2 = rows_write_data[125:108];
-  assign rows_write_data_negative_3 = rows_write_data[143:126];
-  assign rows_write_data_reference = rows_write_data[161:144];
-  assign rows_write_data_order = rows_write_data[167:162];
-  assign row_stage5_positive = row_stage5[71:0];
-  assign row_stage5_positive_0 = row_stage5[17:0];
-  assign row_stage5_positive_1 = row_stage5[35:18];
-  assign row_stage5_positive_2 = row_stage5[53:36];
-  assign row_stage5_positive_3 = row_stage5[71:54];
-  assign row_stage5_negative = row_stage5[143:72];
-  assign row_stage5_negative_0 = row_stage5[89:72];
-  assign row_stage5_negative_1 = row_stage5[107:90];
-  assign row_stage5_negative_2 = row_stage5[125:108];
-  assign row_stage5_negative_3 = row_stage5[143:126];
-  assign row_stage5_reference = row_stage5[161:144];
-  assign row_stage5_order = row_stage5[167:162];
-  assign row_stage1_positive = row_stage1[71:0];
-  assign row_stage1_positive_0 = row_stage1[17:0];
-  assign row_stage1_positive_1 = row_stage1[35:18];
-  assign row_stage1_positive_2 = row_stage1[53:36];
-  assign row_stage1_positive_3 = row_stage1[71:54];
-  assign row_stage1_negative = row_stage1[143:72];
-  assign row_stage1_negative_0 = row_stage1[89:72];
-  assign row_stage1_negative_1 = row_stage1[107:90];
-  assign row_stage1_negative_2 = row_stage1[125:108];
-  assign row_stage1_negative_3 = row_stage1[143:126];
-  assign row_stage1_reference = row_stage1[161:144];
-  assign row_stage1_order = row_stage1[167:162];
-  assign rows_read_data_positive = rows_read_data[71:0];
-  assign rows_read_data_positive_0 = rows_read_data[17:0];
-  assign rows_read_data_positive_1 = rows_read_data[35:18];
-  assign rows_read_data_positive_2 = rows_read_data[53:36];
-  assign rows_read_data_positive_3 = rows_read_data[71:54];
-  assign rows_read_data_negative = rows_read_data[143:72];
-  assign rows_read_data_negative_0 = rows_read_data[89:72];
-  assign rows_read_data_negative_1 = rows_read_data[107:90];
-  assign rows_read_data_negative_2 = rows_read_data[125:108];
-  assign rows_read_data_negative_3 = rows_read_data[143:126];
-  assign rows_read_data_reference = rows_read_data[161:144];
-  assign rows_read_data_order = rows_read_data[167:162];
-  assign row_stage2_positive = row_stage2[71:0];
-  assign row_stage2_positive_0 = row_stage2[17:0];
-  assign row_stage2_positive_1 = row_stage2[35:18];
-  assign row_stage2_positive_2 = row_stage2[53:36];
-  assign row_stage2_positive_3 = row_stage2[71:54];
-  assign row_stage2_negative = row_stage2[143:72];
-  assign row_stage2_negative_0 = row_stage2[89:72];
-  assign row_stage2_negative_1 = row_stage2[107:90];
-  assign row_stage2_negative_2 = row_stage2[125:108];
-  assign row_stage2_negative_3 = row_stage2[143:126];
-  assign row_stage2_reference = row_stage2[161:144];
-  assign row_stage2_order = row_stage2[167:162];
-  assign row_stage3_positive = row_stage3[71:0];
-  assign row_stage3_positive_0 = row_stage3[17:0];
-  assign row_stage3_positive_1 = row_stage3[35:18];
-  assign row_stage3_positive_2 = row_stage3[53:36];
-  assign row_stage3_positive_3 = row_stage3[71:54];
-  assign row_stage3_negative = row_stage3[143:72];
-  assign row_stage3_negative_0 = row_stage3[89:72];
-  assign row_stage3_negative_1 = row_stage3[107:90];
-  assign row_stage3_negative_2 = row_stage3[125:108];
-  assign row_stage3_negative_3 = row_stage3[143:126];
-  assign row_stage3_reference = row_stage3[161:144];
-  assign row_stage3_order = row_stage3[167:162];
-  assign row_stage4_positive = row_stage4[71:0];
-  assign row_stage4_positive_0 = row_stage4[17:0];
-  assign row_stage4_positive_1 = row_stage4[35:18];
-  assign row_stage4_positive_2 = row_stage4[53:36];
-  assign row_stage4_positive_3 = row_stage4[71:54];
-  assign row_stage4_negative = row_stage4[143:72];
-  assign row_stage4_negative_0 = row_stage4[89:72];
-  assign row_stage4_negative_1 = row_stage4[107:90];
-  assign row_stage4_negative_2 = row_stage4[125:108];
-  assign row_stage4_negative_3 = row_stage4[143:126];
-  assign row_stage4_reference = row_stage4[161:144];
-  assign row_stage4_order = row_stage4[167:162];
   assign summary[6] = |rows_write_data[161:144];
   assign summary[5:0] = rows_write_data[167:162];
   assign _26 = row_stage1[162];
@@ -987,7 +637,6 @@ module hopcell_router__learning(clk, rewards_payload, rewards_valid, verdicts_re
   assign _66 = { 2'h0, _65[17:2] };
   assign _70 = { 2'h0, request_stage2[17:2] };
   assign _75 = _74[18];
-  assign _76 = 1'h1;
   assign _77 = _74;
   assign _80 = { 2'h0, _79[17:2] };
   assign _86 = _85[18];
@@ -1010,6 +659,123 @@ module hopcell_router__learning(clk, rewards_payload, rewards_valid, verdicts_re
   assign _138 = { 2'h0, _137[17:2] };
   assign _143 = _142[18];
   assign _144 = _142;
+
+  // Other names of the signals above, for waveforms.
+  wire _113 = ~_64;
+  wire _76 = 1'h1;
+  wire [17:0] request_stage0_data = request_stage0[17:0];
+  wire [7:0] request_stage0_dest = request_stage0[25:18];
+  wire [1:0] request_stage0_id = request_stage0[27:26];
+  wire [17:0] request_stage1_data = request_stage1[17:0];
+  wire [7:0] request_stage1_dest = request_stage1[25:18];
+  wire [1:0] request_stage1_id = request_stage1[27:26];
+  wire [17:0] request_stage2_data = request_stage2[17:0];
+  wire [7:0] request_stage2_dest = request_stage2[25:18];
+  wire [1:0] request_stage2_id = request_stage2[27:26];
+  wire [17:0] request_stage3_data = request_stage3[17:0];
+  wire [7:0] request_stage3_dest = request_stage3[25:18];
+  wire [1:0] request_stage3_id = request_stage3[27:26];
+  wire [17:0] request_stage4_data = request_stage4[17:0];
+  wire [7:0] request_stage4_dest = request_stage4[25:18];
+  wire [1:0] request_stage4_id = request_stage4[27:26];
+  wire [17:0] request_stage5_data = request_stage5[17:0];
+  wire [7:0] request_stage5_dest = request_stage5[25:18];
+  wire [1:0] request_stage5_id = request_stage5[27:26];
+  wire [17:0] rewards_payload_data = rewards_payload[17:0];
+  wire [7:0] rewards_payload_dest = rewards_payload[25:18];
+  wire [1:0] rewards_payload_id = rewards_payload[27:26];
+  wire [71:0] row_stage1_negative = row_stage1[143:72];
+  wire [17:0] row_stage1_negative_0 = row_stage1[89:72];
+  wire [17:0] row_stage1_negative_1 = row_stage1[107:90];
+  wire [17:0] row_stage1_negative_2 = row_stage1[125:108];
+  wire [17:0] row_stage1_negative_3 = row_stage1[143:126];
+  wire [5:0] row_stage1_order = row_stage1[167:162];
+  wire [71:0] row_stage1_positive = row_stage1[71:0];
+  wire [17:0] row_stage1_positive_0 = row_stage1[17:0];
+  wire [17:0] row_stage1_positive_1 = row_stage1[35:18];
+  wire [17:0] row_stage1_positive_2 = row_stage1[53:36];
+  wire [17:0] row_stage1_positive_3 = row_stage1[71:54];
+  wire [17:0] row_stage1_reference = row_stage1[161:144];
+  wire [71:0] row_stage2_negative = row_stage2[143:72];
+  wire [17:0] row_stage2_negative_0 = row_stage2[89:72];
+  wire [17:0] row_stage2_negative_1 = row_stage2[107:90];
+  wire [17:0] row_stage2_negative_2 = row_stage2[125:108];
+  wire [17:0] row_stage2_negative_3 = row_stage2[143:126];
+  wire [5:0] row_stage2_order = row_stage2[167:162];
+  wire [71:0] row_stage2_positive = row_stage2[71:0];
+  wire [17:0] row_stage2_positive_0 = row_stage2[17:0];
+  wire [17:0] row_stage2_positive_1 = row_stage2[35:18];
+  wire [17:0] row_stage2_positive_2 = row_stage2[53:36];
+  wire [17:0] row_stage2_positive_3 = row_stage2[71:54];
+  wire [17:0] row_stage2_reference = row_stage2[161:144];
+  wire [71:0] row_stage3_negative = row_stage3[143:72];
+  wire [17:0] row_stage3_negative_0 = row_stage3[89:72];
+  wire [17:0] row_stage3_negative_1 = row_stage3[107:90];
+  wire [17:0] row_stage3_negative_2 = row_stage3[125:108];
+  wire [17:0] row_stage3_negative_3 = row_stage3[143:126];
+  wire [5:0] row_stage3_order = row_stage3[167:162];
+  wire [71:0] row_stage3_positive = row_stage3[71:0];
+  wire [17:0] row_stage3_positive_0 = row_stage3[17:0];
+  wire [17:0] row_stage3_positive_1 = row_stage3[35:18];
+  wire [17:0] row_stage3_positive_2 = row_stage3[53:36];
+  wire [17:0] row_stage3_positive_3 = row_stage3[71:54];
+  wire [17:0] row_stage3_reference = row_stage3[161:144];
+  wire [71:0] row_stage4_negative = row_stage4[143:72];
+  wire [17:0] row_stage4_negative_0 = row_stage4[89:72];
+  wire [17:0] row_stage4_negative_1 = row_stage4[107:90];
+  wire [17:0] row_stage4_negative_2 = row_stage4[125:108];
+  wire [17:0] row_stage4_negative_3 = row_stage4[143:126];
+  wire [5:0] row_stage4_order = row_stage4[167:162];
+  wire [71:0] row_stage4_positive = row_stage4[71:0];
+  wire [17:0] row_stage4_positive_0 = row_stage4[17:0];
+  wire [17:0] row_stage4_positive_1 = row_stage4[35:18];
+  wire [17:0] row_stage4_positive_2 = row_stage4[53:36];
+  wire [17:0] row_stage4_positive_3 = row_stage4[71:54];
+  wire [17:0] row_stage4_reference = row_stage4[161:144];
+  wire [71:0] row_stage5_negative = row_stage5[143:72];
+  wire [17:0] row_stage5_negative_0 = row_stage5[89:72];
+  wire [17:0] row_stage5_negative_1 = row_stage5[107:90];
+  wire [17:0] row_stage5_negative_2 = row_stage5[125:108];
+  wire [17:0] row_stage5_negative_3 = row_stage5[143:126];
+  wire [5:0] row_stage5_order = row_stage5[167:162];
+  wire [71:0] row_stage5_positive = row_stage5[71:0];
+  wire [17:0] row_stage5_positive_0 = row_stage5[17:0];
+  wire [17:0] row_stage5_positive_1 = row_stage5[35:18];
+  wire [17:0] row_stage5_positive_2 = row_stage5[53:36];
+  wire [17:0] row_stage5_positive_3 = row_stage5[71:54];
+  wire [17:0] row_stage5_reference = row_stage5[161:144];
+  wire [7:0] rows_read_addr = rewards_payload[25:18];
+  wire [71:0] rows_read_data_negative = rows_read_data[143:72];
+  wire [17:0] rows_read_data_negative_0 = rows_read_data[89:72];
+  wire [17:0] rows_read_data_negative_1 = rows_read_data[107:90];
+  wire [17:0] rows_read_data_negative_2 = rows_read_data[125:108];
+  wire [17:0] rows_read_data_negative_3 = rows_read_data[143:126];
+  wire [5:0] rows_read_data_order = rows_read_data[167:162];
+  wire [71:0] rows_read_data_positive = rows_read_data[71:0];
+  wire [17:0] rows_read_data_positive_0 = rows_read_data[17:0];
+  wire [17:0] rows_read_data_positive_1 = rows_read_data[35:18];
+  wire [17:0] rows_read_data_positive_2 = rows_read_data[53:36];
+  wire [17:0] rows_read_data_positive_3 = rows_read_data[71:54];
+  wire [17:0] rows_read_data_reference = rows_read_data[161:144];
+  wire rows_read_en = verdicts_ready;
+  wire [7:0] rows_write_addr = address;
+  wire [71:0] rows_write_data_negative = rows_write_data[143:72];
+  wire [17:0] rows_write_data_negative_0 = rows_write_data[89:72];
+  wire [17:0] rows_write_data_negative_1 = rows_write_data[107:90];
+  wire [17:0] rows_write_data_negative_2 = rows_write_data[125:108];
+  wire [17:0] rows_write_data_negative_3 = rows_write_data[143:126];
+  wire [5:0] rows_write_data_order = rows_write_data[167:162];
+  wire [71:0] rows_write_data_positive = rows_write_data[71:0];
+  wire [17:0] rows_write_data_positive_0 = rows_write_data[17:0];
+  wire [17:0] rows_write_data_positive_1 = rows_write_data[35:18];
+  wire [17:0] rows_write_data_positive_2 = rows_write_data[53:36];
+  wire [17:0] rows_write_data_positive_3 = rows_write_data[71:54];
+  wire [17:0] rows_write_data_reference = rows_write_data[161:144];
+  wire rows_write_en = write;
+  wire summary_known = summary[6];
+  wire [5:0] summary_order = summary[5:0];
+  wire [1:0] verdict = verdicts_payload;
+  wire [1:0] verdicts_payload_data = verdicts_payload;
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -1023,70 +789,18 @@ endmodule
 ///
 /// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
 /// read.en, since EnableInserter does not reach into an instance.
-module hopcell_router__ram_rows(clk, write_en, write_addr, write_data, read_en, read_addr,
-    read_data, rst);
-  input clk;
-  input write_en;
-  input [7:0] write_addr;
-  input [167:0] write_data;
-  input read_en;
-  input [7:0] read_addr;
-  output [167:0] read_data;
-  input rst;
-  wire [71:0] read_data_negative;
-  wire [17:0] read_data_negative_0;
-  wire [17:0] read_data_negative_1;
-  wire [17:0] read_data_negative_2;
-  wire [17:0] read_data_negative_3;
-  wire [5:0] read_data_order;
-  wire [71:0] read_data_positive;
-  wire [17:0] read_data_positive_0;
-  wire [17:0] read_data_positive_1;
-  wire [17:0] read_data_positive_2;
-  wire [17:0] read_data_positive_3;
-  wire [17:0] read_data_reference;
-  wire [7:0] words_read_addr;
-  wire [167:0] words_read_data;
-  wire [71:0] words_read_data_negative;
-  wire [17:0] words_read_data_negative_0;
-  wire [17:0] words_read_data_negative_1;
-  wire [17:0] words_read_data_negative_2;
-  wire [17:0] words_read_data_negative_3;
-  wire [5:0] words_read_data_order;
-  wire [71:0] words_read_data_positive;
-  wire [17:0] words_read_data_positive_0;
-  wire [17:0] words_read_data_positive_1;
-  wire [17:0] words_read_data_positive_2;
-  wire [17:0] words_read_data_positive_3;
-  wire [17:0] words_read_data_reference;
-  wire words_read_en;
-  wire [7:0] words_write_addr;
-  wire [167:0] words_write_data;
-  wire [71:0] words_write_data_negative;
-  wire [17:0] words_write_data_negative_0;
-  wire [17:0] words_write_data_negative_1;
-  wire [17:0] words_write_data_negative_2;
-  wire [17:0] words_write_data_negative_3;
-  wire [5:0] words_write_data_order;
-  wire [71:0] words_write_data_positive;
-  wire [17:0] words_write_data_positive_0;
-  wire [17:0] words_write_data_positive_1;
-  wire [17:0] words_write_data_positive_2;
-  wire [17:0] words_write_data_positive_3;
-  wire [17:0] words_write_data_reference;
-  wire words_write_en;
-  wire [71:0] write_data_negative;
-  wire [17:0] write_data_negative_0;
-  wire [17:0] write_data_negative_1;
-  wire [17:0] write_data_negative_2;
-  wire [17:0] write_data_negative_3;
-  wire [5:0] write_data_order;
-  wire [71:0] write_data_positive;
-  wire [17:0] write_data_positive_0;
-  wire [17:0] write_data_positive_1;
-  wire [17:0] write_data_positive_2;
-  wire [17:0] write_data_positive_3;
-  wire [17:0] write_data_reference;
+module hopcell_router__ram_rows (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [7:0] write_addr,
+  input  wire [167:0] write_data,
+  input  wire read_en,
+  input  wire [7:0] read_addr,
+  output wire [167:0] read_data
+);
+  reg [167:0] read_data_reg;
+
   (* no_rw_check = 1 *)
   (* ram_style = "block" *)
   (* ramstyle = "no_rw_check" *)
@@ -1100,97 +814,88 @@ module hopcell_router__ram_rows(clk, write_en, write_addr, write_data, read_en, 
     if (write_en)
       words[write_addr] <= write_data;
   end
-  reg [167:0] read_data_reg;
   always @(posedge clk) begin
     if (read_en) read_data_reg <= words[read_addr];
   end
   assign read_data = read_data_reg;
-  assign words_write_en = write_en;
-  assign words_write_addr = write_addr;
-  assign words_write_data = write_data;
-  assign words_read_addr = read_addr;
-  assign words_read_en = read_en;
-  assign words_read_data = read_data;
-  assign write_data_positive = write_data[71:0];
-  assign write_data_positive_0 = write_data[17:0];
-  assign write_data_positive_1 = write_data[35:18];
-  assign write_data_positive_2 = write_data[53:36];
-  assign write_data_positive_3 = write_data[71:54];
-  assign write_data_negative = write_data[143:72];
-  assign write_data_negative_0 = write_data[89:72];
-  assign write_data_negative_1 = write_data[107:90];
-  assign write_data_negative_2 = write_data[125:108];
-  assign write_data_negative_3 = write_data[143:126];
-  assign write_data_reference = write_data[161:144];
-  assign write_data_order = write_data[167:162];
-  assign read_data_positive = read_data[71:0];
-  assign read_data_positive_0 = read_data[17:0];
-  assign read_data_positive_1 = read_data[35:18];
-  assign read_data_positive_2 = read_data[53:36];
-  assign read_data_positive_3 = read_data[71:54];
-  assign read_data_negative = read_data[143:72];
-  assign read_data_negative_0 = read_data[89:72];
-  assign read_data_negative_1 = read_data[107:90];
-  assign read_data_negative_2 = read_data[125:108];
-  assign read_data_negative_3 = read_data[143:126];
-  assign read_data_reference = read_data[161:144];
-  assign read_data_order = read_data[167:162];
-  assign words_write_data_positive = write_data[71:0];
-  assign words_write_data_positive_0 = write_data[17:0];
-  assign words_write_data_positive_1 = write_data[35:18];
-  assign words_write_data_positive_2 = write_data[53:36];
-  assign words_write_data_positive_3 = write_data[71:54];
-  assign words_write_data_negative = write_data[143:72];
-  assign words_write_data_negative_0 = write_data[89:72];
-  assign words_write_data_negative_1 = write_data[107:90];
-  assign words_write_data_negative_2 = write_data[125:108];
-  assign words_write_data_negative_3 = write_data[143:126];
-  assign words_write_data_reference = write_data[161:144];
-  assign words_write_data_order = write_data[167:162];
-  assign words_read_data_positive = read_data[71:0];
-  assign words_read_data_positive_0 = read_data[17:0];
-  assign words_read_data_positive_1 = read_data[35:18];
-  assign words_read_data_positive_2 = read_data[53:36];
-  assign words_read_data_positive_3 = read_data[71:54];
-  assign words_read_data_negative = read_data[143:72];
-  assign words_read_data_negative_0 = read_data[89:72];
-  assign words_read_data_negative_1 = read_data[107:90];
-  assign words_read_data_negative_2 = read_data[125:108];
-  assign words_read_data_negative_3 = read_data[143:126];
-  assign words_read_data_reference = read_data[161:144];
-  assign words_read_data_order = read_data[167:162];
+
+  // Other names of the signals above, for waveforms.
+  wire [71:0] read_data_negative = read_data[143:72];
+  wire [17:0] read_data_negative_0 = read_data[89:72];
+  wire [17:0] read_data_negative_1 = read_data[107:90];
+  wire [17:0] read_data_negative_2 = read_data[125:108];
+  wire [17:0] read_data_negative_3 = read_data[143:126];
+  wire [5:0] read_data_order = read_data[167:162];
+  wire [71:0] read_data_positive = read_data[71:0];
+  wire [17:0] read_data_positive_0 = read_data[17:0];
+  wire [17:0] read_data_positive_1 = read_data[35:18];
+  wire [17:0] read_data_positive_2 = read_data[53:36];
+  wire [17:0] read_data_positive_3 = read_data[71:54];
+  wire [17:0] read_data_reference = read_data[161:144];
+  wire [7:0] words_read_addr = read_addr;
+  wire [167:0] words_read_data = read_data;
+  wire [71:0] words_read_data_negative = read_data[143:72];
+  wire [17:0] words_read_data_negative_0 = read_data[89:72];
+  wire [17:0] words_read_data_negative_1 = read_data[107:90];
+  wire [17:0] words_read_data_negative_2 = read_data[125:108];
+  wire [17:0] words_read_data_negative_3 = read_data[143:126];
+  wire [5:0] words_read_data_order = read_data[167:162];
+  wire [71:0] words_read_data_positive = read_data[71:0];
+  wire [17:0] words_read_data_positive_0 = read_data[17:0];
+  wire [17:0] words_read_data_positive_1 = read_data[35:18];
+  wire [17:0] words_read_data_positive_2 = read_data[53:36];
+  wire [17:0] words_read_data_positive_3 = read_data[71:54];
+  wire [17:0] words_read_data_reference = read_data[161:144];
+  wire words_read_en = read_en;
+  wire [7:0] words_write_addr = write_addr;
+  wire [167:0] words_write_data = write_data;
+  wire [71:0] words_write_data_negative = write_data[143:72];
+  wire [17:0] words_write_data_negative_0 = write_data[89:72];
+  wire [17:0] words_write_data_negative_1 = write_data[107:90];
+  wire [17:0] words_write_data_negative_2 = write_data[125:108];
+  wire [17:0] words_write_data_negative_3 = write_data[143:126];
+  wire [5:0] words_write_data_order = write_data[167:162];
+  wire [71:0] words_write_data_positive = write_data[71:0];
+  wire [17:0] words_write_data_positive_0 = write_data[17:0];
+  wire [17:0] words_write_data_positive_1 = write_data[35:18];
+  wire [17:0] words_write_data_positive_2 = write_data[53:36];
+  wire [17:0] words_write_data_positive_3 = write_data[71:54];
+  wire [17:0] words_write_data_reference = write_data[161:144];
+  wire words_write_en = write_en;
+  wire [71:0] write_data_negative = write_data[143:72];
+  wire [17:0] write_data_negative_0 = write_data[89:72];
+  wire [17:0] write_data_negative_1 = write_data[107:90];
+  wire [17:0] write_data_negative_2 = write_data[125:108];
+  wire [17:0] write_data_negative_3 = write_data[143:126];
+  wire [5:0] write_data_order = write_data[167:162];
+  wire [71:0] write_data_positive = write_data[71:0];
+  wire [17:0] write_data_positive_0 = write_data[17:0];
+  wire [17:0] write_data_positive_1 = write_data[35:18];
+  wire [17:0] write_data_positive_2 = write_data[53:36];
+  wire [17:0] write_data_positive_3 = write_data[71:54];
+  wire [17:0] write_data_reference = write_data[161:144];
 endmodule
 
 /// A skid buffer: passes stream i to o with valid, ready and the payload all registered.
 ///
 /// Latency is one clock, at one beat per clock.
-module hopcell_router__register_slice_hops(clk, i_payload, i_valid, o_ready, i_ready, o_payload,
-    o_valid, rst);
-  input clk;
-  input [3:0] i_payload;
-  input i_valid;
-  input o_ready;
-  output i_ready;
-  reg i_ready; initial i_ready = 1'h1;
-  output [3:0] o_payload;
-  reg [3:0] o_payload; initial o_payload = 4'h0;
-  output o_valid;
-  reg o_valid; initial o_valid = 1'h0;
-  input rst;
+module hopcell_router__register_slice_hops (
+  input  wire clk,
+  input  wire rst,
+  input  wire [3:0] i_payload,
+  input  wire i_valid,
+  output reg  i_ready,
+  output reg  [3:0] o_payload,
+  output reg  o_valid,
+  input  wire o_ready
+);
+  initial i_ready = 1'h1;
+  initial o_payload = 4'h0;
+  initial o_valid = 1'h0;
   wire _1;
-  wire _2;
-  wire [1:0] i_payload_data;
-  wire [1:0] i_payload_user;
-  wire [1:0] o_payload_data;
-  wire [1:0] o_payload_user;
-  wire [3:0] output_payload;
-  wire [1:0] output_payload_data;
-  wire [1:0] output_payload_user;
-  wire skid_empty;
   reg [3:0] skid_payload; initial skid_payload = 4'h0;
-  wire [1:0] skid_payload_data;
-  wire [1:0] skid_payload_user;
-  assign _2 = o_ready | _1;
+
+  wire _2 = o_ready | _1;
   assign _1 = ~o_valid;
   always @(posedge clk) begin
     if (i_ready) skid_payload <= i_payload;
@@ -1216,48 +921,40 @@ module hopcell_router__register_slice_hops(clk, i_payload, i_valid, o_ready, i_r
       end
     end
   end
-  assign skid_empty = i_ready;
-  assign output_payload = o_payload;
-  assign i_payload_data = i_payload[1:0];
-  assign i_payload_user = i_payload[3:2];
-  assign o_payload_data = o_payload[1:0];
-  assign o_payload_user = o_payload[3:2];
-  assign output_payload_data = o_payload[1:0];
-  assign output_payload_user = o_payload[3:2];
-  assign skid_payload_data = skid_payload[1:0];
-  assign skid_payload_user = skid_payload[3:2];
+
+  // Other names of the signals above, for waveforms.
+  wire [1:0] i_payload_data = i_payload[1:0];
+  wire [1:0] i_payload_user = i_payload[3:2];
+  wire [1:0] o_payload_data = o_payload[1:0];
+  wire [1:0] o_payload_user = o_payload[3:2];
+  wire [3:0] output_payload = o_payload;
+  wire [1:0] output_payload_data = o_payload[1:0];
+  wire [1:0] output_payload_user = o_payload[3:2];
+  wire skid_empty = i_ready;
+  wire [1:0] skid_payload_data = skid_payload[1:0];
+  wire [1:0] skid_payload_user = skid_payload[3:2];
 endmodule
 
 /// A skid buffer: passes stream i to o with valid, ready and the payload all registered.
 ///
 /// Latency is one clock, at one beat per clock.
-module hopcell_router__register_slice_lookups(clk, i_payload, i_valid, o_ready, i_ready, o_payload,
-    o_valid, rst);
-  input clk;
-  input [11:0] i_payload;
-  input i_valid;
-  input o_ready;
-  output i_ready;
-  reg i_ready; initial i_ready = 1'h1;
-  output [11:0] o_payload;
-  reg [11:0] o_payload; initial o_payload = 12'h000;
-  output o_valid;
-  reg o_valid; initial o_valid = 1'h0;
-  input rst;
+module hopcell_router__register_slice_lookups (
+  input  wire clk,
+  input  wire rst,
+  input  wire [11:0] i_payload,
+  input  wire i_valid,
+  output reg  i_ready,
+  output reg  [11:0] o_payload,
+  output reg  o_valid,
+  input  wire o_ready
+);
+  initial i_ready = 1'h1;
+  initial o_payload = 12'h000;
+  initial o_valid = 1'h0;
   wire _1;
-  wire _2;
-  wire [3:0] i_payload_data;
-  wire [7:0] i_payload_dest;
-  wire [3:0] o_payload_data;
-  wire [7:0] o_payload_dest;
-  wire [11:0] output_payload;
-  wire [3:0] output_payload_data;
-  wire [7:0] output_payload_dest;
-  wire skid_empty;
   reg [11:0] skid_payload; initial skid_payload = 12'h000;
-  wire [3:0] skid_payload_data;
-  wire [7:0] skid_payload_dest;
-  assign _2 = o_ready | _1;
+
+  wire _2 = o_ready | _1;
   assign _1 = ~o_valid;
   always @(posedge clk) begin
     if (i_ready) skid_payload <= i_payload;
@@ -1283,52 +980,40 @@ module hopcell_router__register_slice_lookups(clk, i_payload, i_valid, o_ready, 
       end
     end
   end
-  assign skid_empty = i_ready;
-  assign output_payload = o_payload;
-  assign i_payload_data = i_payload[3:0];
-  assign i_payload_dest = i_payload[11:4];
-  assign o_payload_data = o_payload[3:0];
-  assign o_payload_dest = o_payload[11:4];
-  assign output_payload_data = o_payload[3:0];
-  assign output_payload_dest = o_payload[11:4];
-  assign skid_payload_data = skid_payload[3:0];
-  assign skid_payload_dest = skid_payload[11:4];
+
+  // Other names of the signals above, for waveforms.
+  wire [3:0] i_payload_data = i_payload[3:0];
+  wire [7:0] i_payload_dest = i_payload[11:4];
+  wire [3:0] o_payload_data = o_payload[3:0];
+  wire [7:0] o_payload_dest = o_payload[11:4];
+  wire [11:0] output_payload = o_payload;
+  wire [3:0] output_payload_data = o_payload[3:0];
+  wire [7:0] output_payload_dest = o_payload[11:4];
+  wire skid_empty = i_ready;
+  wire [3:0] skid_payload_data = skid_payload[3:0];
+  wire [7:0] skid_payload_dest = skid_payload[11:4];
 endmodule
 
 /// A skid buffer: passes stream i to o with valid, ready and the payload all registered.
 ///
 /// Latency is one clock, at one beat per clock.
-module hopcell_router__register_slice_rewards(clk, i_payload, i_valid, o_ready, i_ready, o_payload,
-    o_valid, rst);
-  input clk;
-  input [27:0] i_payload;
-  input i_valid;
-  input o_ready;
-  output i_ready;
-  reg i_ready; initial i_ready = 1'h1;
-  output [27:0] o_payload;
-  reg [27:0] o_payload; initial o_payload = 28'h0000000;
-  output o_valid;
-  reg o_valid; initial o_valid = 1'h0;
-  input rst;
+module hopcell_router__register_slice_rewards (
+  input  wire clk,
+  input  wire rst,
+  input  wire [27:0] i_payload,
+  input  wire i_valid,
+  output reg  i_ready,
+  output reg  [27:0] o_payload,
+  output reg  o_valid,
+  input  wire o_ready
+);
+  initial i_ready = 1'h1;
+  initial o_payload = 28'h0000000;
+  initial o_valid = 1'h0;
   wire _1;
-  wire _2;
-  wire [17:0] i_payload_data;
-  wire [7:0] i_payload_dest;
-  wire [1:0] i_payload_id;
-  wire [17:0] o_payload_data;
-  wire [7:0] o_payload_dest;
-  wire [1:0] o_payload_id;
-  wire [27:0] output_payload;
-  wire [17:0] output_payload_data;
-  wire [7:0] output_payload_dest;
-  wire [1:0] output_payload_id;
-  wire skid_empty;
   reg [27:0] skid_payload; initial skid_payload = 28'h0000000;
-  wire [17:0] skid_payload_data;
-  wire [7:0] skid_payload_dest;
-  wire [1:0] skid_payload_id;
-  assign _2 = o_ready | _1;
+
+  wire _2 = o_ready | _1;
   assign _1 = ~o_valid;
   always @(posedge clk) begin
     if (i_ready) skid_payload <= i_payload;
@@ -1354,48 +1039,44 @@ module hopcell_router__register_slice_rewards(clk, i_payload, i_valid, o_ready, 
       end
     end
   end
-  assign skid_empty = i_ready;
-  assign output_payload = o_payload;
-  assign i_payload_data = i_payload[17:0];
-  assign i_payload_dest = i_payload[25:18];
-  assign i_payload_id = i_payload[27:26];
-  assign o_payload_data = o_payload[17:0];
-  assign o_payload_dest = o_payload[25:18];
-  assign o_payload_id = o_payload[27:26];
-  assign output_payload_data = o_payload[17:0];
-  assign output_payload_dest = o_payload[25:18];
-  assign output_payload_id = o_payload[27:26];
-  assign skid_payload_data = skid_payload[17:0];
-  assign skid_payload_dest = skid_payload[25:18];
-  assign skid_payload_id = skid_payload[27:26];
+
+  // Other names of the signals above, for waveforms.
+  wire [17:0] i_payload_data = i_payload[17:0];
+  wire [7:0] i_payload_dest = i_payload[25:18];
+  wire [1:0] i_payload_id = i_payload[27:26];
+  wire [17:0] o_payload_data = o_payload[17:0];
+  wire [7:0] o_payload_dest = o_payload[25:18];
+  wire [1:0] o_payload_id = o_payload[27:26];
+  wire [27:0] output_payload = o_payload;
+  wire [17:0] output_payload_data = o_payload[17:0];
+  wire [7:0] output_payload_dest = o_payload[25:18];
+  wire [1:0] output_payload_id = o_payload[27:26];
+  wire skid_empty = i_ready;
+  wire [17:0] skid_payload_data = skid_payload[17:0];
+  wire [7:0] skid_payload_dest = skid_payload[25:18];
+  wire [1:0] skid_payload_id = skid_payload[27:26];
 endmodule
 
 /// A skid buffer: passes stream i to o with valid, ready and the payload all registered.
 ///
 /// Latency is one clock, at one beat per clock.
-module hopcell_router__register_slice_verdicts(clk, i_payload, i_valid, o_ready, i_ready, o_payload,
-    o_valid, rst);
-  input clk;
-  input [1:0] i_payload;
-  input i_valid;
-  input o_ready;
-  output i_ready;
-  reg i_ready; initial i_ready = 1'h1;
-  output [1:0] o_payload;
-  reg [1:0] o_payload; initial o_payload = 2'h0;
-  output o_valid;
-  reg o_valid; initial o_valid = 1'h0;
-  input rst;
+module hopcell_router__register_slice_verdicts (
+  input  wire clk,
+  input  wire rst,
+  input  wire [1:0] i_payload,
+  input  wire i_valid,
+  output reg  i_ready,
+  output reg  [1:0] o_payload,
+  output reg  o_valid,
+  input  wire o_ready
+);
+  initial i_ready = 1'h1;
+  initial o_payload = 2'h0;
+  initial o_valid = 1'h0;
   wire _1;
-  wire _2;
-  wire [1:0] i_payload_data;
-  wire [1:0] o_payload_data;
-  wire [1:0] output_payload;
-  wire [1:0] output_payload_data;
-  wire skid_empty;
   reg [1:0] skid_payload; initial skid_payload = 2'h0;
-  wire [1:0] skid_payload_data;
-  assign _2 = o_ready | _1;
+
+  wire _2 = o_ready | _1;
   assign _1 = ~o_valid;
   always @(posedge clk) begin
     if (i_ready) skid_payload <= i_payload;
@@ -1421,12 +1102,14 @@ module hopcell_router__register_slice_verdicts(clk, i_payload, i_valid, o_ready,
       end
     end
   end
-  assign skid_empty = i_ready;
-  assign output_payload = o_payload;
-  assign i_payload_data = i_payload;
-  assign o_payload_data = o_payload;
-  assign output_payload_data = o_payload;
-  assign skid_payload_data = skid_payload;
+
+  // Other names of the signals above, for waveforms.
+  wire [1:0] i_payload_data = i_payload;
+  wire [1:0] o_payload_data = o_payload;
+  wire [1:0] output_payload = o_payload;
+  wire [1:0] output_payload_data = o_payload;
+  wire skid_empty = i_ready;
+  wire [1:0] skid_payload_data = skid_payload;
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -1440,30 +1123,18 @@ endmodule
 ///
 /// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
 /// read.en, since EnableInserter does not reach into an instance.
-module hopcell_router__ram_summaries(clk, write_en, write_addr, write_data, read_en, read_addr,
-    read_data, rst);
-  input clk;
-  input write_en;
-  input [7:0] write_addr;
-  input [6:0] write_data;
-  input read_en;
-  input [7:0] read_addr;
-  output [6:0] read_data;
-  input rst;
-  wire read_data_known;
-  wire [5:0] read_data_order;
-  wire [7:0] words_read_addr;
-  wire [6:0] words_read_data;
-  wire words_read_data_known;
-  wire [5:0] words_read_data_order;
-  wire words_read_en;
-  wire [7:0] words_write_addr;
-  wire [6:0] words_write_data;
-  wire words_write_data_known;
-  wire [5:0] words_write_data_order;
-  wire words_write_en;
-  wire write_data_known;
-  wire [5:0] write_data_order;
+module hopcell_router__ram_summaries (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [7:0] write_addr,
+  input  wire [6:0] write_data,
+  input  wire read_en,
+  input  wire [7:0] read_addr,
+  output wire [6:0] read_data
+);
+  reg [6:0] read_data_reg;
+
   (* ram_style = "block" *)
   (* ramstyle = "auto" *)
   reg [6:0] words[255:0];
@@ -1475,24 +1146,25 @@ module hopcell_router__ram_summaries(clk, write_en, write_addr, write_data, read
     if (write_en)
       words[write_addr] <= write_data;
   end
-  reg [6:0] read_data_reg;
   always @(posedge clk) begin
     if (read_en) read_data_reg <= words[read_addr];
   end
   assign read_data = read_data_reg;
-  assign words_write_en = write_en;
-  assign words_write_addr = write_addr;
-  assign words_write_data = write_data;
-  assign words_read_addr = read_addr;
-  assign words_read_en = read_en;
-  assign words_read_data = read_data;
-  assign write_data_order = write_data[5:0];
-  assign write_data_known = write_data[6];
-  assign read_data_order = read_data[5:0];
-  assign read_data_known = read_data[6];
-  assign words_write_data_order = write_data[5:0];
-  assign words_write_data_known = write_data[6];
-  assign words_read_data_order = read_data[5:0];
-  assign words_read_data_known = read_data[6];
+
+  // Other names of the signals above, for waveforms.
+  wire read_data_known = read_data[6];
+  wire [5:0] read_data_order = read_data[5:0];
+  wire [7:0] words_read_addr = read_addr;
+  wire [6:0] words_read_data = read_data;
+  wire words_read_data_known = read_data[6];
+  wire [5:0] words_read_data_order = read_data[5:0];
+  wire words_read_en = read_en;
+  wire [7:0] words_write_addr = write_addr;
+  wire [6:0] words_write_data = write_data;
+  wire words_write_data_known = write_data[6];
+  wire [5:0] words_write_data_order = write_data[5:0];
+  wire words_write_en = write_en;
+  wire write_data_known = write_data[6];
+  wire [5:0] write_data_order = write_data[5:0];
 endmodule
 /* verilator lint_restore */

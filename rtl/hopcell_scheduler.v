@@ -36,83 +36,31 @@
 ///
 /// No valid or ready output is high unless aresetn is. Each tdata is a whole number of
 /// bytes: the bits added at the top are 0 on an output and ignored on an input.
-module hopcell_scheduler(aresetn, s_axis_tdata, s_axis_tvalid, m_axis_tready, s_axis_tready,
-    m_axis_tdata, m_axis_tvalid, aclk);
+module hopcell_scheduler (
+  input  wire aclk,
+  input  wire aresetn,
+  input  wire [79:0] s_axis_tdata,
+  input  wire s_axis_tvalid,
+  output reg  s_axis_tready,
+  output wire [23:0] m_axis_tdata,
+  output reg  m_axis_tvalid,
+  input  wire m_axis_tready
+);
   reg start_of_time; initial start_of_time = 0;
-  input aresetn;
-  input [79:0] s_axis_tdata;
-  input s_axis_tvalid;
-  input m_axis_tready;
-  output s_axis_tready;
-  reg s_axis_tready;
-  output [23:0] m_axis_tdata;
-  output m_axis_tvalid;
-  reg m_axis_tvalid;
-  input aclk;
-  wire clk;
   wire [19:0] core_m_axis_payload;
-  wire [19:0] core_m_axis_payload_data;
-  wire [4:0] core_m_axis_payload_data_0;
-  wire [1:0] core_m_axis_payload_data_0_cell;
-  wire [1:0] core_m_axis_payload_data_0_output;
-  wire core_m_axis_payload_data_0_sends;
-  wire [4:0] core_m_axis_payload_data_1;
-  wire [1:0] core_m_axis_payload_data_1_cell;
-  wire [1:0] core_m_axis_payload_data_1_output;
-  wire core_m_axis_payload_data_1_sends;
-  wire [4:0] core_m_axis_payload_data_2;
-  wire [1:0] core_m_axis_payload_data_2_cell;
-  wire [1:0] core_m_axis_payload_data_2_output;
-  wire core_m_axis_payload_data_2_sends;
-  wire [4:0] core_m_axis_payload_data_3;
-  wire [1:0] core_m_axis_payload_data_3_cell;
-  wire [1:0] core_m_axis_payload_data_3_output;
-  wire core_m_axis_payload_data_3_sends;
-  wire core_m_axis_ready;
   wire core_m_axis_valid;
-  wire [75:0] core_s_axis_payload;
-  wire [75:0] core_s_axis_payload_data;
-  wire [18:0] core_s_axis_payload_data_0;
-  wire [10:0] core_s_axis_payload_data_0_length;
-  wire [7:0] core_s_axis_payload_data_0_outputs;
-  wire [1:0] core_s_axis_payload_data_0_outputs_0;
-  wire [1:0] core_s_axis_payload_data_0_outputs_1;
-  wire [1:0] core_s_axis_payload_data_0_outputs_2;
-  wire [1:0] core_s_axis_payload_data_0_outputs_3;
-  wire [18:0] core_s_axis_payload_data_1;
-  wire [10:0] core_s_axis_payload_data_1_length;
-  wire [7:0] core_s_axis_payload_data_1_outputs;
-  wire [1:0] core_s_axis_payload_data_1_outputs_0;
-  wire [1:0] core_s_axis_payload_data_1_outputs_1;
-  wire [1:0] core_s_axis_payload_data_1_outputs_2;
-  wire [1:0] core_s_axis_payload_data_1_outputs_3;
-  wire [18:0] core_s_axis_payload_data_2;
-  wire [10:0] core_s_axis_payload_data_2_length;
-  wire [7:0] core_s_axis_payload_data_2_outputs;
-  wire [1:0] core_s_axis_payload_data_2_outputs_0;
-  wire [1:0] core_s_axis_payload_data_2_outputs_1;
-  wire [1:0] core_s_axis_payload_data_2_outputs_2;
-  wire [1:0] core_s_axis_payload_data_2_outputs_3;
-  wire [18:0] core_s_axis_payload_data_3;
-  wire [10:0] core_s_axis_payload_data_3_length;
-  wire [7:0] core_s_axis_payload_data_3_outputs;
-  wire [1:0] core_s_axis_payload_data_3_outputs_0;
-  wire [1:0] core_s_axis_payload_data_3_outputs_1;
-  wire [1:0] core_s_axis_payload_data_3_outputs_2;
-  wire [1:0] core_s_axis_payload_data_3_outputs_3;
   wire core_s_axis_ready;
-  wire core_s_axis_valid;
-  wire rst;
-  assign rst = ~aresetn;
+
+  wire rst = ~aresetn;
   hopcell_scheduler__window_scheduler core (
     .clk(aclk),
-    .m_axis_payload(core_m_axis_payload),
-    .m_axis_ready(m_axis_tready),
-    .m_axis_valid(core_m_axis_valid),
     .rst(rst),
     .s_axis_payload(s_axis_tdata[75:0]),
+    .s_axis_valid(s_axis_tvalid),
     .s_axis_ready(core_s_axis_ready),
-    .s_axis_valid(s_axis_tvalid)
+    .m_axis_payload(core_m_axis_payload),
+    .m_axis_valid(core_m_axis_valid),
+    .m_axis_ready(m_axis_tready)
   );
   always @* begin
     if (start_of_time) begin end
@@ -124,298 +72,99 @@ module hopcell_scheduler(aresetn, s_axis_tdata, s_axis_tvalid, m_axis_tready, s_
     m_axis_tvalid = 1'h0;
     if (aresetn) m_axis_tvalid = core_m_axis_valid;
   end
-  assign clk = aclk;
-  assign core_s_axis_payload = s_axis_tdata[75:0];
-  assign core_s_axis_valid = s_axis_tvalid;
-  assign core_m_axis_ready = m_axis_tready;
   assign m_axis_tdata = { 4'h0, core_m_axis_payload };
-  assign core_s_axis_payload_data = s_axis_tdata[75:0];
-  assign core_s_axis_payload_data_0 = s_axis_tdata[18:0];
-  assign core_s_axis_payload_data_0_length = s_axis_tdata[10:0];
-  assign core_s_axis_payload_data_0_outputs = s_axis_tdata[18:11];
-  assign core_s_axis_payload_data_0_outputs_0 = s_axis_tdata[12:11];
-  assign core_s_axis_payload_data_0_outputs_1 = s_axis_tdata[14:13];
-  assign core_s_axis_payload_data_0_outputs_2 = s_axis_tdata[16:15];
-  assign core_s_axis_payload_data_0_outputs_3 = s_axis_tdata[18:17];
-  assign core_s_axis_payload_data_1 = s_axis_tdata[37:19];
-  assign core_s_axis_payload_data_1_length = s_axis_tdata[29:19];
-  assign core_s_axis_payload_data_1_outputs = s_axis_tdata[37:30];
-  assign core_s_axis_payload_data_1_outputs_0 = s_axis_tdata[31:30];
-  assign core_s_axis_payload_data_1_outputs_1 = s_axis_tdata[33:32];
-  assign core_s_axis_payload_data_1_outputs_2 = s_axis_tdata[35:34];
-  assign core_s_axis_payload_data_1_outputs_3 = s_axis_tdata[37:36];
-  assign core_s_axis_payload_data_2 = s_axis_tdata[56:38];
-  assign core_s_axis_payload_data_2_length = s_axis_tdata[48:38];
-  assign core_s_axis_payload_data_2_outputs = s_axis_tdata[56:49];
-  assign core_s_axis_payload_data_2_outputs_0 = s_axis_tdata[50:49];
-  assign core_s_axis_payload_data_2_outputs_1 = s_axis_tdata[52:51];
-  assign core_s_axis_payload_data_2_outputs_2 = s_axis_tdata[54:53];
-  assign core_s_axis_payload_data_2_outputs_3 = s_axis_tdata[56:55];
-  assign core_s_axis_payload_data_3 = s_axis_tdata[75:57];
-  assign core_s_axis_payload_data_3_length = s_axis_tdata[67:57];
-  assign core_s_axis_payload_data_3_outputs = s_axis_tdata[75:68];
-  assign core_s_axis_payload_data_3_outputs_0 = s_axis_tdata[69:68];
-  assign core_s_axis_payload_data_3_outputs_1 = s_axis_tdata[71:70];
-  assign core_s_axis_payload_data_3_outputs_2 = s_axis_tdata[73:72];
-  assign core_s_axis_payload_data_3_outputs_3 = s_axis_tdata[75:74];
-  assign core_m_axis_payload_data = core_m_axis_payload;
-  assign core_m_axis_payload_data_0 = core_m_axis_payload[4:0];
-  assign core_m_axis_payload_data_0_sends = core_m_axis_payload[0];
-  assign core_m_axis_payload_data_0_cell = core_m_axis_payload[2:1];
-  assign core_m_axis_payload_data_0_output = core_m_axis_payload[4:3];
-  assign core_m_axis_payload_data_1 = core_m_axis_payload[9:5];
-  assign core_m_axis_payload_data_1_sends = core_m_axis_payload[5];
-  assign core_m_axis_payload_data_1_cell = core_m_axis_payload[7:6];
-  assign core_m_axis_payload_data_1_output = core_m_axis_payload[9:8];
-  assign core_m_axis_payload_data_2 = core_m_axis_payload[14:10];
-  assign core_m_axis_payload_data_2_sends = core_m_axis_payload[10];
-  assign core_m_axis_payload_data_2_cell = core_m_axis_payload[12:11];
-  assign core_m_axis_payload_data_2_output = core_m_axis_payload[14:13];
-  assign core_m_axis_payload_data_3 = core_m_axis_payload[19:15];
-  assign core_m_axis_payload_data_3_sends = core_m_axis_payload[15];
-  assign core_m_axis_payload_data_3_cell = core_m_axis_payload[17:16];
-  assign core_m_axis_payload_data_3_output = core_m_axis_payload[19:18];
+
+  // Other names of the signals above, for waveforms.
+  wire clk = aclk;
+  wire [19:0] core_m_axis_payload_data = core_m_axis_payload;
+  wire [4:0] core_m_axis_payload_data_0 = core_m_axis_payload[4:0];
+  wire [1:0] core_m_axis_payload_data_0_cell = core_m_axis_payload[2:1];
+  wire [1:0] core_m_axis_payload_data_0_output = core_m_axis_payload[4:3];
+  wire core_m_axis_payload_data_0_sends = core_m_axis_payload[0];
+  wire [4:0] core_m_axis_payload_data_1 = core_m_axis_payload[9:5];
+  wire [1:0] core_m_axis_payload_data_1_cell = core_m_axis_payload[7:6];
+  wire [1:0] core_m_axis_payload_data_1_output = core_m_axis_payload[9:8];
+  wire core_m_axis_payload_data_1_sends = core_m_axis_payload[5];
+  wire [4:0] core_m_axis_payload_data_2 = core_m_axis_payload[14:10];
+  wire [1:0] core_m_axis_payload_data_2_cell = core_m_axis_payload[12:11];
+  wire [1:0] core_m_axis_payload_data_2_output = core_m_axis_payload[14:13];
+  wire core_m_axis_payload_data_2_sends = core_m_axis_payload[10];
+  wire [4:0] core_m_axis_payload_data_3 = core_m_axis_payload[19:15];
+  wire [1:0] core_m_axis_payload_data_3_cell = core_m_axis_payload[17:16];
+  wire [1:0] core_m_axis_payload_data_3_output = core_m_axis_payload[19:18];
+  wire core_m_axis_payload_data_3_sends = core_m_axis_payload[15];
+  wire core_m_axis_ready = m_axis_tready;
+  wire [75:0] core_s_axis_payload = s_axis_tdata[75:0];
+  wire [75:0] core_s_axis_payload_data = s_axis_tdata[75:0];
+  wire [18:0] core_s_axis_payload_data_0 = s_axis_tdata[18:0];
+  wire [10:0] core_s_axis_payload_data_0_length = s_axis_tdata[10:0];
+  wire [7:0] core_s_axis_payload_data_0_outputs = s_axis_tdata[18:11];
+  wire [1:0] core_s_axis_payload_data_0_outputs_0 = s_axis_tdata[12:11];
+  wire [1:0] core_s_axis_payload_data_0_outputs_1 = s_axis_tdata[14:13];
+  wire [1:0] core_s_axis_payload_data_0_outputs_2 = s_axis_tdata[16:15];
+  wire [1:0] core_s_axis_payload_data_0_outputs_3 = s_axis_tdata[18:17];
+  wire [18:0] core_s_axis_payload_data_1 = s_axis_tdata[37:19];
+  wire [10:0] core_s_axis_payload_data_1_length = s_axis_tdata[29:19];
+  wire [7:0] core_s_axis_payload_data_1_outputs = s_axis_tdata[37:30];
+  wire [1:0] core_s_axis_payload_data_1_outputs_0 = s_axis_tdata[31:30];
+  wire [1:0] core_s_axis_payload_data_1_outputs_1 = s_axis_tdata[33:32];
+  wire [1:0] core_s_axis_payload_data_1_outputs_2 = s_axis_tdata[35:34];
+  wire [1:0] core_s_axis_payload_data_1_outputs_3 = s_axis_tdata[37:36];
+  wire [18:0] core_s_axis_payload_data_2 = s_axis_tdata[56:38];
+  wire [10:0] core_s_axis_payload_data_2_length = s_axis_tdata[48:38];
+  wire [7:0] core_s_axis_payload_data_2_outputs = s_axis_tdata[56:49];
+  wire [1:0] core_s_axis_payload_data_2_outputs_0 = s_axis_tdata[50:49];
+  wire [1:0] core_s_axis_payload_data_2_outputs_1 = s_axis_tdata[52:51];
+  wire [1:0] core_s_axis_payload_data_2_outputs_2 = s_axis_tdata[54:53];
+  wire [1:0] core_s_axis_payload_data_2_outputs_3 = s_axis_tdata[56:55];
+  wire [18:0] core_s_axis_payload_data_3 = s_axis_tdata[75:57];
+  wire [10:0] core_s_axis_payload_data_3_length = s_axis_tdata[67:57];
+  wire [7:0] core_s_axis_payload_data_3_outputs = s_axis_tdata[75:68];
+  wire [1:0] core_s_axis_payload_data_3_outputs_0 = s_axis_tdata[69:68];
+  wire [1:0] core_s_axis_payload_data_3_outputs_1 = s_axis_tdata[71:70];
+  wire [1:0] core_s_axis_payload_data_3_outputs_2 = s_axis_tdata[73:72];
+  wire [1:0] core_s_axis_payload_data_3_outputs_3 = s_axis_tdata[75:74];
+  wire core_s_axis_valid = s_axis_tvalid;
 endmodule
 
 /// One request on s_axis gives one schedule on m_axis, parameters.latency clocks later.
 ///
 /// The next request can come in the clock after the schedule has left.
-module hopcell_scheduler__window_scheduler(clk, s_axis_payload, s_axis_valid, m_axis_ready,
-    s_axis_ready, m_axis_payload, m_axis_valid, rst);
-  input clk;
-  input [75:0] s_axis_payload;
-  input s_axis_valid;
-  input m_axis_ready;
-  output s_axis_ready;
-  reg s_axis_ready; initial s_axis_ready = 1'h1;
-  output [19:0] m_axis_payload;
-  output m_axis_valid;
-  reg m_axis_valid; initial m_axis_valid = 1'h0;
-  input rst;
-  wire idle;
-  wire [19:0] m_axis_payload_data;
-  wire [4:0] m_axis_payload_data_0;
-  wire [1:0] m_axis_payload_data_0_cell;
-  wire [1:0] m_axis_payload_data_0_output;
-  wire m_axis_payload_data_0_sends;
-  wire [4:0] m_axis_payload_data_1;
-  wire [1:0] m_axis_payload_data_1_cell;
-  wire [1:0] m_axis_payload_data_1_output;
-  wire m_axis_payload_data_1_sends;
-  wire [4:0] m_axis_payload_data_2;
-  wire [1:0] m_axis_payload_data_2_cell;
-  wire [1:0] m_axis_payload_data_2_output;
-  wire m_axis_payload_data_2_sends;
-  wire [4:0] m_axis_payload_data_3;
-  wire [1:0] m_axis_payload_data_3_cell;
-  wire [1:0] m_axis_payload_data_3_output;
-  wire m_axis_payload_data_3_sends;
-  wire [31:0] network_activity;
-  wire [7:0] network_activity_0;
-  wire [1:0] network_activity_0_0;
-  wire [1:0] network_activity_0_1;
-  wire [1:0] network_activity_0_2;
-  wire [1:0] network_activity_0_3;
-  wire [7:0] network_activity_1;
-  wire [1:0] network_activity_1_0;
-  wire [1:0] network_activity_1_1;
-  wire [1:0] network_activity_1_2;
-  wire [1:0] network_activity_1_3;
-  wire [7:0] network_activity_2;
-  wire [1:0] network_activity_2_0;
-  wire [1:0] network_activity_2_1;
-  wire [1:0] network_activity_2_2;
-  wire [1:0] network_activity_2_3;
-  wire [7:0] network_activity_3;
-  wire [1:0] network_activity_3_0;
-  wire [1:0] network_activity_3_1;
-  wire [1:0] network_activity_3_2;
-  wire [1:0] network_activity_3_3;
-  wire [63:0] network_cells;
-  wire [15:0] network_cells_0;
-  wire [3:0] network_cells_0_eligible;
-  wire [7:0] network_cells_0_outputs;
-  wire [1:0] network_cells_0_outputs_0;
-  wire [1:0] network_cells_0_outputs_1;
-  wire [1:0] network_cells_0_outputs_2;
-  wire [1:0] network_cells_0_outputs_3;
-  wire [3:0] network_cells_0_waiting;
-  wire [15:0] network_cells_1;
-  wire [3:0] network_cells_1_eligible;
-  wire [7:0] network_cells_1_outputs;
-  wire [1:0] network_cells_1_outputs_0;
-  wire [1:0] network_cells_1_outputs_1;
-  wire [1:0] network_cells_1_outputs_2;
-  wire [1:0] network_cells_1_outputs_3;
-  wire [3:0] network_cells_1_waiting;
-  wire [15:0] network_cells_2;
-  wire [3:0] network_cells_2_eligible;
-  wire [7:0] network_cells_2_outputs;
-  wire [1:0] network_cells_2_outputs_0;
-  wire [1:0] network_cells_2_outputs_1;
-  wire [1:0] network_cells_2_outputs_2;
-  wire [1:0] network_cells_2_outputs_3;
-  wire [3:0] network_cells_2_waiting;
-  wire [15:0] network_cells_3;
-  wire [3:0] network_cells_3_eligible;
-  wire [7:0] network_cells_3_outputs;
-  wire [1:0] network_cells_3_outputs_0;
-  wire [1:0] network_cells_3_outputs_1;
-  wire [1:0] network_cells_3_outputs_2;
-  wire [1:0] network_cells_3_outputs_3;
-  wire [3:0] network_cells_3_waiting;
-  wire network_idle;
-  wire [75:0] network_request;
-  wire [18:0] network_request_0;
-  wire [10:0] network_request_0_length;
-  wire [7:0] network_request_0_outputs;
-  wire [1:0] network_request_0_outputs_0;
-  wire [1:0] network_request_0_outputs_1;
-  wire [1:0] network_request_0_outputs_2;
-  wire [1:0] network_request_0_outputs_3;
-  wire [18:0] network_request_1;
-  wire [10:0] network_request_1_length;
-  wire [7:0] network_request_1_outputs;
-  wire [1:0] network_request_1_outputs_0;
-  wire [1:0] network_request_1_outputs_1;
-  wire [1:0] network_request_1_outputs_2;
-  wire [1:0] network_request_1_outputs_3;
-  wire [18:0] network_request_2;
-  wire [10:0] network_request_2_length;
-  wire [7:0] network_request_2_outputs;
-  wire [1:0] network_request_2_outputs_0;
-  wire [1:0] network_request_2_outputs_1;
-  wire [1:0] network_request_2_outputs_2;
-  wire [1:0] network_request_2_outputs_3;
-  wire [18:0] network_request_3;
-  wire [10:0] network_request_3_length;
-  wire [7:0] network_request_3_outputs;
-  wire [1:0] network_request_3_outputs_0;
-  wire [1:0] network_request_3_outputs_1;
-  wire [1:0] network_request_3_outputs_2;
-  wire [1:0] network_request_3_outputs_3;
-  wire network_settling;
-  wire network_start;
+module hopcell_scheduler__window_scheduler (
+  input  wire clk,
+  input  wire rst,
+  input  wire [75:0] s_axis_payload,
+  input  wire s_axis_valid,
+  output reg  s_axis_ready,
+  output wire [19:0] m_axis_payload,
+  output reg  m_axis_valid,
+  input  wire m_axis_ready
+);
+  initial s_axis_ready = 1'h1;
+  initial m_axis_valid = 1'h0;
   wire [31:0] rounds_activity;
-  wire [7:0] rounds_activity_0;
-  wire [1:0] rounds_activity_0_0;
-  wire [1:0] rounds_activity_0_1;
-  wire [1:0] rounds_activity_0_2;
-  wire [1:0] rounds_activity_0_3;
-  wire [7:0] rounds_activity_1;
-  wire [1:0] rounds_activity_1_0;
-  wire [1:0] rounds_activity_1_1;
-  wire [1:0] rounds_activity_1_2;
-  wire [1:0] rounds_activity_1_3;
-  wire [7:0] rounds_activity_2;
-  wire [1:0] rounds_activity_2_0;
-  wire [1:0] rounds_activity_2_1;
-  wire [1:0] rounds_activity_2_2;
-  wire [1:0] rounds_activity_2_3;
-  wire [7:0] rounds_activity_3;
-  wire [1:0] rounds_activity_3_0;
-  wire [1:0] rounds_activity_3_1;
-  wire [1:0] rounds_activity_3_2;
-  wire [1:0] rounds_activity_3_3;
   wire [63:0] rounds_cells;
-  wire [15:0] rounds_cells_0;
-  wire [3:0] rounds_cells_0_eligible;
-  wire [7:0] rounds_cells_0_outputs;
-  wire [1:0] rounds_cells_0_outputs_0;
-  wire [1:0] rounds_cells_0_outputs_1;
-  wire [1:0] rounds_cells_0_outputs_2;
-  wire [1:0] rounds_cells_0_outputs_3;
-  wire [3:0] rounds_cells_0_waiting;
-  wire [15:0] rounds_cells_1;
-  wire [3:0] rounds_cells_1_eligible;
-  wire [7:0] rounds_cells_1_outputs;
-  wire [1:0] rounds_cells_1_outputs_0;
-  wire [1:0] rounds_cells_1_outputs_1;
-  wire [1:0] rounds_cells_1_outputs_2;
-  wire [1:0] rounds_cells_1_outputs_3;
-  wire [3:0] rounds_cells_1_waiting;
-  wire [15:0] rounds_cells_2;
-  wire [3:0] rounds_cells_2_eligible;
-  wire [7:0] rounds_cells_2_outputs;
-  wire [1:0] rounds_cells_2_outputs_0;
-  wire [1:0] rounds_cells_2_outputs_1;
-  wire [1:0] rounds_cells_2_outputs_2;
-  wire [1:0] rounds_cells_2_outputs_3;
-  wire [3:0] rounds_cells_2_waiting;
-  wire [15:0] rounds_cells_3;
-  wire [3:0] rounds_cells_3_eligible;
-  wire [7:0] rounds_cells_3_outputs;
-  wire [1:0] rounds_cells_3_outputs_0;
-  wire [1:0] rounds_cells_3_outputs_1;
-  wire [1:0] rounds_cells_3_outputs_2;
-  wire [1:0] rounds_cells_3_outputs_3;
-  wire [3:0] rounds_cells_3_waiting;
   wire rounds_finishing;
   wire rounds_prepare;
-  wire [19:0] rounds_schedule;
-  wire [4:0] rounds_schedule_0;
-  wire [1:0] rounds_schedule_0_cell;
-  wire [1:0] rounds_schedule_0_output;
-  wire rounds_schedule_0_sends;
-  wire [4:0] rounds_schedule_1;
-  wire [1:0] rounds_schedule_1_cell;
-  wire [1:0] rounds_schedule_1_output;
-  wire rounds_schedule_1_sends;
-  wire [4:0] rounds_schedule_2;
-  wire [1:0] rounds_schedule_2_cell;
-  wire [1:0] rounds_schedule_2_output;
-  wire rounds_schedule_2_sends;
-  wire [4:0] rounds_schedule_3;
-  wire [1:0] rounds_schedule_3_cell;
-  wire [1:0] rounds_schedule_3_output;
-  wire rounds_schedule_3_sends;
-  wire [75:0] s_axis_payload_data;
-  wire [18:0] s_axis_payload_data_0;
-  wire [10:0] s_axis_payload_data_0_length;
-  wire [7:0] s_axis_payload_data_0_outputs;
-  wire [1:0] s_axis_payload_data_0_outputs_0;
-  wire [1:0] s_axis_payload_data_0_outputs_1;
-  wire [1:0] s_axis_payload_data_0_outputs_2;
-  wire [1:0] s_axis_payload_data_0_outputs_3;
-  wire [18:0] s_axis_payload_data_1;
-  wire [10:0] s_axis_payload_data_1_length;
-  wire [7:0] s_axis_payload_data_1_outputs;
-  wire [1:0] s_axis_payload_data_1_outputs_0;
-  wire [1:0] s_axis_payload_data_1_outputs_1;
-  wire [1:0] s_axis_payload_data_1_outputs_2;
-  wire [1:0] s_axis_payload_data_1_outputs_3;
-  wire [18:0] s_axis_payload_data_2;
-  wire [10:0] s_axis_payload_data_2_length;
-  wire [7:0] s_axis_payload_data_2_outputs;
-  wire [1:0] s_axis_payload_data_2_outputs_0;
-  wire [1:0] s_axis_payload_data_2_outputs_1;
-  wire [1:0] s_axis_payload_data_2_outputs_2;
-  wire [1:0] s_axis_payload_data_2_outputs_3;
-  wire [18:0] s_axis_payload_data_3;
-  wire [10:0] s_axis_payload_data_3_length;
-  wire [7:0] s_axis_payload_data_3_outputs;
-  wire [1:0] s_axis_payload_data_3_outputs_0;
-  wire [1:0] s_axis_payload_data_3_outputs_1;
-  wire [1:0] s_axis_payload_data_3_outputs_2;
-  wire [1:0] s_axis_payload_data_3_outputs_3;
-  assign network_start = s_axis_ready & s_axis_valid;
+
+  wire network_start = s_axis_ready & s_axis_valid;
   hopcell_scheduler__window_network network (
-    .activity(rounds_activity),
-    .cells(rounds_cells),
     .clk(clk),
-    .idle(s_axis_ready),
-    .request(s_axis_payload),
     .rst(rst),
+    .idle(s_axis_ready),
+    .start(network_start),
+    .request(s_axis_payload),
     .settling(rounds_prepare),
-    .start(network_start)
+    .cells(rounds_cells),
+    .activity(rounds_activity)
   );
   hopcell_scheduler__window_rounds rounds (
-    .activity(rounds_activity),
-    .cells(rounds_cells),
     .clk(clk),
-    .finishing(rounds_finishing),
-    .prepare(rounds_prepare),
     .rst(rst),
+    .prepare(rounds_prepare),
+    .cells(rounds_cells),
+    .activity(rounds_activity),
+    .finishing(rounds_finishing),
     .schedule(m_axis_payload)
   );
   always @(posedge clk) begin
@@ -426,207 +175,209 @@ module hopcell_scheduler__window_scheduler(clk, s_axis_payload, s_axis_valid, m_
     m_axis_valid <= rounds_finishing | (m_axis_valid & ~m_axis_ready);
     if (rst) m_axis_valid <= 1'h0;
   end
-  assign idle = s_axis_ready;
-  assign network_idle = s_axis_ready;
-  assign network_request = s_axis_payload;
-  assign network_settling = rounds_prepare;
-  assign network_cells = rounds_cells;
-  assign network_activity = rounds_activity;
-  assign rounds_schedule = m_axis_payload;
-  assign s_axis_payload_data = s_axis_payload;
-  assign s_axis_payload_data_0 = s_axis_payload[18:0];
-  assign s_axis_payload_data_0_length = s_axis_payload[10:0];
-  assign s_axis_payload_data_0_outputs = s_axis_payload[18:11];
-  assign s_axis_payload_data_0_outputs_0 = s_axis_payload[12:11];
-  assign s_axis_payload_data_0_outputs_1 = s_axis_payload[14:13];
-  assign s_axis_payload_data_0_outputs_2 = s_axis_payload[16:15];
-  assign s_axis_payload_data_0_outputs_3 = s_axis_payload[18:17];
-  assign s_axis_payload_data_1 = s_axis_payload[37:19];
-  assign s_axis_payload_data_1_length = s_axis_payload[29:19];
-  assign s_axis_payload_data_1_outputs = s_axis_payload[37:30];
-  assign s_axis_payload_data_1_outputs_0 = s_axis_payload[31:30];
-  assign s_axis_payload_data_1_outputs_1 = s_axis_payload[33:32];
-  assign s_axis_payload_data_1_outputs_2 = s_axis_payload[35:34];
-  assign s_axis_payload_data_1_outputs_3 = s_axis_payload[37:36];
-  assign s_axis_payload_data_2 = s_axis_payload[56:38];
-  assign s_axis_payload_data_2_length = s_axis_payload[48:38];
-  assign s_axis_payload_data_2_outputs = s_axis_payload[56:49];
-  assign s_axis_payload_data_2_outputs_0 = s_axis_payload[50:49];
-  assign s_axis_payload_data_2_outputs_1 = s_axis_payload[52:51];
-  assign s_axis_payload_data_2_outputs_2 = s_axis_payload[54:53];
-  assign s_axis_payload_data_2_outputs_3 = s_axis_payload[56:55];
-  assign s_axis_payload_data_3 = s_axis_payload[75:57];
-  assign s_axis_payload_data_3_length = s_axis_payload[67:57];
-  assign s_axis_payload_data_3_outputs = s_axis_payload[75:68];
-  assign s_axis_payload_data_3_outputs_0 = s_axis_payload[69:68];
-  assign s_axis_payload_data_3_outputs_1 = s_axis_payload[71:70];
-  assign s_axis_payload_data_3_outputs_2 = s_axis_payload[73:72];
-  assign s_axis_payload_data_3_outputs_3 = s_axis_payload[75:74];
-  assign m_axis_payload_data = m_axis_payload;
-  assign m_axis_payload_data_0 = m_axis_payload[4:0];
-  assign m_axis_payload_data_0_sends = m_axis_payload[0];
-  assign m_axis_payload_data_0_cell = m_axis_payload[2:1];
-  assign m_axis_payload_data_0_output = m_axis_payload[4:3];
-  assign m_axis_payload_data_1 = m_axis_payload[9:5];
-  assign m_axis_payload_data_1_sends = m_axis_payload[5];
-  assign m_axis_payload_data_1_cell = m_axis_payload[7:6];
-  assign m_axis_payload_data_1_output = m_axis_payload[9:8];
-  assign m_axis_payload_data_2 = m_axis_payload[14:10];
-  assign m_axis_payload_data_2_sends = m_axis_payload[10];
-  assign m_axis_payload_data_2_cell = m_axis_payload[12:11];
-  assign m_axis_payload_data_2_output = m_axis_payload[14:13];
-  assign m_axis_payload_data_3 = m_axis_payload[19:15];
-  assign m_axis_payload_data_3_sends = m_axis_payload[15];
-  assign m_axis_payload_data_3_cell = m_axis_payload[17:16];
-  assign m_axis_payload_data_3_output = m_axis_payload[19:18];
-  assign network_request_0 = s_axis_payload[18:0];
-  assign network_request_0_length = s_axis_payload[10:0];
-  assign network_request_0_outputs = s_axis_payload[18:11];
-  assign network_request_0_outputs_0 = s_axis_payload[12:11];
-  assign network_request_0_outputs_1 = s_axis_payload[14:13];
-  assign network_request_0_outputs_2 = s_axis_payload[16:15];
-  assign network_request_0_outputs_3 = s_axis_payload[18:17];
-  assign network_request_1 = s_axis_payload[37:19];
-  assign network_request_1_length = s_axis_payload[29:19];
-  assign network_request_1_outputs = s_axis_payload[37:30];
-  assign network_request_1_outputs_0 = s_axis_payload[31:30];
-  assign network_request_1_outputs_1 = s_axis_payload[33:32];
-  assign network_request_1_outputs_2 = s_axis_payload[35:34];
-  assign network_request_1_outputs_3 = s_axis_payload[37:36];
-  assign network_request_2 = s_axis_payload[56:38];
-  assign network_request_2_length = s_axis_payload[48:38];
-  assign network_request_2_outputs = s_axis_payload[56:49];
-  assign network_request_2_outputs_0 = s_axis_payload[50:49];
-  assign network_request_2_outputs_1 = s_axis_payload[52:51];
-  assign network_request_2_outputs_2 = s_axis_payload[54:53];
-  assign network_request_2_outputs_3 = s_axis_payload[56:55];
-  assign network_request_3 = s_axis_payload[75:57];
-  assign network_request_3_length = s_axis_payload[67:57];
-  assign network_request_3_outputs = s_axis_payload[75:68];
-  assign network_request_3_outputs_0 = s_axis_payload[69:68];
-  assign network_request_3_outputs_1 = s_axis_payload[71:70];
-  assign network_request_3_outputs_2 = s_axis_payload[73:72];
-  assign network_request_3_outputs_3 = s_axis_payload[75:74];
-  assign rounds_cells_0 = rounds_cells[15:0];
-  assign rounds_cells_0_outputs = rounds_cells[7:0];
-  assign rounds_cells_0_outputs_0 = rounds_cells[1:0];
-  assign rounds_cells_0_outputs_1 = rounds_cells[3:2];
-  assign rounds_cells_0_outputs_2 = rounds_cells[5:4];
-  assign rounds_cells_0_outputs_3 = rounds_cells[7:6];
-  assign rounds_cells_0_eligible = rounds_cells[11:8];
-  assign rounds_cells_0_waiting = rounds_cells[15:12];
-  assign rounds_cells_1 = rounds_cells[31:16];
-  assign rounds_cells_1_outputs = rounds_cells[23:16];
-  assign rounds_cells_1_outputs_0 = rounds_cells[17:16];
-  assign rounds_cells_1_outputs_1 = rounds_cells[19:18];
-  assign rounds_cells_1_outputs_2 = rounds_cells[21:20];
-  assign rounds_cells_1_outputs_3 = rounds_cells[23:22];
-  assign rounds_cells_1_eligible = rounds_cells[27:24];
-  assign rounds_cells_1_waiting = rounds_cells[31:28];
-  assign rounds_cells_2 = rounds_cells[47:32];
-  assign rounds_cells_2_outputs = rounds_cells[39:32];
-  assign rounds_cells_2_outputs_0 = rounds_cells[33:32];
-  assign rounds_cells_2_outputs_1 = rounds_cells[35:34];
-  assign rounds_cells_2_outputs_2 = rounds_cells[37:36];
-  assign rounds_cells_2_outputs_3 = rounds_cells[39:38];
-  assign rounds_cells_2_eligible = rounds_cells[43:40];
-  assign rounds_cells_2_waiting = rounds_cells[47:44];
-  assign rounds_cells_3 = rounds_cells[63:48];
-  assign rounds_cells_3_outputs = rounds_cells[55:48];
-  assign rounds_cells_3_outputs_0 = rounds_cells[49:48];
-  assign rounds_cells_3_outputs_1 = rounds_cells[51:50];
-  assign rounds_cells_3_outputs_2 = rounds_cells[53:52];
-  assign rounds_cells_3_outputs_3 = rounds_cells[55:54];
-  assign rounds_cells_3_eligible = rounds_cells[59:56];
-  assign rounds_cells_3_waiting = rounds_cells[63:60];
-  assign network_cells_0 = rounds_cells[15:0];
-  assign network_cells_0_outputs = rounds_cells[7:0];
-  assign network_cells_0_outputs_0 = rounds_cells[1:0];
-  assign network_cells_0_outputs_1 = rounds_cells[3:2];
-  assign network_cells_0_outputs_2 = rounds_cells[5:4];
-  assign network_cells_0_outputs_3 = rounds_cells[7:6];
-  assign network_cells_0_eligible = rounds_cells[11:8];
-  assign network_cells_0_waiting = rounds_cells[15:12];
-  assign network_cells_1 = rounds_cells[31:16];
-  assign network_cells_1_outputs = rounds_cells[23:16];
-  assign network_cells_1_outputs_0 = rounds_cells[17:16];
-  assign network_cells_1_outputs_1 = rounds_cells[19:18];
-  assign network_cells_1_outputs_2 = rounds_cells[21:20];
-  assign network_cells_1_outputs_3 = rounds_cells[23:22];
-  assign network_cells_1_eligible = rounds_cells[27:24];
-  assign network_cells_1_waiting = rounds_cells[31:28];
-  assign network_cells_2 = rounds_cells[47:32];
-  assign network_cells_2_outputs = rounds_cells[39:32];
-  assign network_cells_2_outputs_0 = rounds_cells[33:32];
-  assign network_cells_2_outputs_1 = rounds_cells[35:34];
-  assign network_cells_2_outputs_2 = rounds_cells[37:36];
-  assign network_cells_2_outputs_3 = rounds_cells[39:38];
-  assign network_cells_2_eligible = rounds_cells[43:40];
-  assign network_cells_2_waiting = rounds_cells[47:44];
-  assign network_cells_3 = rounds_cells[63:48];
-  assign network_cells_3_outputs = rounds_cells[55:48];
-  assign network_cells_3_outputs_0 = rounds_cells[49:48];
-  assign network_cells_3_outputs_1 = rounds_cells[51:50];
-  assign network_cells_3_outputs_2 = rounds_cells[53:52];
-  assign network_cells_3_outputs_3 = rounds_cells[55:54];
-  assign network_cells_3_eligible = rounds_cells[59:56];
-  assign network_cells_3_waiting = rounds_cells[63:60];
-  assign rounds_activity_0 = rounds_activity[7:0];
-  assign rounds_activity_0_0 = rounds_activity[1:0];
-  assign rounds_activity_0_1 = rounds_activity[3:2];
-  assign rounds_activity_0_2 = rounds_activity[5:4];
-  assign rounds_activity_0_3 = rounds_activity[7:6];
-  assign rounds_activity_1 = rounds_activity[15:8];
-  assign rounds_activity_1_0 = rounds_activity[9:8];
-  assign rounds_activity_1_1 = rounds_activity[11:10];
-  assign rounds_activity_1_2 = rounds_activity[13:12];
-  assign rounds_activity_1_3 = rounds_activity[15:14];
-  assign rounds_activity_2 = rounds_activity[23:16];
-  assign rounds_activity_2_0 = rounds_activity[17:16];
-  assign rounds_activity_2_1 = rounds_activity[19:18];
-  assign rounds_activity_2_2 = rounds_activity[21:20];
-  assign rounds_activity_2_3 = rounds_activity[23:22];
-  assign rounds_activity_3 = rounds_activity[31:24];
-  assign rounds_activity_3_0 = rounds_activity[25:24];
-  assign rounds_activity_3_1 = rounds_activity[27:26];
-  assign rounds_activity_3_2 = rounds_activity[29:28];
-  assign rounds_activity_3_3 = rounds_activity[31:30];
-  assign network_activity_0 = rounds_activity[7:0];
-  assign network_activity_0_0 = rounds_activity[1:0];
-  assign network_activity_0_1 = rounds_activity[3:2];
-  assign network_activity_0_2 = rounds_activity[5:4];
-  assign network_activity_0_3 = rounds_activity[7:6];
-  assign network_activity_1 = rounds_activity[15:8];
-  assign network_activity_1_0 = rounds_activity[9:8];
-  assign network_activity_1_1 = rounds_activity[11:10];
-  assign network_activity_1_2 = rounds_activity[13:12];
-  assign network_activity_1_3 = rounds_activity[15:14];
-  assign network_activity_2 = rounds_activity[23:16];
-  assign network_activity_2_0 = rounds_activity[17:16];
-  assign network_activity_2_1 = rounds_activity[19:18];
-  assign network_activity_2_2 = rounds_activity[21:20];
-  assign network_activity_2_3 = rounds_activity[23:22];
-  assign network_activity_3 = rounds_activity[31:24];
-  assign network_activity_3_0 = rounds_activity[25:24];
-  assign network_activity_3_1 = rounds_activity[27:26];
-  assign network_activity_3_2 = rounds_activity[29:28];
-  assign network_activity_3_3 = rounds_activity[31:30];
-  assign rounds_schedule_0 = m_axis_payload[4:0];
-  assign rounds_schedule_0_sends = m_axis_payload[0];
-  assign rounds_schedule_0_cell = m_axis_payload[2:1];
-  assign rounds_schedule_0_output = m_axis_payload[4:3];
-  assign rounds_schedule_1 = m_axis_payload[9:5];
-  assign rounds_schedule_1_sends = m_axis_payload[5];
-  assign rounds_schedule_1_cell = m_axis_payload[7:6];
-  assign rounds_schedule_1_output = m_axis_payload[9:8];
-  assign rounds_schedule_2 = m_axis_payload[14:10];
-  assign rounds_schedule_2_sends = m_axis_payload[10];
-  assign rounds_schedule_2_cell = m_axis_payload[12:11];
-  assign rounds_schedule_2_output = m_axis_payload[14:13];
-  assign rounds_schedule_3 = m_axis_payload[19:15];
-  assign rounds_schedule_3_sends = m_axis_payload[15];
-  assign rounds_schedule_3_cell = m_axis_payload[17:16];
-  assign rounds_schedule_3_output = m_axis_payload[19:18];
+
+  // Other names of the signals above, for waveforms.
+  wire idle = s_axis_ready;
+  wire [19:0] m_axis_payload_data = m_axis_payload;
+  wire [4:0] m_axis_payload_data_0 = m_axis_payload[4:0];
+  wire [1:0] m_axis_payload_data_0_cell = m_axis_payload[2:1];
+  wire [1:0] m_axis_payload_data_0_output = m_axis_payload[4:3];
+  wire m_axis_payload_data_0_sends = m_axis_payload[0];
+  wire [4:0] m_axis_payload_data_1 = m_axis_payload[9:5];
+  wire [1:0] m_axis_payload_data_1_cell = m_axis_payload[7:6];
+  wire [1:0] m_axis_payload_data_1_output = m_axis_payload[9:8];
+  wire m_axis_payload_data_1_sends = m_axis_payload[5];
+  wire [4:0] m_axis_payload_data_2 = m_axis_payload[14:10];
+  wire [1:0] m_axis_payload_data_2_cell = m_axis_payload[12:11];
+  wire [1:0] m_axis_payload_data_2_output = m_axis_payload[14:13];
+  wire m_axis_payload_data_2_sends = m_axis_payload[10];
+  wire [4:0] m_axis_payload_data_3 = m_axis_payload[19:15];
+  wire [1:0] m_axis_payload_data_3_cell = m_axis_payload[17:16];
+  wire [1:0] m_axis_payload_data_3_output = m_axis_payload[19:18];
+  wire m_axis_payload_data_3_sends = m_axis_payload[15];
+  wire [31:0] network_activity = rounds_activity;
+  wire [7:0] network_activity_0 = rounds_activity[7:0];
+  wire [1:0] network_activity_0_0 = rounds_activity[1:0];
+  wire [1:0] network_activity_0_1 = rounds_activity[3:2];
+  wire [1:0] network_activity_0_2 = rounds_activity[5:4];
+  wire [1:0] network_activity_0_3 = rounds_activity[7:6];
+  wire [7:0] network_activity_1 = rounds_activity[15:8];
+  wire [1:0] network_activity_1_0 = rounds_activity[9:8];
+  wire [1:0] network_activity_1_1 = rounds_activity[11:10];
+  wire [1:0] network_activity_1_2 = rounds_activity[13:12];
+  wire [1:0] network_activity_1_3 = rounds_activity[15:14];
+  wire [7:0] network_activity_2 = rounds_activity[23:16];
+  wire [1:0] network_activity_2_0 = rounds_activity[17:16];
+  wire [1:0] network_activity_2_1 = rounds_activity[19:18];
+  wire [1:0] network_activity_2_2 = rounds_activity[21:20];
+  wire [1:0] network_activity_2_3 = rounds_activity[23:22];
+  wire [7:0] network_activity_3 = rounds_activity[31:24];
+  wire [1:0] network_activity_3_0 = rounds_activity[25:24];
+  wire [1:0] network_activity_3_1 = rounds_activity[27:26];
+  wire [1:0] network_activity_3_2 = rounds_activity[29:28];
+  wire [1:0] network_activity_3_3 = rounds_activity[31:30];
+  wire [63:0] network_cells = rounds_cells;
+  wire [15:0] network_cells_0 = rounds_cells[15:0];
+  wire [3:0] network_cells_0_eligible = rounds_cells[11:8];
+  wire [7:0] network_cells_0_outputs = rounds_cells[7:0];
+  wire [1:0] network_cells_0_outputs_0 = rounds_cells[1:0];
+  wire [1:0] network_cells_0_outputs_1 = rounds_cells[3:2];
+  wire [1:0] network_cells_0_outputs_2 = rounds_cells[5:4];
+  wire [1:0] network_cells_0_outputs_3 = rounds_cells[7:6];
+  wire [3:0] network_cells_0_waiting = rounds_cells[15:12];
+  wire [15:0] network_cells_1 = rounds_cells[31:16];
+  wire [3:0] network_cells_1_eligible = rounds_cells[27:24];
+  wire [7:0] network_cells_1_outputs = rounds_cells[23:16];
+  wire [1:0] network_cells_1_outputs_0 = rounds_cells[17:16];
+  wire [1:0] network_cells_1_outputs_1 = rounds_cells[19:18];
+  wire [1:0] network_cells_1_outputs_2 = rounds_cells[21:20];
+  wire [1:0] network_cells_1_outputs_3 = rounds_cells[23:22];
+  wire [3:0] network_cells_1_waiting = rounds_cells[31:28];
+  wire [15:0] network_cells_2 = rounds_cells[47:32];
+  wire [3:0] network_cells_2_eligible = rounds_cells[43:40];
+  wire [7:0] network_cells_2_outputs = rounds_cells[39:32];
+  wire [1:0] network_cells_2_outputs_0 = rounds_cells[33:32];
+  wire [1:0] network_cells_2_outputs_1 = rounds_cells[35:34];
+  wire [1:0] network_cells_2_outputs_2 = rounds_cells[37:36];
+  wire [1:0] network_cells_2_outputs_3 = rounds_cells[39:38];
+  wire [3:0] network_cells_2_waiting = rounds_cells[47:44];
+  wire [15:0] network_cells_3 = rounds_cells[63:48];
+  wire [3:0] network_cells_3_eligible = rounds_cells[59:56];
+  wire [7:0] network_cells_3_outputs = rounds_cells[55:48];
+  wire [1:0] network_cells_3_outputs_0 = rounds_cells[49:48];
+  wire [1:0] network_cells_3_outputs_1 = rounds_cells[51:50];
+  wire [1:0] network_cells_3_outputs_2 = rounds_cells[53:52];
+  wire [1:0] network_cells_3_outputs_3 = rounds_cells[55:54];
+  wire [3:0] network_cells_3_waiting = rounds_cells[63:60];
+  wire network_idle = s_axis_ready;
+  wire [75:0] network_request = s_axis_payload;
+  wire [18:0] network_request_0 = s_axis_payload[18:0];
+  wire [10:0] network_request_0_length = s_axis_payload[10:0];
+  wire [7:0] network_request_0_outputs = s_axis_payload[18:11];
+  wire [1:0] network_request_0_outputs_0 = s_axis_payload[12:11];
+  wire [1:0] network_request_0_outputs_1 = s_axis_payload[14:13];
+  wire [1:0] network_request_0_outputs_2 = s_axis_payload[16:15];
+  wire [1:0] network_request_0_outputs_3 = s_axis_payload[18:17];
+  wire [18:0] network_request_1 = s_axis_payload[37:19];
+  wire [10:0] network_request_1_length = s_axis_payload[29:19];
+  wire [7:0] network_request_1_outputs = s_axis_payload[37:30];
+  wire [1:0] network_request_1_outputs_0 = s_axis_payload[31:30];
+  wire [1:0] network_request_1_outputs_1 = s_axis_payload[33:32];
+  wire [1:0] network_request_1_outputs_2 = s_axis_payload[35:34];
+  wire [1:0] network_request_1_outputs_3 = s_axis_payload[37:36];
+  wire [18:0] network_request_2 = s_axis_payload[56:38];
+  wire [10:0] network_request_2_length = s_axis_payload[48:38];
+  wire [7:0] network_request_2_outputs = s_axis_payload[56:49];
+  wire [1:0] network_request_2_outputs_0 = s_axis_payload[50:49];
+  wire [1:0] network_request_2_outputs_1 = s_axis_payload[52:51];
+  wire [1:0] network_request_2_outputs_2 = s_axis_payload[54:53];
+  wire [1:0] network_request_2_outputs_3 = s_axis_payload[56:55];
+  wire [18:0] network_request_3 = s_axis_payload[75:57];
+  wire [10:0] network_request_3_length = s_axis_payload[67:57];
+  wire [7:0] network_request_3_outputs = s_axis_payload[75:68];
+  wire [1:0] network_request_3_outputs_0 = s_axis_payload[69:68];
+  wire [1:0] network_request_3_outputs_1 = s_axis_payload[71:70];
+  wire [1:0] network_request_3_outputs_2 = s_axis_payload[73:72];
+  wire [1:0] network_request_3_outputs_3 = s_axis_payload[75:74];
+  wire network_settling = rounds_prepare;
+  wire [7:0] rounds_activity_0 = rounds_activity[7:0];
+  wire [1:0] rounds_activity_0_0 = rounds_activity[1:0];
+  wire [1:0] rounds_activity_0_1 = rounds_activity[3:2];
+  wire [1:0] rounds_activity_0_2 = rounds_activity[5:4];
+  wire [1:0] rounds_activity_0_3 = rounds_activity[7:6];
+  wire [7:0] rounds_activity_1 = rounds_activity[15:8];
+  wire [1:0] rounds_activity_1_0 = rounds_activity[9:8];
+  wire [1:0] rounds_activity_1_1 = rounds_activity[11:10];
+  wire [1:0] rounds_activity_1_2 = rounds_activity[13:12];
+  wire [1:0] rounds_activity_1_3 = rounds_activity[15:14];
+  wire [7:0] rounds_activity_2 = rounds_activity[23:16];
+  wire [1:0] rounds_activity_2_0 = rounds_activity[17:16];
+  wire [1:0] rounds_activity_2_1 = rounds_activity[19:18];
+  wire [1:0] rounds_activity_2_2 = rounds_activity[21:20];
+  wire [1:0] rounds_activity_2_3 = rounds_activity[23:22];
+  wire [7:0] rounds_activity_3 = rounds_activity[31:24];
+  wire [1:0] rounds_activity_3_0 = rounds_activity[25:24];
+  wire [1:0] rounds_activity_3_1 = rounds_activity[27:26];
+  wire [1:0] rounds_activity_3_2 = rounds_activity[29:28];
+  wire [1:0] rounds_activity_3_3 = rounds_activity[31:30];
+  wire [15:0] rounds_cells_0 = rounds_cells[15:0];
+  wire [3:0] rounds_cells_0_eligible = rounds_cells[11:8];
+  wire [7:0] rounds_cells_0_outputs = rounds_cells[7:0];
+  wire [1:0] rounds_cells_0_outputs_0 = rounds_cells[1:0];
+  wire [1:0] rounds_cells_0_outputs_1 = rounds_cells[3:2];
+  wire [1:0] rounds_cells_0_outputs_2 = rounds_cells[5:4];
+  wire [1:0] rounds_cells_0_outputs_3 = rounds_cells[7:6];
+  wire [3:0] rounds_cells_0_waiting = rounds_cells[15:12];
+  wire [15:0] rounds_cells_1 = rounds_cells[31:16];
+  wire [3:0] rounds_cells_1_eligible = rounds_cells[27:24];
+  wire [7:0] rounds_cells_1_outputs = rounds_cells[23:16];
+  wire [1:0] rounds_cells_1_outputs_0 = rounds_cells[17:16];
+  wire [1:0] rounds_cells_1_outputs_1 = rounds_cells[19:18];
+  wire [1:0] rounds_cells_1_outputs_2 = rounds_cells[21:20];
+  wire [1:0] rounds_cells_1_outputs_3 = rounds_cells[23:22];
+  wire [3:0] rounds_cells_1_waiting = rounds_cells[31:28];
+  wire [15:0] rounds_cells_2 = rounds_cells[47:32];
+  wire [3:0] rounds_cells_2_eligible = rounds_cells[43:40];
+  wire [7:0] rounds_cells_2_outputs = rounds_cells[39:32];
+  wire [1:0] rounds_cells_2_outputs_0 = rounds_cells[33:32];
+  wire [1:0] rounds_cells_2_outputs_1 = rounds_cells[35:34];
+  wire [1:0] rounds_cells_2_outputs_2 = rounds_cells[37:36];
+  wire [1:0] rounds_cells_2_outputs_3 = rounds_cells[39:38];
+  wire [3:0] rounds_cells_2_waiting = rounds_cells[47:44];
+  wire [15:0] rounds_cells_3 = rounds_cells[63:48];
+  wire [3:0] rounds_cells_3_eligible = rounds_cells[59:56];
+  wire [7:0] rounds_cells_3_outputs = rounds_cells[55:48];
+  wire [1:0] rounds_cells_3_outputs_0 = rounds_cells[49:48];
+  wire [1:0] rounds_cells_3_outputs_1 = rounds_cells[51:50];
+  wire [1:0] rounds_cells_3_outputs_2 = rounds_cells[53:52];
+  wire [1:0] rounds_cells_3_outputs_3 = rounds_cells[55:54];
+  wire [3:0] rounds_cells_3_waiting = rounds_cells[63:60];
+  wire [19:0] rounds_schedule = m_axis_payload;
+  wire [4:0] rounds_schedule_0 = m_axis_payload[4:0];
+  wire [1:0] rounds_schedule_0_cell = m_axis_payload[2:1];
+  wire [1:0] rounds_schedule_0_output = m_axis_payload[4:3];
+  wire rounds_schedule_0_sends = m_axis_payload[0];
+  wire [4:0] rounds_schedule_1 = m_axis_payload[9:5];
+  wire [1:0] rounds_schedule_1_cell = m_axis_payload[7:6];
+  wire [1:0] rounds_schedule_1_output = m_axis_payload[9:8];
+  wire rounds_schedule_1_sends = m_axis_payload[5];
+  wire [4:0] rounds_schedule_2 = m_axis_payload[14:10];
+  wire [1:0] rounds_schedule_2_cell = m_axis_payload[12:11];
+  wire [1:0] rounds_schedule_2_output = m_axis_payload[14:13];
+  wire rounds_schedule_2_sends = m_axis_payload[10];
+  wire [4:0] rounds_schedule_3 = m_axis_payload[19:15];
+  wire [1:0] rounds_schedule_3_cell = m_axis_payload[17:16];
+  wire [1:0] rounds_schedule_3_output = m_axis_payload[19:18];
+  wire rounds_schedule_3_sends = m_axis_payload[15];
+  wire [75:0] s_axis_payload_data = s_axis_payload;
+  wire [18:0] s_axis_payload_data_0 = s_axis_payload[18:0];
+  wire [10:0] s_axis_payload_data_0_length = s_axis_payload[10:0];
+  wire [7:0] s_axis_payload_data_0_outputs = s_axis_payload[18:11];
+  wire [1:0] s_axis_payload_data_0_outputs_0 = s_axis_payload[12:11];
+  wire [1:0] s_axis_payload_data_0_outputs_1 = s_axis_payload[14:13];
+  wire [1:0] s_axis_payload_data_0_outputs_2 = s_axis_payload[16:15];
+  wire [1:0] s_axis_payload_data_0_outputs_3 = s_axis_payload[18:17];
+  wire [18:0] s_axis_payload_data_1 = s_axis_payload[37:19];
+  wire [10:0] s_axis_payload_data_1_length = s_axis_payload[29:19];
+  wire [7:0] s_axis_payload_data_1_outputs = s_axis_payload[37:30];
+  wire [1:0] s_axis_payload_data_1_outputs_0 = s_axis_payload[31:30];
+  wire [1:0] s_axis_payload_data_1_outputs_1 = s_axis_payload[33:32];
+  wire [1:0] s_axis_payload_data_1_outputs_2 = s_axis_payload[35:34];
+  wire [1:0] s_axis_payload_data_1_outputs_3 = s_axis_payload[37:36];
+  wire [18:0] s_axis_payload_data_2 = s_axis_payload[56:38];
+  wire [10:0] s_axis_payload_data_2_length = s_axis_payload[48:38];
+  wire [7:0] s_axis_payload_data_2_outputs = s_axis_payload[56:49];
+  wire [1:0] s_axis_payload_data_2_outputs_0 = s_axis_payload[50:49];
+  wire [1:0] s_axis_payload_data_2_outputs_1 = s_axis_payload[52:51];
+  wire [1:0] s_axis_payload_data_2_outputs_2 = s_axis_payload[54:53];
+  wire [1:0] s_axis_payload_data_2_outputs_3 = s_axis_payload[56:55];
+  wire [18:0] s_axis_payload_data_3 = s_axis_payload[75:57];
+  wire [10:0] s_axis_payload_data_3_length = s_axis_payload[67:57];
+  wire [7:0] s_axis_payload_data_3_outputs = s_axis_payload[75:68];
+  wire [1:0] s_axis_payload_data_3_outputs_0 = s_axis_payload[69:68];
+  wire [1:0] s_axis_payload_data_3_outputs_1 = s_axis_payload[71:70];
+  wire [1:0] s_axis_payload_data_3_outputs_2 = s_axis_payload[73:72];
+  wire [1:0] s_axis_payload_data_3_outputs_3 = s_axis_payload[75:74];
 endmodule
 
 /// Runs the steps of the Hopfield network on one request.
@@ -637,276 +388,74 @@ endmodule
 /// Members:
 ///     idle: Reads request. Low from the clock after start until the results are used.
 ///     settling: High in the last clock before cells and activity are final.
-module hopcell_scheduler__window_network(clk, idle, start, request, settling, cells, activity, rst);
-  input clk;
-  input idle;
-  input start;
-  input [75:0] request;
-  output settling;
-  output [63:0] cells;
-  output [31:0] activity;
-  input rst;
-  wire [7:0] activity_0;
-  wire [1:0] activity_0_0;
-  wire [1:0] activity_0_1;
-  wire [1:0] activity_0_2;
-  wire [1:0] activity_0_3;
-  wire [7:0] activity_1;
-  wire [1:0] activity_1_0;
-  wire [1:0] activity_1_1;
-  wire [1:0] activity_1_2;
-  wire [1:0] activity_1_3;
-  wire [7:0] activity_2;
-  wire [1:0] activity_2_0;
-  wire [1:0] activity_2_1;
-  wire [1:0] activity_2_2;
-  wire [1:0] activity_2_3;
-  wire [7:0] activity_3;
-  wire [1:0] activity_3_0;
-  wire [1:0] activity_3_1;
-  wire [1:0] activity_3_2;
-  wire [1:0] activity_3_3;
-  wire [15:0] cells_0;
-  wire [3:0] cells_0_eligible;
-  wire [7:0] cells_0_outputs;
-  wire [1:0] cells_0_outputs_0;
-  wire [1:0] cells_0_outputs_1;
-  wire [1:0] cells_0_outputs_2;
-  wire [1:0] cells_0_outputs_3;
-  wire [3:0] cells_0_waiting;
-  wire [15:0] cells_1;
-  wire [3:0] cells_1_eligible;
-  wire [7:0] cells_1_outputs;
-  wire [1:0] cells_1_outputs_0;
-  wire [1:0] cells_1_outputs_1;
-  wire [1:0] cells_1_outputs_2;
-  wire [1:0] cells_1_outputs_3;
-  wire [3:0] cells_1_waiting;
-  wire [15:0] cells_2;
-  wire [3:0] cells_2_eligible;
-  wire [7:0] cells_2_outputs;
-  wire [1:0] cells_2_outputs_0;
-  wire [1:0] cells_2_outputs_1;
-  wire [1:0] cells_2_outputs_2;
-  wire [1:0] cells_2_outputs_3;
-  wire [3:0] cells_2_waiting;
-  wire [15:0] cells_3;
-  wire [3:0] cells_3_eligible;
-  wire [7:0] cells_3_outputs;
-  wire [1:0] cells_3_outputs_0;
-  wire [1:0] cells_3_outputs_1;
-  wire [1:0] cells_3_outputs_2;
-  wire [1:0] cells_3_outputs_3;
-  wire [3:0] cells_3_waiting;
+module hopcell_scheduler__window_network (
+  input  wire clk,
+  input  wire rst,
+  input  wire idle,
+  input  wire start,
+  input  wire [75:0] request,
+  output wire settling,
+  output wire [63:0] cells,
+  output wire [31:0] activity
+);
   wire [7:0] input0_by_output;
-  wire [1:0] input0_by_output_0;
-  wire [1:0] input0_by_output_1;
-  wire [1:0] input0_by_output_2;
-  wire [1:0] input0_by_output_3;
   wire [15:0] input0_cells;
-  wire [3:0] input0_cells_eligible;
-  wire [7:0] input0_cells_outputs;
-  wire [1:0] input0_cells_outputs_0;
-  wire [1:0] input0_cells_outputs_1;
-  wire [1:0] input0_cells_outputs_2;
-  wire [1:0] input0_cells_outputs_3;
-  wire [3:0] input0_cells_waiting;
-  wire input0_load;
-  wire [15:0] input0_output_sums;
-  wire [3:0] input0_output_sums_0;
-  wire [3:0] input0_output_sums_1;
-  wire [3:0] input0_output_sums_2;
-  wire [3:0] input0_output_sums_3;
-  wire [18:0] input0_queue;
-  wire [10:0] input0_queue_length;
-  wire [7:0] input0_queue_outputs;
-  wire [1:0] input0_queue_outputs_0;
-  wire [1:0] input0_queue_outputs_1;
-  wire [1:0] input0_queue_outputs_2;
-  wire [1:0] input0_queue_outputs_3;
-  wire input0_sorted;
-  wire input0_update;
   wire [7:0] input1_by_output;
-  wire [1:0] input1_by_output_0;
-  wire [1:0] input1_by_output_1;
-  wire [1:0] input1_by_output_2;
-  wire [1:0] input1_by_output_3;
   wire [15:0] input1_cells;
-  wire [3:0] input1_cells_eligible;
-  wire [7:0] input1_cells_outputs;
-  wire [1:0] input1_cells_outputs_0;
-  wire [1:0] input1_cells_outputs_1;
-  wire [1:0] input1_cells_outputs_2;
-  wire [1:0] input1_cells_outputs_3;
-  wire [3:0] input1_cells_waiting;
-  wire input1_load;
-  wire [15:0] input1_output_sums;
-  wire [3:0] input1_output_sums_0;
-  wire [3:0] input1_output_sums_1;
-  wire [3:0] input1_output_sums_2;
-  wire [3:0] input1_output_sums_3;
-  wire [18:0] input1_queue;
-  wire [10:0] input1_queue_length;
-  wire [7:0] input1_queue_outputs;
-  wire [1:0] input1_queue_outputs_0;
-  wire [1:0] input1_queue_outputs_1;
-  wire [1:0] input1_queue_outputs_2;
-  wire [1:0] input1_queue_outputs_3;
-  wire input1_sorted;
-  wire input1_update;
   wire [7:0] input2_by_output;
-  wire [1:0] input2_by_output_0;
-  wire [1:0] input2_by_output_1;
-  wire [1:0] input2_by_output_2;
-  wire [1:0] input2_by_output_3;
   wire [15:0] input2_cells;
-  wire [3:0] input2_cells_eligible;
-  wire [7:0] input2_cells_outputs;
-  wire [1:0] input2_cells_outputs_0;
-  wire [1:0] input2_cells_outputs_1;
-  wire [1:0] input2_cells_outputs_2;
-  wire [1:0] input2_cells_outputs_3;
-  wire [3:0] input2_cells_waiting;
-  wire input2_load;
-  wire [15:0] input2_output_sums;
-  wire [3:0] input2_output_sums_0;
-  wire [3:0] input2_output_sums_1;
-  wire [3:0] input2_output_sums_2;
-  wire [3:0] input2_output_sums_3;
-  wire [18:0] input2_queue;
-  wire [10:0] input2_queue_length;
-  wire [7:0] input2_queue_outputs;
-  wire [1:0] input2_queue_outputs_0;
-  wire [1:0] input2_queue_outputs_1;
-  wire [1:0] input2_queue_outputs_2;
-  wire [1:0] input2_queue_outputs_3;
-  wire input2_sorted;
-  wire input2_update;
   wire [7:0] input3_by_output;
-  wire [1:0] input3_by_output_0;
-  wire [1:0] input3_by_output_1;
-  wire [1:0] input3_by_output_2;
-  wire [1:0] input3_by_output_3;
   wire [15:0] input3_cells;
-  wire [3:0] input3_cells_eligible;
-  wire [7:0] input3_cells_outputs;
-  wire [1:0] input3_cells_outputs_0;
-  wire [1:0] input3_cells_outputs_1;
-  wire [1:0] input3_cells_outputs_2;
-  wire [1:0] input3_cells_outputs_3;
-  wire [3:0] input3_cells_waiting;
-  wire input3_load;
-  wire [15:0] input3_output_sums;
-  wire [3:0] input3_output_sums_0;
-  wire [3:0] input3_output_sums_1;
-  wire [3:0] input3_output_sums_2;
-  wire [3:0] input3_output_sums_3;
-  wire [18:0] input3_queue;
-  wire [10:0] input3_queue_length;
-  wire [7:0] input3_queue_outputs;
-  wire [1:0] input3_queue_outputs_0;
-  wire [1:0] input3_queue_outputs_1;
-  wire [1:0] input3_queue_outputs_2;
-  wire [1:0] input3_queue_outputs_3;
-  wire input3_sorted;
-  wire input3_update;
-  wire [7:0] output_sum0_terms;
-  wire [1:0] output_sum0_terms_0;
-  wire [1:0] output_sum0_terms_1;
-  wire [1:0] output_sum0_terms_2;
-  wire [1:0] output_sum0_terms_3;
   wire [3:0] output_sum0_total;
-  wire [7:0] output_sum1_terms;
-  wire [1:0] output_sum1_terms_0;
-  wire [1:0] output_sum1_terms_1;
-  wire [1:0] output_sum1_terms_2;
-  wire [1:0] output_sum1_terms_3;
   wire [3:0] output_sum1_total;
-  wire [7:0] output_sum2_terms;
-  wire [1:0] output_sum2_terms_0;
-  wire [1:0] output_sum2_terms_1;
-  wire [1:0] output_sum2_terms_2;
-  wire [1:0] output_sum2_terms_3;
   wire [3:0] output_sum2_total;
-  wire [7:0] output_sum3_terms;
-  wire [1:0] output_sum3_terms_0;
-  wire [1:0] output_sum3_terms_1;
-  wire [1:0] output_sum3_terms_2;
-  wire [1:0] output_sum3_terms_3;
   wire [3:0] output_sum3_total;
   reg [8:0] phase; initial phase = 9'h000;
-  wire [18:0] request_0;
-  wire [10:0] request_0_length;
-  wire [7:0] request_0_outputs;
-  wire [1:0] request_0_outputs_0;
-  wire [1:0] request_0_outputs_1;
-  wire [1:0] request_0_outputs_2;
-  wire [1:0] request_0_outputs_3;
-  wire [18:0] request_1;
-  wire [10:0] request_1_length;
-  wire [7:0] request_1_outputs;
-  wire [1:0] request_1_outputs_0;
-  wire [1:0] request_1_outputs_1;
-  wire [1:0] request_1_outputs_2;
-  wire [1:0] request_1_outputs_3;
-  wire [18:0] request_2;
-  wire [10:0] request_2_length;
-  wire [7:0] request_2_outputs;
-  wire [1:0] request_2_outputs_0;
-  wire [1:0] request_2_outputs_1;
-  wire [1:0] request_2_outputs_2;
-  wire [1:0] request_2_outputs_3;
-  wire [18:0] request_3;
-  wire [10:0] request_3_length;
-  wire [7:0] request_3_outputs;
-  wire [1:0] request_3_outputs_0;
-  wire [1:0] request_3_outputs_1;
-  wire [1:0] request_3_outputs_2;
-  wire [1:0] request_3_outputs_3;
   reg update; initial update = 1'h0;
+
   hopcell_scheduler__window_row input0 (
-    .by_output(input0_by_output),
-    .cells(input0_cells),
     .clk(clk),
-    .load(idle),
-    .output_sums({ output_sum3_total, output_sum2_total, output_sum1_total, output_sum0_total }),
-    .queue(request[18:0]),
     .rst(rst),
+    .load(idle),
     .sorted(phase[1]),
-    .update(update)
+    .update(update),
+    .queue(request[18:0]),
+    .output_sums({ output_sum3_total, output_sum2_total, output_sum1_total, output_sum0_total }),
+    .cells(input0_cells),
+    .by_output(input0_by_output)
   );
   hopcell_scheduler__window_row input1 (
-    .by_output(input1_by_output),
-    .cells(input1_cells),
     .clk(clk),
-    .load(idle),
-    .output_sums({ output_sum3_total, output_sum2_total, output_sum1_total, output_sum0_total }),
-    .queue(request[37:19]),
     .rst(rst),
+    .load(idle),
     .sorted(phase[1]),
-    .update(update)
+    .update(update),
+    .queue(request[37:19]),
+    .output_sums({ output_sum3_total, output_sum2_total, output_sum1_total, output_sum0_total }),
+    .cells(input1_cells),
+    .by_output(input1_by_output)
   );
   hopcell_scheduler__window_row input2 (
-    .by_output(input2_by_output),
-    .cells(input2_cells),
     .clk(clk),
-    .load(idle),
-    .output_sums({ output_sum3_total, output_sum2_total, output_sum1_total, output_sum0_total }),
-    .queue(request[56:38]),
     .rst(rst),
+    .load(idle),
     .sorted(phase[1]),
-    .update(update)
+    .update(update),
+    .queue(request[56:38]),
+    .output_sums({ output_sum3_total, output_sum2_total, output_sum1_total, output_sum0_total }),
+    .cells(input2_cells),
+    .by_output(input2_by_output)
   );
   hopcell_scheduler__window_row input3 (
-    .by_output(input3_by_output),
-    .cells(input3_cells),
     .clk(clk),
-    .load(idle),
-    .output_sums({ output_sum3_total, output_sum2_total, output_sum1_total, output_sum0_total }),
-    .queue(request[75:57]),
     .rst(rst),
+    .load(idle),
     .sorted(phase[1]),
-    .update(update)
+    .update(update),
+    .queue(request[75:57]),
+    .output_sums({ output_sum3_total, output_sum2_total, output_sum1_total, output_sum0_total }),
+    .cells(input3_cells),
+    .by_output(input3_by_output)
   );
   hopcell_scheduler__pipelined_sum output_sum0 (
     .clk(clk),
@@ -940,211 +489,7 @@ module hopcell_scheduler__window_network(clk, idle, start, request, settling, ce
     update <= |{ phase[6], phase[2] };
     if (rst) update <= 1'h0;
   end
-  assign output_sum0_terms = { input3_by_output[1:0], input2_by_output[1:0], input1_by_output[1:0], input0_by_output[1:0] };
-  assign output_sum1_terms = { input3_by_output[3:2], input2_by_output[3:2], input1_by_output[3:2], input0_by_output[3:2] };
-  assign output_sum2_terms = { input3_by_output[5:4], input2_by_output[5:4], input1_by_output[5:4], input0_by_output[5:4] };
-  assign output_sum3_terms = { input3_by_output[7:6], input2_by_output[7:6], input1_by_output[7:6], input0_by_output[7:6] };
-  assign input0_load = idle;
-  assign input0_queue = request[18:0];
-  assign input0_output_sums = { output_sum3_total, output_sum2_total, output_sum1_total, output_sum0_total };
-  assign input0_sorted = phase[1];
-  assign input0_update = update;
-  assign input1_load = idle;
-  assign input1_queue = request[37:19];
-  assign input1_output_sums = { output_sum3_total, output_sum2_total, output_sum1_total, output_sum0_total };
-  assign input1_sorted = phase[1];
-  assign input1_update = update;
-  assign input2_load = idle;
-  assign input2_queue = request[56:38];
-  assign input2_output_sums = { output_sum3_total, output_sum2_total, output_sum1_total, output_sum0_total };
-  assign input2_sorted = phase[1];
-  assign input2_update = update;
-  assign input3_load = idle;
-  assign input3_queue = request[75:57];
-  assign input3_output_sums = { output_sum3_total, output_sum2_total, output_sum1_total, output_sum0_total };
-  assign input3_sorted = phase[1];
-  assign input3_update = update;
   assign settling = phase[8];
-  assign request_0 = request[18:0];
-  assign request_0_length = request[10:0];
-  assign request_0_outputs = request[18:11];
-  assign request_0_outputs_0 = request[12:11];
-  assign request_0_outputs_1 = request[14:13];
-  assign request_0_outputs_2 = request[16:15];
-  assign request_0_outputs_3 = request[18:17];
-  assign request_1 = request[37:19];
-  assign request_1_length = request[29:19];
-  assign request_1_outputs = request[37:30];
-  assign request_1_outputs_0 = request[31:30];
-  assign request_1_outputs_1 = request[33:32];
-  assign request_1_outputs_2 = request[35:34];
-  assign request_1_outputs_3 = request[37:36];
-  assign request_2 = request[56:38];
-  assign request_2_length = request[48:38];
-  assign request_2_outputs = request[56:49];
-  assign request_2_outputs_0 = request[50:49];
-  assign request_2_outputs_1 = request[52:51];
-  assign request_2_outputs_2 = request[54:53];
-  assign request_2_outputs_3 = request[56:55];
-  assign request_3 = request[75:57];
-  assign request_3_length = request[67:57];
-  assign request_3_outputs = request[75:68];
-  assign request_3_outputs_0 = request[69:68];
-  assign request_3_outputs_1 = request[71:70];
-  assign request_3_outputs_2 = request[73:72];
-  assign request_3_outputs_3 = request[75:74];
-  assign cells_0 = cells[15:0];
-  assign cells_0_outputs = cells[7:0];
-  assign cells_0_outputs_0 = cells[1:0];
-  assign cells_0_outputs_1 = cells[3:2];
-  assign cells_0_outputs_2 = cells[5:4];
-  assign cells_0_outputs_3 = cells[7:6];
-  assign cells_0_eligible = cells[11:8];
-  assign cells_0_waiting = cells[15:12];
-  assign cells_1 = cells[31:16];
-  assign cells_1_outputs = cells[23:16];
-  assign cells_1_outputs_0 = cells[17:16];
-  assign cells_1_outputs_1 = cells[19:18];
-  assign cells_1_outputs_2 = cells[21:20];
-  assign cells_1_outputs_3 = cells[23:22];
-  assign cells_1_eligible = cells[27:24];
-  assign cells_1_waiting = cells[31:28];
-  assign cells_2 = cells[47:32];
-  assign cells_2_outputs = cells[39:32];
-  assign cells_2_outputs_0 = cells[33:32];
-  assign cells_2_outputs_1 = cells[35:34];
-  assign cells_2_outputs_2 = cells[37:36];
-  assign cells_2_outputs_3 = cells[39:38];
-  assign cells_2_eligible = cells[43:40];
-  assign cells_2_waiting = cells[47:44];
-  assign cells_3 = cells[63:48];
-  assign cells_3_outputs = cells[55:48];
-  assign cells_3_outputs_0 = cells[49:48];
-  assign cells_3_outputs_1 = cells[51:50];
-  assign cells_3_outputs_2 = cells[53:52];
-  assign cells_3_outputs_3 = cells[55:54];
-  assign cells_3_eligible = cells[59:56];
-  assign cells_3_waiting = cells[63:60];
-  assign activity_0 = activity[7:0];
-  assign activity_0_0 = activity[1:0];
-  assign activity_0_1 = activity[3:2];
-  assign activity_0_2 = activity[5:4];
-  assign activity_0_3 = activity[7:6];
-  assign activity_1 = activity[15:8];
-  assign activity_1_0 = activity[9:8];
-  assign activity_1_1 = activity[11:10];
-  assign activity_1_2 = activity[13:12];
-  assign activity_1_3 = activity[15:14];
-  assign activity_2 = activity[23:16];
-  assign activity_2_0 = activity[17:16];
-  assign activity_2_1 = activity[19:18];
-  assign activity_2_2 = activity[21:20];
-  assign activity_2_3 = activity[23:22];
-  assign activity_3 = activity[31:24];
-  assign activity_3_0 = activity[25:24];
-  assign activity_3_1 = activity[27:26];
-  assign activity_3_2 = activity[29:28];
-  assign activity_3_3 = activity[31:30];
-  assign output_sum0_terms_0 = input0_by_output[1:0];
-  assign output_sum0_terms_1 = input1_by_output[1:0];
-  assign output_sum0_terms_2 = input2_by_output[1:0];
-  assign output_sum0_terms_3 = input3_by_output[1:0];
-  assign input0_by_output_0 = input0_by_output[1:0];
-  assign input0_by_output_1 = input0_by_output[3:2];
-  assign input0_by_output_2 = input0_by_output[5:4];
-  assign input0_by_output_3 = input0_by_output[7:6];
-  assign input1_by_output_0 = input1_by_output[1:0];
-  assign input1_by_output_1 = input1_by_output[3:2];
-  assign input1_by_output_2 = input1_by_output[5:4];
-  assign input1_by_output_3 = input1_by_output[7:6];
-  assign input2_by_output_0 = input2_by_output[1:0];
-  assign input2_by_output_1 = input2_by_output[3:2];
-  assign input2_by_output_2 = input2_by_output[5:4];
-  assign input2_by_output_3 = input2_by_output[7:6];
-  assign input3_by_output_0 = input3_by_output[1:0];
-  assign input3_by_output_1 = input3_by_output[3:2];
-  assign input3_by_output_2 = input3_by_output[5:4];
-  assign input3_by_output_3 = input3_by_output[7:6];
-  assign output_sum1_terms_0 = input0_by_output[3:2];
-  assign output_sum1_terms_1 = input1_by_output[3:2];
-  assign output_sum1_terms_2 = input2_by_output[3:2];
-  assign output_sum1_terms_3 = input3_by_output[3:2];
-  assign output_sum2_terms_0 = input0_by_output[5:4];
-  assign output_sum2_terms_1 = input1_by_output[5:4];
-  assign output_sum2_terms_2 = input2_by_output[5:4];
-  assign output_sum2_terms_3 = input3_by_output[5:4];
-  assign output_sum3_terms_0 = input0_by_output[7:6];
-  assign output_sum3_terms_1 = input1_by_output[7:6];
-  assign output_sum3_terms_2 = input2_by_output[7:6];
-  assign output_sum3_terms_3 = input3_by_output[7:6];
-  assign input0_queue_length = request[10:0];
-  assign input0_queue_outputs = request[18:11];
-  assign input0_queue_outputs_0 = request[12:11];
-  assign input0_queue_outputs_1 = request[14:13];
-  assign input0_queue_outputs_2 = request[16:15];
-  assign input0_queue_outputs_3 = request[18:17];
-  assign input0_output_sums_0 = output_sum0_total;
-  assign input0_output_sums_1 = output_sum1_total;
-  assign input0_output_sums_2 = output_sum2_total;
-  assign input0_output_sums_3 = output_sum3_total;
-  assign input0_cells_outputs = input0_cells[7:0];
-  assign input0_cells_outputs_0 = input0_cells[1:0];
-  assign input0_cells_outputs_1 = input0_cells[3:2];
-  assign input0_cells_outputs_2 = input0_cells[5:4];
-  assign input0_cells_outputs_3 = input0_cells[7:6];
-  assign input0_cells_eligible = input0_cells[11:8];
-  assign input0_cells_waiting = input0_cells[15:12];
-  assign input1_queue_length = request[29:19];
-  assign input1_queue_outputs = request[37:30];
-  assign input1_queue_outputs_0 = request[31:30];
-  assign input1_queue_outputs_1 = request[33:32];
-  assign input1_queue_outputs_2 = request[35:34];
-  assign input1_queue_outputs_3 = request[37:36];
-  assign input1_output_sums_0 = output_sum0_total;
-  assign input1_output_sums_1 = output_sum1_total;
-  assign input1_output_sums_2 = output_sum2_total;
-  assign input1_output_sums_3 = output_sum3_total;
-  assign input1_cells_outputs = input1_cells[7:0];
-  assign input1_cells_outputs_0 = input1_cells[1:0];
-  assign input1_cells_outputs_1 = input1_cells[3:2];
-  assign input1_cells_outputs_2 = input1_cells[5:4];
-  assign input1_cells_outputs_3 = input1_cells[7:6];
-  assign input1_cells_eligible = input1_cells[11:8];
-  assign input1_cells_waiting = input1_cells[15:12];
-  assign input2_queue_length = request[48:38];
-  assign input2_queue_outputs = request[56:49];
-  assign input2_queue_outputs_0 = request[50:49];
-  assign input2_queue_outputs_1 = request[52:51];
-  assign input2_queue_outputs_2 = request[54:53];
-  assign input2_queue_outputs_3 = request[56:55];
-  assign input2_output_sums_0 = output_sum0_total;
-  assign input2_output_sums_1 = output_sum1_total;
-  assign input2_output_sums_2 = output_sum2_total;
-  assign input2_output_sums_3 = output_sum3_total;
-  assign input2_cells_outputs = input2_cells[7:0];
-  assign input2_cells_outputs_0 = input2_cells[1:0];
-  assign input2_cells_outputs_1 = input2_cells[3:2];
-  assign input2_cells_outputs_2 = input2_cells[5:4];
-  assign input2_cells_outputs_3 = input2_cells[7:6];
-  assign input2_cells_eligible = input2_cells[11:8];
-  assign input2_cells_waiting = input2_cells[15:12];
-  assign input3_queue_length = request[67:57];
-  assign input3_queue_outputs = request[75:68];
-  assign input3_queue_outputs_0 = request[69:68];
-  assign input3_queue_outputs_1 = request[71:70];
-  assign input3_queue_outputs_2 = request[73:72];
-  assign input3_queue_outputs_3 = request[75:74];
-  assign input3_output_sums_0 = output_sum0_total;
-  assign input3_output_sums_1 = output_sum1_total;
-  assign input3_output_sums_2 = output_sum2_total;
-  assign input3_output_sums_3 = output_sum3_total;
-  assign input3_cells_outputs = input3_cells[7:0];
-  assign input3_cells_outputs_0 = input3_cells[1:0];
-  assign input3_cells_outputs_1 = input3_cells[3:2];
-  assign input3_cells_outputs_2 = input3_cells[5:4];
-  assign input3_cells_outputs_3 = input3_cells[7:6];
-  assign input3_cells_eligible = input3_cells[11:8];
-  assign input3_cells_waiting = input3_cells[15:12];
   assign activity[31:24] = input3_by_output;
   assign activity[23:16] = input2_by_output;
   assign activity[15:8] = input1_by_output;
@@ -1153,361 +498,314 @@ module hopcell_scheduler__window_network(clk, idle, start, request, settling, ce
   assign cells[47:32] = input2_cells;
   assign cells[31:16] = input1_cells;
   assign cells[15:0] = input0_cells;
+
+  // Other names of the signals above, for waveforms.
+  wire [7:0] activity_0 = activity[7:0];
+  wire [1:0] activity_0_0 = activity[1:0];
+  wire [1:0] activity_0_1 = activity[3:2];
+  wire [1:0] activity_0_2 = activity[5:4];
+  wire [1:0] activity_0_3 = activity[7:6];
+  wire [7:0] activity_1 = activity[15:8];
+  wire [1:0] activity_1_0 = activity[9:8];
+  wire [1:0] activity_1_1 = activity[11:10];
+  wire [1:0] activity_1_2 = activity[13:12];
+  wire [1:0] activity_1_3 = activity[15:14];
+  wire [7:0] activity_2 = activity[23:16];
+  wire [1:0] activity_2_0 = activity[17:16];
+  wire [1:0] activity_2_1 = activity[19:18];
+  wire [1:0] activity_2_2 = activity[21:20];
+  wire [1:0] activity_2_3 = activity[23:22];
+  wire [7:0] activity_3 = activity[31:24];
+  wire [1:0] activity_3_0 = activity[25:24];
+  wire [1:0] activity_3_1 = activity[27:26];
+  wire [1:0] activity_3_2 = activity[29:28];
+  wire [1:0] activity_3_3 = activity[31:30];
+  wire [15:0] cells_0 = cells[15:0];
+  wire [3:0] cells_0_eligible = cells[11:8];
+  wire [7:0] cells_0_outputs = cells[7:0];
+  wire [1:0] cells_0_outputs_0 = cells[1:0];
+  wire [1:0] cells_0_outputs_1 = cells[3:2];
+  wire [1:0] cells_0_outputs_2 = cells[5:4];
+  wire [1:0] cells_0_outputs_3 = cells[7:6];
+  wire [3:0] cells_0_waiting = cells[15:12];
+  wire [15:0] cells_1 = cells[31:16];
+  wire [3:0] cells_1_eligible = cells[27:24];
+  wire [7:0] cells_1_outputs = cells[23:16];
+  wire [1:0] cells_1_outputs_0 = cells[17:16];
+  wire [1:0] cells_1_outputs_1 = cells[19:18];
+  wire [1:0] cells_1_outputs_2 = cells[21:20];
+  wire [1:0] cells_1_outputs_3 = cells[23:22];
+  wire [3:0] cells_1_waiting = cells[31:28];
+  wire [15:0] cells_2 = cells[47:32];
+  wire [3:0] cells_2_eligible = cells[43:40];
+  wire [7:0] cells_2_outputs = cells[39:32];
+  wire [1:0] cells_2_outputs_0 = cells[33:32];
+  wire [1:0] cells_2_outputs_1 = cells[35:34];
+  wire [1:0] cells_2_outputs_2 = cells[37:36];
+  wire [1:0] cells_2_outputs_3 = cells[39:38];
+  wire [3:0] cells_2_waiting = cells[47:44];
+  wire [15:0] cells_3 = cells[63:48];
+  wire [3:0] cells_3_eligible = cells[59:56];
+  wire [7:0] cells_3_outputs = cells[55:48];
+  wire [1:0] cells_3_outputs_0 = cells[49:48];
+  wire [1:0] cells_3_outputs_1 = cells[51:50];
+  wire [1:0] cells_3_outputs_2 = cells[53:52];
+  wire [1:0] cells_3_outputs_3 = cells[55:54];
+  wire [3:0] cells_3_waiting = cells[63:60];
+  wire [1:0] input0_by_output_0 = input0_by_output[1:0];
+  wire [1:0] input0_by_output_1 = input0_by_output[3:2];
+  wire [1:0] input0_by_output_2 = input0_by_output[5:4];
+  wire [1:0] input0_by_output_3 = input0_by_output[7:6];
+  wire [3:0] input0_cells_eligible = input0_cells[11:8];
+  wire [7:0] input0_cells_outputs = input0_cells[7:0];
+  wire [1:0] input0_cells_outputs_0 = input0_cells[1:0];
+  wire [1:0] input0_cells_outputs_1 = input0_cells[3:2];
+  wire [1:0] input0_cells_outputs_2 = input0_cells[5:4];
+  wire [1:0] input0_cells_outputs_3 = input0_cells[7:6];
+  wire [3:0] input0_cells_waiting = input0_cells[15:12];
+  wire input0_load = idle;
+  wire [15:0] input0_output_sums = { output_sum3_total, output_sum2_total, output_sum1_total, output_sum0_total };
+  wire [3:0] input0_output_sums_0 = output_sum0_total;
+  wire [3:0] input0_output_sums_1 = output_sum1_total;
+  wire [3:0] input0_output_sums_2 = output_sum2_total;
+  wire [3:0] input0_output_sums_3 = output_sum3_total;
+  wire [18:0] input0_queue = request[18:0];
+  wire [10:0] input0_queue_length = request[10:0];
+  wire [7:0] input0_queue_outputs = request[18:11];
+  wire [1:0] input0_queue_outputs_0 = request[12:11];
+  wire [1:0] input0_queue_outputs_1 = request[14:13];
+  wire [1:0] input0_queue_outputs_2 = request[16:15];
+  wire [1:0] input0_queue_outputs_3 = request[18:17];
+  wire input0_sorted = phase[1];
+  wire input0_update = update;
+  wire [1:0] input1_by_output_0 = input1_by_output[1:0];
+  wire [1:0] input1_by_output_1 = input1_by_output[3:2];
+  wire [1:0] input1_by_output_2 = input1_by_output[5:4];
+  wire [1:0] input1_by_output_3 = input1_by_output[7:6];
+  wire [3:0] input1_cells_eligible = input1_cells[11:8];
+  wire [7:0] input1_cells_outputs = input1_cells[7:0];
+  wire [1:0] input1_cells_outputs_0 = input1_cells[1:0];
+  wire [1:0] input1_cells_outputs_1 = input1_cells[3:2];
+  wire [1:0] input1_cells_outputs_2 = input1_cells[5:4];
+  wire [1:0] input1_cells_outputs_3 = input1_cells[7:6];
+  wire [3:0] input1_cells_waiting = input1_cells[15:12];
+  wire input1_load = idle;
+  wire [15:0] input1_output_sums = { output_sum3_total, output_sum2_total, output_sum1_total, output_sum0_total };
+  wire [3:0] input1_output_sums_0 = output_sum0_total;
+  wire [3:0] input1_output_sums_1 = output_sum1_total;
+  wire [3:0] input1_output_sums_2 = output_sum2_total;
+  wire [3:0] input1_output_sums_3 = output_sum3_total;
+  wire [18:0] input1_queue = request[37:19];
+  wire [10:0] input1_queue_length = request[29:19];
+  wire [7:0] input1_queue_outputs = request[37:30];
+  wire [1:0] input1_queue_outputs_0 = request[31:30];
+  wire [1:0] input1_queue_outputs_1 = request[33:32];
+  wire [1:0] input1_queue_outputs_2 = request[35:34];
+  wire [1:0] input1_queue_outputs_3 = request[37:36];
+  wire input1_sorted = phase[1];
+  wire input1_update = update;
+  wire [1:0] input2_by_output_0 = input2_by_output[1:0];
+  wire [1:0] input2_by_output_1 = input2_by_output[3:2];
+  wire [1:0] input2_by_output_2 = input2_by_output[5:4];
+  wire [1:0] input2_by_output_3 = input2_by_output[7:6];
+  wire [3:0] input2_cells_eligible = input2_cells[11:8];
+  wire [7:0] input2_cells_outputs = input2_cells[7:0];
+  wire [1:0] input2_cells_outputs_0 = input2_cells[1:0];
+  wire [1:0] input2_cells_outputs_1 = input2_cells[3:2];
+  wire [1:0] input2_cells_outputs_2 = input2_cells[5:4];
+  wire [1:0] input2_cells_outputs_3 = input2_cells[7:6];
+  wire [3:0] input2_cells_waiting = input2_cells[15:12];
+  wire input2_load = idle;
+  wire [15:0] input2_output_sums = { output_sum3_total, output_sum2_total, output_sum1_total, output_sum0_total };
+  wire [3:0] input2_output_sums_0 = output_sum0_total;
+  wire [3:0] input2_output_sums_1 = output_sum1_total;
+  wire [3:0] input2_output_sums_2 = output_sum2_total;
+  wire [3:0] input2_output_sums_3 = output_sum3_total;
+  wire [18:0] input2_queue = request[56:38];
+  wire [10:0] input2_queue_length = request[48:38];
+  wire [7:0] input2_queue_outputs = request[56:49];
+  wire [1:0] input2_queue_outputs_0 = request[50:49];
+  wire [1:0] input2_queue_outputs_1 = request[52:51];
+  wire [1:0] input2_queue_outputs_2 = request[54:53];
+  wire [1:0] input2_queue_outputs_3 = request[56:55];
+  wire input2_sorted = phase[1];
+  wire input2_update = update;
+  wire [1:0] input3_by_output_0 = input3_by_output[1:0];
+  wire [1:0] input3_by_output_1 = input3_by_output[3:2];
+  wire [1:0] input3_by_output_2 = input3_by_output[5:4];
+  wire [1:0] input3_by_output_3 = input3_by_output[7:6];
+  wire [3:0] input3_cells_eligible = input3_cells[11:8];
+  wire [7:0] input3_cells_outputs = input3_cells[7:0];
+  wire [1:0] input3_cells_outputs_0 = input3_cells[1:0];
+  wire [1:0] input3_cells_outputs_1 = input3_cells[3:2];
+  wire [1:0] input3_cells_outputs_2 = input3_cells[5:4];
+  wire [1:0] input3_cells_outputs_3 = input3_cells[7:6];
+  wire [3:0] input3_cells_waiting = input3_cells[15:12];
+  wire input3_load = idle;
+  wire [15:0] input3_output_sums = { output_sum3_total, output_sum2_total, output_sum1_total, output_sum0_total };
+  wire [3:0] input3_output_sums_0 = output_sum0_total;
+  wire [3:0] input3_output_sums_1 = output_sum1_total;
+  wire [3:0] input3_output_sums_2 = output_sum2_total;
+  wire [3:0] input3_output_sums_3 = output_sum3_total;
+  wire [18:0] input3_queue = request[75:57];
+  wire [10:0] input3_queue_length = request[67:57];
+  wire [7:0] input3_queue_outputs = request[75:68];
+  wire [1:0] input3_queue_outputs_0 = request[69:68];
+  wire [1:0] input3_queue_outputs_1 = request[71:70];
+  wire [1:0] input3_queue_outputs_2 = request[73:72];
+  wire [1:0] input3_queue_outputs_3 = request[75:74];
+  wire input3_sorted = phase[1];
+  wire input3_update = update;
+  wire [7:0] output_sum0_terms = { input3_by_output[1:0], input2_by_output[1:0], input1_by_output[1:0], input0_by_output[1:0] };
+  wire [1:0] output_sum0_terms_0 = input0_by_output[1:0];
+  wire [1:0] output_sum0_terms_1 = input1_by_output[1:0];
+  wire [1:0] output_sum0_terms_2 = input2_by_output[1:0];
+  wire [1:0] output_sum0_terms_3 = input3_by_output[1:0];
+  wire [7:0] output_sum1_terms = { input3_by_output[3:2], input2_by_output[3:2], input1_by_output[3:2], input0_by_output[3:2] };
+  wire [1:0] output_sum1_terms_0 = input0_by_output[3:2];
+  wire [1:0] output_sum1_terms_1 = input1_by_output[3:2];
+  wire [1:0] output_sum1_terms_2 = input2_by_output[3:2];
+  wire [1:0] output_sum1_terms_3 = input3_by_output[3:2];
+  wire [7:0] output_sum2_terms = { input3_by_output[5:4], input2_by_output[5:4], input1_by_output[5:4], input0_by_output[5:4] };
+  wire [1:0] output_sum2_terms_0 = input0_by_output[5:4];
+  wire [1:0] output_sum2_terms_1 = input1_by_output[5:4];
+  wire [1:0] output_sum2_terms_2 = input2_by_output[5:4];
+  wire [1:0] output_sum2_terms_3 = input3_by_output[5:4];
+  wire [7:0] output_sum3_terms = { input3_by_output[7:6], input2_by_output[7:6], input1_by_output[7:6], input0_by_output[7:6] };
+  wire [1:0] output_sum3_terms_0 = input0_by_output[7:6];
+  wire [1:0] output_sum3_terms_1 = input1_by_output[7:6];
+  wire [1:0] output_sum3_terms_2 = input2_by_output[7:6];
+  wire [1:0] output_sum3_terms_3 = input3_by_output[7:6];
+  wire [18:0] request_0 = request[18:0];
+  wire [10:0] request_0_length = request[10:0];
+  wire [7:0] request_0_outputs = request[18:11];
+  wire [1:0] request_0_outputs_0 = request[12:11];
+  wire [1:0] request_0_outputs_1 = request[14:13];
+  wire [1:0] request_0_outputs_2 = request[16:15];
+  wire [1:0] request_0_outputs_3 = request[18:17];
+  wire [18:0] request_1 = request[37:19];
+  wire [10:0] request_1_length = request[29:19];
+  wire [7:0] request_1_outputs = request[37:30];
+  wire [1:0] request_1_outputs_0 = request[31:30];
+  wire [1:0] request_1_outputs_1 = request[33:32];
+  wire [1:0] request_1_outputs_2 = request[35:34];
+  wire [1:0] request_1_outputs_3 = request[37:36];
+  wire [18:0] request_2 = request[56:38];
+  wire [10:0] request_2_length = request[48:38];
+  wire [7:0] request_2_outputs = request[56:49];
+  wire [1:0] request_2_outputs_0 = request[50:49];
+  wire [1:0] request_2_outputs_1 = request[52:51];
+  wire [1:0] request_2_outputs_2 = request[54:53];
+  wire [1:0] request_2_outputs_3 = request[56:55];
+  wire [18:0] request_3 = request[75:57];
+  wire [10:0] request_3_length = request[67:57];
+  wire [7:0] request_3_outputs = request[75:68];
+  wire [1:0] request_3_outputs_0 = request[69:68];
+  wire [1:0] request_3_outputs_1 = request[71:70];
+  wire [1:0] request_3_outputs_2 = request[73:72];
+  wire [1:0] request_3_outputs_3 = request[75:74];
 endmodule
 
 /// The saturated sum of unsigned terms, four of them in a clock: an adder tree.
-module hopcell_scheduler__pipelined_sum(clk, terms, total, rst);
-  input clk;
-  input [7:0] terms;
-  output [3:0] total;
-  reg [3:0] total; initial total = 4'h0;
-  input rst;
+module hopcell_scheduler__pipelined_sum (
+  input  wire clk,
+  input  wire rst,
+  input  wire [7:0] terms,
+  output reg  [3:0] total
+);
+  initial total = 4'h0;
   wire [2:0] _1;
   wire [2:0] _2;
-  wire [3:0] _3;
-  wire _4;
-  wire _5;
-  wire [3:0] _6;
   wire [3:0] _7;
-  wire [3:0] partial_sum0_0;
-  wire [1:0] terms_0;
-  wire [1:0] terms_1;
-  wire [1:0] terms_2;
-  wire [1:0] terms_3;
-  assign _3 = _1 + _2;
+
+  wire [3:0] _3 = _1 + _2;
   always @(posedge clk)
     total <= _7;
   assign _1 = terms[1:0] + terms[3:2];
   assign _2 = terms[5:4] + terms[7:6];
-  assign partial_sum0_0 = total;
-  assign terms_0 = terms[1:0];
-  assign terms_1 = terms[3:2];
-  assign terms_2 = terms[5:4];
-  assign terms_3 = terms[7:6];
-  assign _4 = 1'h0;
-  assign _5 = 1'h1;
-  assign _6 = _3;
+  wire [3:0] _6 = _3;
   assign _7 = _6;
+
+  // Other names of the signals above, for waveforms.
+  wire _4 = 1'h0;
+  wire _5 = 1'h1;
+  wire [3:0] partial_sum0_0 = total;
+  wire [1:0] terms_0 = terms[1:0];
+  wire [1:0] terms_1 = terms[3:2];
+  wire [1:0] terms_2 = terms[5:4];
+  wire [1:0] terms_3 = terms[7:6];
 endmodule
 
 /// The neurons of one input. by_output is their activity, sorted by the output they want.
-module hopcell_scheduler__window_row(clk, load, sorted, update, queue, output_sums, cells,
-    by_output, rst);
-  input clk;
-  input load;
-  input sorted;
-  input update;
-  input [18:0] queue;
-  input [15:0] output_sums;
-  output [15:0] cells;
-  output [7:0] by_output;
-  input rst;
-  wire _1;
-  wire _10;
-  wire _101;
-  wire _102;
-  wire _104;
-  wire _105;
-  wire _107;
+module hopcell_scheduler__window_row (
+  input  wire clk,
+  input  wire rst,
+  input  wire load,
+  input  wire sorted,
+  input  wire update,
+  input  wire [18:0] queue,
+  input  wire [15:0] output_sums,
+  output wire [15:0] cells,
+  output wire [7:0] by_output
+);
   wire _108;
-  wire _109;
-  wire _11;
   wire _110;
-  wire _111;
-  wire _112;
-  wire _113;
-  wire _114;
-  wire _115;
-  wire _116;
-  wire _117;
-  wire _118;
-  wire _119;
-  wire _12;
-  wire _120;
-  wire _121;
-  wire _122;
-  wire _123;
-  wire _124;
-  wire _125;
-  wire _126;
-  wire _127;
-  wire _128;
-  wire _129;
-  wire _13;
-  wire _130;
-  wire _131;
-  wire _132;
   wire _133;
   wire _134;
-  wire _135;
-  wire _136;
-  wire _137;
-  wire _138;
-  wire _14;
-  wire _140;
-  wire _141;
-  wire _143;
-  wire _144;
-  wire _146;
-  wire _147;
-  wire _149;
-  wire _15;
-  wire _150;
-  wire _152;
-  wire _153;
-  wire _155;
-  wire _156;
-  wire _158;
-  wire _159;
-  wire _16;
-  wire _161;
   wire _162;
-  wire _163;
   wire _164;
-  wire _165;
-  wire _166;
-  wire _167;
-  wire _168;
-  wire _169;
-  wire _17;
-  wire _170;
-  wire _171;
-  wire _172;
-  wire _173;
-  wire _174;
-  wire _175;
-  wire _176;
-  wire _177;
-  wire _178;
-  wire _179;
-  wire _18;
-  wire _180;
-  wire _181;
-  wire _182;
-  wire _183;
-  wire _184;
-  wire _185;
-  wire _186;
-  wire _187;
-  wire _188;
-  wire _189;
-  wire _19;
-  wire _190;
-  wire _191;
-  wire _192;
-  wire _193;
-  wire _194;
-  wire _195;
-  wire _197;
-  wire _198;
   wire _2;
-  wire _20;
-  wire _200;
-  wire _201;
-  wire _203;
-  wire _204;
-  wire _206;
-  wire _207;
-  wire _209;
-  wire _21;
-  wire _210;
-  wire _212;
-  wire _213;
-  wire _215;
   wire _216;
   wire _217;
-  wire _218;
   wire _219;
-  wire _22;
   wire _223;
-  wire _23;
-  wire _232;
-  wire _238;
-  wire _24;
-  wire _249;
-  wire _25;
-  wire _254;
   wire _257;
-  wire _26;
-  wire [1:0] _262;
-  wire [1:0] _268;
-  wire _27;
-  wire [1:0] _273;
-  wire [1:0] _279;
-  wire [1:0] _284;
-  wire _29;
-  wire [1:0] _290;
-  wire [1:0] _295;
-  wire _3;
-  wire _30;
-  wire [1:0] _301;
-  wire _302;
-  wire _303;
-  wire _304;
-  wire _305;
-  wire _32;
-  wire _33;
-  wire _35;
-  wire _36;
-  wire _38;
-  wire _39;
-  wire _4;
-  wire _41;
-  wire _42;
-  wire _44;
-  wire _45;
-  wire _47;
-  wire _48;
-  wire _5;
-  wire _50;
-  wire _51;
-  wire _53;
   wire _54;
-  wire _55;
   wire _56;
-  wire _57;
-  wire _58;
-  wire _59;
-  wire _6;
-  wire _60;
-  wire _61;
-  wire _62;
-  wire _63;
-  wire _64;
-  wire _65;
-  wire _66;
-  wire _67;
-  wire _68;
-  wire _69;
-  wire _7;
-  wire _70;
-  wire _71;
-  wire _72;
-  wire _73;
-  wire _74;
-  wire _75;
-  wire _76;
-  wire _77;
-  wire _78;
-  wire _79;
-  wire _8;
-  wire _80;
-  wire _81;
-  wire _82;
-  wire _83;
-  wire _84;
-  wire _86;
-  wire _87;
-  wire _89;
-  wire _9;
-  wire _90;
-  wire _92;
-  wire _93;
-  wire _95;
-  wire _96;
-  wire _98;
-  wire _99;
   reg [3:0] backlog; initial backlog = 4'h0;
-  wire [1:0] by_output_0;
-  wire [1:0] by_output_1;
-  wire [1:0] by_output_2;
-  wire [1:0] by_output_3;
-  wire [3:0] cells_eligible;
-  wire [7:0] cells_outputs;
-  wire [1:0] cells_outputs_0;
-  wire [1:0] cells_outputs_1;
-  wire [1:0] cells_outputs_2;
-  wire [1:0] cells_outputs_3;
-  wire [3:0] cells_waiting;
   reg [3:0] eligible; initial eligible = 4'h0;
-  wire [7:0] input_sum_terms;
-  wire [1:0] input_sum_terms_0;
-  wire [1:0] input_sum_terms_1;
-  wire [1:0] input_sum_terms_2;
-  wire [1:0] input_sum_terms_3;
-  wire [3:0] input_sum_total;
   wire [1:0] neuron0_activity;
-  wire [5:0] neuron0_drive;
-  wire neuron0_eligible;
   wire [3:0] neuron0_input_sum;
-  wire neuron0_load;
-  wire neuron0_occupied;
-  wire [3:0] neuron0_output_sum;
-  wire neuron0_update;
   wire [1:0] neuron1_activity;
-  wire [5:0] neuron1_drive;
-  wire neuron1_eligible;
-  wire [3:0] neuron1_input_sum;
-  wire neuron1_load;
-  wire neuron1_occupied;
-  wire [3:0] neuron1_output_sum;
-  wire neuron1_update;
   wire [1:0] neuron2_activity;
-  wire [5:0] neuron2_drive;
-  wire neuron2_eligible;
-  wire [3:0] neuron2_input_sum;
-  wire neuron2_load;
-  wire neuron2_occupied;
-  wire [3:0] neuron2_output_sum;
-  wire neuron2_update;
   wire [1:0] neuron3_activity;
-  wire [5:0] neuron3_drive;
-  wire neuron3_eligible;
-  wire [3:0] neuron3_input_sum;
-  wire neuron3_load;
-  wire neuron3_occupied;
-  wire [3:0] neuron3_output_sum;
-  wire neuron3_update;
   reg [3:0] occupied; initial occupied = 4'h0;
-  wire [3:0] output_sums_0;
-  wire [3:0] output_sums_1;
-  wire [3:0] output_sums_2;
-  wire [3:0] output_sums_3;
   reg [7:0] outputs; initial outputs = 8'h00;
-  wire [1:0] outputs_0;
-  wire [1:0] outputs_1;
-  wire [1:0] outputs_2;
-  wire [1:0] outputs_3;
-  wire [10:0] queue_length;
-  wire [7:0] queue_outputs;
-  wire [1:0] queue_outputs_0;
-  wire [1:0] queue_outputs_1;
-  wire [1:0] queue_outputs_2;
-  wire [1:0] queue_outputs_3;
   reg [1:0] to_output0; initial to_output0 = 2'h0;
   reg [1:0] to_output1; initial to_output1 = 2'h0;
   reg [1:0] to_output2; initial to_output2 = 2'h0;
   reg [1:0] to_output3; initial to_output3 = 2'h0;
   reg [3:0] waiting; initial waiting = 4'h0;
-  assign neuron0_occupied = _2 | _54;
-  assign neuron1_occupied = _56 | _108;
-  assign _135 = _133 & _134;
-  assign neuron2_occupied = _110 | _162;
-  assign neuron3_occupied = _164 | _216;
-  assign _232 = occupied[2] & ~(|{ (outputs[5:4] == outputs[3:2]), (outputs[5:4] == outputs[1:0]) });
-  assign _238 = |{ (outputs[7:6] == outputs[5:4]), (outputs[7:6] == outputs[3:2]), (outputs[7:6] == outputs[1:0]) };
-  assign _249 = |{ ((outputs[1:0] == outputs[7:6]) & occupied[3]), ((outputs[1:0] == outputs[5:4]) & occupied[2]), ((outputs[1:0] == outputs[3:2]) & occupied[1]) };
-  assign _254 = |{ ((outputs[3:2] == outputs[7:6]) & occupied[3]), ((outputs[3:2] == outputs[5:4]) & occupied[2]) };
-  assign _262 = ((!outputs[1:0]) ? neuron0_activity : 2'h0) | ((!outputs[3:2]) ? neuron1_activity : 2'h0);
-  assign _268 = _262 | ((!outputs[5:4]) ? neuron2_activity : 2'h0) | ((!outputs[7:6]) ? neuron3_activity : 2'h0);
-  assign _273 = ((outputs[1:0] == 1'h1) ? neuron0_activity : 2'h0) | ((outputs[3:2] == 1'h1) ? neuron1_activity : 2'h0);
-  assign _279 = _273 | ((outputs[5:4] == 1'h1) ? neuron2_activity : 2'h0) | ((outputs[7:6] == 1'h1) ? neuron3_activity : 2'h0);
-  assign _284 = ((outputs[1:0] == 2'h2) ? neuron0_activity : 2'h0) | ((outputs[3:2] == 2'h2) ? neuron1_activity : 2'h0);
-  assign _290 = _284 | ((outputs[5:4] == 2'h2) ? neuron2_activity : 2'h0) | ((outputs[7:6] == 2'h2) ? neuron3_activity : 2'h0);
-  assign _295 = ((outputs[1:0] == 2'h3) ? neuron0_activity : 2'h0) | ((outputs[3:2] == 2'h3) ? neuron1_activity : 2'h0);
-  assign _301 = _295 | ((outputs[5:4] == 2'h3) ? neuron2_activity : 2'h0) | ((outputs[7:6] == 2'h3) ? neuron3_activity : 2'h0);
-  assign _302 = neuron0_activity[0] & eligible[0];
-  assign _303 = neuron1_activity[0] & eligible[1];
-  assign _304 = neuron2_activity[0] & eligible[2];
-  assign _305 = neuron3_activity[0] & eligible[3];
-  assign neuron0_drive = backlog[0] ? 6'h28 : 6'h1a;
-  assign neuron0_output_sum = outputs[1] ? (outputs[0] ? output_sums[15:12] : output_sums[11:8]) : (outputs[0] ? output_sums[7:4] : output_sums[3:0]);
-  assign neuron1_drive = backlog[1] ? 6'h28 : 6'h1a;
-  assign neuron1_output_sum = outputs[3] ? (outputs[2] ? output_sums[15:12] : output_sums[11:8]) : (outputs[2] ? output_sums[7:4] : output_sums[3:0]);
-  assign neuron2_drive = backlog[2] ? 6'h28 : 6'h1a;
-  assign neuron2_output_sum = outputs[5] ? (outputs[4] ? output_sums[15:12] : output_sums[11:8]) : (outputs[4] ? output_sums[7:4] : output_sums[3:0]);
-  assign neuron3_drive = backlog[3] ? 6'h28 : 6'h1a;
-  assign neuron3_output_sum = outputs[7] ? (outputs[6] ? output_sums[15:12] : output_sums[11:8]) : (outputs[6] ? output_sums[7:4] : output_sums[3:0]);
+
+  wire neuron0_occupied = _2 | _54;
+  wire neuron1_occupied = _56 | _108;
+  wire _135 = _133 & _134;
+  wire neuron2_occupied = _110 | _162;
+  wire neuron3_occupied = _164 | _216;
+  wire _232 = occupied[2] & ~(|{ (outputs[5:4] == outputs[3:2]), (outputs[5:4] == outputs[1:0]) });
+  wire _238 = |{ (outputs[7:6] == outputs[5:4]), (outputs[7:6] == outputs[3:2]), (outputs[7:6] == outputs[1:0]) };
+  wire _249 = |{ ((outputs[1:0] == outputs[7:6]) & occupied[3]), ((outputs[1:0] == outputs[5:4]) & occupied[2]), ((outputs[1:0] == outputs[3:2]) & occupied[1]) };
+  wire _254 = |{ ((outputs[3:2] == outputs[7:6]) & occupied[3]), ((outputs[3:2] == outputs[5:4]) & occupied[2]) };
+  wire [1:0] _262 = ((!outputs[1:0]) ? neuron0_activity : 2'h0) | ((!outputs[3:2]) ? neuron1_activity : 2'h0);
+  wire [1:0] _268 = _262 | ((!outputs[5:4]) ? neuron2_activity : 2'h0) | ((!outputs[7:6]) ? neuron3_activity : 2'h0);
+  wire [1:0] _273 = ((outputs[1:0] == 1'h1) ? neuron0_activity : 2'h0) | ((outputs[3:2] == 1'h1) ? neuron1_activity : 2'h0);
+  wire [1:0] _279 = _273 | ((outputs[5:4] == 1'h1) ? neuron2_activity : 2'h0) | ((outputs[7:6] == 1'h1) ? neuron3_activity : 2'h0);
+  wire [1:0] _284 = ((outputs[1:0] == 2'h2) ? neuron0_activity : 2'h0) | ((outputs[3:2] == 2'h2) ? neuron1_activity : 2'h0);
+  wire [1:0] _290 = _284 | ((outputs[5:4] == 2'h2) ? neuron2_activity : 2'h0) | ((outputs[7:6] == 2'h2) ? neuron3_activity : 2'h0);
+  wire [1:0] _295 = ((outputs[1:0] == 2'h3) ? neuron0_activity : 2'h0) | ((outputs[3:2] == 2'h3) ? neuron1_activity : 2'h0);
+  wire [1:0] _301 = _295 | ((outputs[5:4] == 2'h3) ? neuron2_activity : 2'h0) | ((outputs[7:6] == 2'h3) ? neuron3_activity : 2'h0);
+  wire _302 = neuron0_activity[0] & eligible[0];
+  wire _303 = neuron1_activity[0] & eligible[1];
+  wire _304 = neuron2_activity[0] & eligible[2];
+  wire _305 = neuron3_activity[0] & eligible[3];
+  wire [5:0] neuron0_drive = backlog[0] ? 6'h28 : 6'h1a;
+  wire [3:0] neuron0_output_sum = outputs[1] ? (outputs[0] ? output_sums[15:12] : output_sums[11:8]) : (outputs[0] ? output_sums[7:4] : output_sums[3:0]);
+  wire [5:0] neuron1_drive = backlog[1] ? 6'h28 : 6'h1a;
+  wire [3:0] neuron1_output_sum = outputs[3] ? (outputs[2] ? output_sums[15:12] : output_sums[11:8]) : (outputs[2] ? output_sums[7:4] : output_sums[3:0]);
+  wire [5:0] neuron2_drive = backlog[2] ? 6'h28 : 6'h1a;
+  wire [3:0] neuron2_output_sum = outputs[5] ? (outputs[4] ? output_sums[15:12] : output_sums[11:8]) : (outputs[4] ? output_sums[7:4] : output_sums[3:0]);
+  wire [5:0] neuron3_drive = backlog[3] ? 6'h28 : 6'h1a;
+  wire [3:0] neuron3_output_sum = outputs[7] ? (outputs[6] ? output_sums[15:12] : output_sums[11:8]) : (outputs[6] ? output_sums[7:4] : output_sums[3:0]);
   always @(posedge clk)
     eligible <= { (occupied[3] & ~_238 & (outputs[7:6] < 3'h4)), (_232 & (outputs[5:4] < 3'h4)), (occupied[1] & ~_223 & (outputs[3:2] < 3'h4)), (_219 & (outputs[1:0] < 3'h4)) };
   always @(posedge clk)
@@ -1527,52 +825,52 @@ module hopcell_scheduler__window_row(clk, load, sorted, update, queue, output_su
     .total(neuron0_input_sum)
   );
   hopcell_scheduler__window_neuron neuron0 (
-    .activity(neuron0_activity),
     .clk(clk),
-    .drive(neuron0_drive),
-    .eligible(eligible[0]),
-    .input_sum(neuron0_input_sum),
-    .load(load),
-    .occupied(neuron0_occupied),
-    .output_sum(neuron0_output_sum),
     .rst(rst),
-    .update(update)
+    .load(load),
+    .update(update),
+    .occupied(neuron0_occupied),
+    .eligible(eligible[0]),
+    .drive(neuron0_drive),
+    .input_sum(neuron0_input_sum),
+    .output_sum(neuron0_output_sum),
+    .activity(neuron0_activity)
   );
   hopcell_scheduler__window_neuron neuron1 (
-    .activity(neuron1_activity),
     .clk(clk),
-    .drive(neuron1_drive),
-    .eligible(eligible[1]),
-    .input_sum(neuron0_input_sum),
-    .load(load),
-    .occupied(neuron1_occupied),
-    .output_sum(neuron1_output_sum),
     .rst(rst),
-    .update(update)
+    .load(load),
+    .update(update),
+    .occupied(neuron1_occupied),
+    .eligible(eligible[1]),
+    .drive(neuron1_drive),
+    .input_sum(neuron0_input_sum),
+    .output_sum(neuron1_output_sum),
+    .activity(neuron1_activity)
   );
   hopcell_scheduler__window_neuron neuron2 (
-    .activity(neuron2_activity),
     .clk(clk),
-    .drive(neuron2_drive),
-    .eligible(eligible[2]),
-    .input_sum(neuron0_input_sum),
-    .load(load),
-    .occupied(neuron2_occupied),
-    .output_sum(neuron2_output_sum),
     .rst(rst),
-    .update(update)
+    .load(load),
+    .update(update),
+    .occupied(neuron2_occupied),
+    .eligible(eligible[2]),
+    .drive(neuron2_drive),
+    .input_sum(neuron0_input_sum),
+    .output_sum(neuron2_output_sum),
+    .activity(neuron2_activity)
   );
   hopcell_scheduler__window_neuron neuron3 (
-    .activity(neuron3_activity),
     .clk(clk),
-    .drive(neuron3_drive),
-    .eligible(eligible[3]),
-    .input_sum(neuron0_input_sum),
-    .load(load),
-    .occupied(neuron3_occupied),
-    .output_sum(neuron3_output_sum),
     .rst(rst),
-    .update(update)
+    .load(load),
+    .update(update),
+    .occupied(neuron3_occupied),
+    .eligible(eligible[3]),
+    .drive(neuron3_drive),
+    .input_sum(neuron0_input_sum),
+    .output_sum(neuron3_output_sum),
+    .activity(neuron3_activity)
   );
   always @(posedge clk) begin
     if (load) outputs <= queue[18:11];
@@ -1583,52 +881,6 @@ module hopcell_scheduler__window_row(clk, load, sorted, update, queue, output_su
   always @(posedge clk) begin
     if (sorted) waiting <= { by_output[6], by_output[4], by_output[2], by_output[0] };
   end
-  assign input_sum_terms = { neuron3_activity[1], _305, neuron2_activity[1], _304, neuron1_activity[1], _303, neuron0_activity[1], _302 };
-  assign neuron0_load = load;
-  assign neuron0_update = update;
-  assign neuron0_eligible = eligible[0];
-  assign input_sum_total = neuron0_input_sum;
-  assign neuron1_load = load;
-  assign neuron1_update = update;
-  assign neuron1_eligible = eligible[1];
-  assign neuron1_input_sum = neuron0_input_sum;
-  assign neuron2_load = load;
-  assign neuron2_update = update;
-  assign neuron2_eligible = eligible[2];
-  assign neuron2_input_sum = neuron0_input_sum;
-  assign neuron3_load = load;
-  assign neuron3_update = update;
-  assign neuron3_eligible = eligible[3];
-  assign neuron3_input_sum = neuron0_input_sum;
-  assign queue_length = queue[10:0];
-  assign queue_outputs = queue[18:11];
-  assign queue_outputs_0 = queue[12:11];
-  assign queue_outputs_1 = queue[14:13];
-  assign queue_outputs_2 = queue[16:15];
-  assign queue_outputs_3 = queue[18:17];
-  assign output_sums_0 = output_sums[3:0];
-  assign output_sums_1 = output_sums[7:4];
-  assign output_sums_2 = output_sums[11:8];
-  assign output_sums_3 = output_sums[15:12];
-  assign cells_outputs = cells[7:0];
-  assign cells_outputs_0 = cells[1:0];
-  assign cells_outputs_1 = cells[3:2];
-  assign cells_outputs_2 = cells[5:4];
-  assign cells_outputs_3 = cells[7:6];
-  assign cells_eligible = cells[11:8];
-  assign cells_waiting = cells[15:12];
-  assign by_output_0 = by_output[1:0];
-  assign by_output_1 = by_output[3:2];
-  assign by_output_2 = by_output[5:4];
-  assign by_output_3 = by_output[7:6];
-  assign outputs_0 = outputs[1:0];
-  assign outputs_1 = outputs[3:2];
-  assign outputs_2 = outputs[5:4];
-  assign outputs_3 = outputs[7:6];
-  assign input_sum_terms_0 = { neuron0_activity[1], _302 };
-  assign input_sum_terms_1 = { neuron1_activity[1], _303 };
-  assign input_sum_terms_2 = { neuron2_activity[1], _304 };
-  assign input_sum_terms_3 = { neuron3_activity[1], _305 };
   assign cells[15:12] = waiting;
   assign cells[11:8] = eligible;
   assign cells[7:0] = outputs;
@@ -1636,194 +888,242 @@ module hopcell_scheduler__window_row(clk, load, sorted, update, queue, output_su
   assign by_output[5:4] = to_output2;
   assign by_output[3:2] = to_output1;
   assign by_output[1:0] = to_output0;
-  assign _1 = 1'h1;
   assign _2 = queue[10];
-  assign _3 = 1'h1;
-  assign _4 = queue[9];
-  assign _5 = 1'h1;
-  assign _6 = queue[8];
-  assign _7 = 1'h1;
-  assign _8 = queue[7];
-  assign _9 = 1'h1;
-  assign _10 = queue[6];
-  assign _11 = 1'h1;
-  assign _12 = queue[5];
-  assign _13 = 1'h1;
-  assign _14 = queue[4];
-  assign _15 = 1'h1;
-  assign _16 = queue[3];
-  assign _17 = 1'h1;
-  assign _18 = queue[2];
-  assign _19 = 1'h1;
-  assign _20 = queue[1];
-  assign _21 = 1'h1;
-  assign _22 = queue[0];
-  assign _23 = 1'h1;
-  assign _24 = 1'h0;
-  assign _25 = queue[0];
-  assign _26 = 1'h1;
-  assign _27 = queue[0];
-  assign _29 = 1'h1;
-  assign _30 = _20 | _27;
-  assign _32 = 1'h1;
-  assign _33 = _18 | _30;
-  assign _35 = 1'h1;
-  assign _36 = _16 | _33;
-  assign _38 = 1'h1;
-  assign _39 = _14 | _36;
-  assign _41 = 1'h1;
-  assign _42 = _12 | _39;
-  assign _44 = 1'h1;
-  assign _45 = _10 | _42;
-  assign _47 = 1'h1;
-  assign _48 = _8 | _45;
-  assign _50 = 1'h1;
-  assign _51 = _6 | _48;
-  assign _53 = 1'h1;
+  wire _4 = queue[9];
+  wire _6 = queue[8];
+  wire _8 = queue[7];
+  wire _10 = queue[6];
+  wire _12 = queue[5];
+  wire _14 = queue[4];
+  wire _16 = queue[3];
+  wire _18 = queue[2];
+  wire _20 = queue[1];
+  wire _27 = queue[0];
+  wire _30 = _20 | _27;
+  wire _33 = _18 | _30;
+  wire _36 = _16 | _33;
+  wire _39 = _14 | _36;
+  wire _42 = _12 | _39;
+  wire _45 = _10 | _42;
+  wire _48 = _8 | _45;
+  wire _51 = _6 | _48;
   assign _54 = _4 | _51;
-  assign _55 = 1'h1;
   assign _56 = queue[10];
-  assign _57 = 1'h1;
-  assign _58 = queue[9];
-  assign _59 = 1'h1;
-  assign _60 = queue[8];
-  assign _61 = 1'h1;
-  assign _62 = queue[7];
-  assign _63 = 1'h1;
-  assign _64 = queue[6];
-  assign _65 = 1'h1;
-  assign _66 = queue[5];
-  assign _67 = 1'h1;
-  assign _68 = queue[4];
-  assign _69 = 1'h1;
-  assign _70 = queue[3];
-  assign _71 = 1'h1;
-  assign _72 = queue[2];
-  assign _73 = 1'h1;
-  assign _74 = queue[1];
-  assign _75 = 1'h0;
-  assign _76 = 1'h0;
-  assign _77 = queue[0];
-  assign _78 = 1'h0;
-  assign _79 = 1'h0;
-  assign _80 = 1'h1;
-  assign _81 = 1'h0;
-  assign _82 = queue[1];
-  assign _83 = 1'h1;
-  assign _84 = queue[1];
-  assign _86 = 1'h1;
-  assign _87 = _72 | _84;
-  assign _89 = 1'h1;
-  assign _90 = _70 | _87;
-  assign _92 = 1'h1;
-  assign _93 = _68 | _90;
-  assign _95 = 1'h1;
-  assign _96 = _66 | _93;
-  assign _98 = 1'h1;
-  assign _99 = _64 | _96;
-  assign _101 = 1'h1;
-  assign _102 = _62 | _99;
-  assign _104 = 1'h1;
-  assign _105 = _60 | _102;
-  assign _107 = 1'h1;
+  wire _58 = queue[9];
+  wire _60 = queue[8];
+  wire _62 = queue[7];
+  wire _64 = queue[6];
+  wire _66 = queue[5];
+  wire _68 = queue[4];
+  wire _70 = queue[3];
+  wire _72 = queue[2];
+  wire _84 = queue[1];
+  wire _87 = _72 | _84;
+  wire _90 = _70 | _87;
+  wire _93 = _68 | _90;
+  wire _96 = _66 | _93;
+  wire _99 = _64 | _96;
+  wire _102 = _62 | _99;
+  wire _105 = _60 | _102;
   assign _108 = _58 | _105;
-  assign _109 = 1'h1;
   assign _110 = queue[10];
-  assign _111 = 1'h1;
-  assign _112 = queue[9];
-  assign _113 = 1'h1;
-  assign _114 = queue[8];
-  assign _115 = 1'h1;
-  assign _116 = queue[7];
-  assign _117 = 1'h1;
-  assign _118 = queue[6];
-  assign _119 = 1'h1;
-  assign _120 = queue[5];
-  assign _121 = 1'h1;
-  assign _122 = queue[4];
-  assign _123 = 1'h1;
-  assign _124 = queue[3];
-  assign _125 = 1'h1;
-  assign _126 = queue[2];
-  assign _127 = 1'h0;
-  assign _128 = 1'h0;
-  assign _129 = 1'h1;
-  assign _130 = queue[0];
-  assign _131 = 1'h1;
-  assign _132 = 1'h0;
+  wire _112 = queue[9];
+  wire _114 = queue[8];
+  wire _116 = queue[7];
+  wire _118 = queue[6];
+  wire _120 = queue[5];
+  wire _122 = queue[4];
+  wire _124 = queue[3];
+  wire _126 = queue[2];
   assign _133 = queue[0];
   assign _134 = queue[1];
-  assign _136 = _135;
-  assign _137 = 1'h1;
-  assign _138 = _135;
-  assign _140 = 1'h1;
-  assign _141 = _126 | _138;
-  assign _143 = 1'h1;
-  assign _144 = _124 | _141;
-  assign _146 = 1'h1;
-  assign _147 = _122 | _144;
-  assign _149 = 1'h1;
-  assign _150 = _120 | _147;
-  assign _152 = 1'h1;
-  assign _153 = _118 | _150;
-  assign _155 = 1'h1;
-  assign _156 = _116 | _153;
-  assign _158 = 1'h1;
-  assign _159 = _114 | _156;
-  assign _161 = 1'h1;
+  wire _138 = _135;
+  wire _141 = _126 | _138;
+  wire _144 = _124 | _141;
+  wire _147 = _122 | _144;
+  wire _150 = _120 | _147;
+  wire _153 = _118 | _150;
+  wire _156 = _116 | _153;
+  wire _159 = _114 | _156;
   assign _162 = _112 | _159;
-  assign _163 = 1'h1;
   assign _164 = queue[10];
-  assign _165 = 1'h1;
-  assign _166 = queue[9];
-  assign _167 = 1'h1;
-  assign _168 = queue[8];
-  assign _169 = 1'h1;
-  assign _170 = queue[7];
-  assign _171 = 1'h1;
-  assign _172 = queue[6];
-  assign _173 = 1'h1;
-  assign _174 = queue[5];
-  assign _175 = 1'h1;
-  assign _176 = queue[4];
-  assign _177 = 1'h1;
-  assign _178 = queue[3];
-  assign _179 = 1'h1;
-  assign _180 = queue[2];
-  assign _181 = 1'h0;
-  assign _182 = 1'h0;
-  assign _183 = 1'h0;
-  assign _184 = 1'h0;
-  assign _185 = queue[0];
-  assign _186 = 1'h0;
-  assign _187 = 1'h0;
-  assign _188 = queue[1];
-  assign _189 = 1'h0;
-  assign _190 = 1'h0;
-  assign _191 = 1'h1;
-  assign _192 = 1'h0;
-  assign _193 = queue[2];
-  assign _194 = 1'h1;
-  assign _195 = queue[2];
-  assign _197 = 1'h1;
-  assign _198 = _178 | _195;
-  assign _200 = 1'h1;
-  assign _201 = _176 | _198;
-  assign _203 = 1'h1;
-  assign _204 = _174 | _201;
-  assign _206 = 1'h1;
-  assign _207 = _172 | _204;
-  assign _209 = 1'h1;
-  assign _210 = _170 | _207;
-  assign _212 = 1'h1;
-  assign _213 = _168 | _210;
-  assign _215 = 1'h1;
+  wire _166 = queue[9];
+  wire _168 = queue[8];
+  wire _170 = queue[7];
+  wire _172 = queue[6];
+  wire _174 = queue[5];
+  wire _176 = queue[4];
+  wire _178 = queue[3];
+  wire _195 = queue[2];
+  wire _198 = _178 | _195;
+  wire _201 = _176 | _198;
+  wire _204 = _174 | _201;
+  wire _207 = _172 | _204;
+  wire _210 = _170 | _207;
+  wire _213 = _168 | _210;
   assign _216 = _166 | _213;
   assign _217 = 1'h0;
-  assign _218 = 1'h1;
   assign _219 = occupied[0];
   assign _223 = outputs[3:2] == outputs[1:0];
   assign _257 = (outputs[5:4] == outputs[7:6]) & occupied[3];
+
+  // Other names of the signals above, for waveforms.
+  wire _1 = 1'h1;
+  wire _101 = 1'h1;
+  wire _104 = 1'h1;
+  wire _107 = 1'h1;
+  wire _109 = 1'h1;
+  wire _11 = 1'h1;
+  wire _111 = 1'h1;
+  wire _113 = 1'h1;
+  wire _115 = 1'h1;
+  wire _117 = 1'h1;
+  wire _119 = 1'h1;
+  wire _121 = 1'h1;
+  wire _123 = 1'h1;
+  wire _125 = 1'h1;
+  wire _127 = 1'h0;
+  wire _128 = 1'h0;
+  wire _129 = 1'h1;
+  wire _13 = 1'h1;
+  wire _130 = queue[0];
+  wire _131 = 1'h1;
+  wire _132 = 1'h0;
+  wire _136 = _135;
+  wire _137 = 1'h1;
+  wire _140 = 1'h1;
+  wire _143 = 1'h1;
+  wire _146 = 1'h1;
+  wire _149 = 1'h1;
+  wire _15 = 1'h1;
+  wire _152 = 1'h1;
+  wire _155 = 1'h1;
+  wire _158 = 1'h1;
+  wire _161 = 1'h1;
+  wire _163 = 1'h1;
+  wire _165 = 1'h1;
+  wire _167 = 1'h1;
+  wire _169 = 1'h1;
+  wire _17 = 1'h1;
+  wire _171 = 1'h1;
+  wire _173 = 1'h1;
+  wire _175 = 1'h1;
+  wire _177 = 1'h1;
+  wire _179 = 1'h1;
+  wire _180 = queue[2];
+  wire _181 = 1'h0;
+  wire _182 = 1'h0;
+  wire _183 = 1'h0;
+  wire _184 = 1'h0;
+  wire _185 = queue[0];
+  wire _186 = 1'h0;
+  wire _187 = 1'h0;
+  wire _188 = queue[1];
+  wire _189 = 1'h0;
+  wire _19 = 1'h1;
+  wire _190 = 1'h0;
+  wire _191 = 1'h1;
+  wire _192 = 1'h0;
+  wire _193 = queue[2];
+  wire _194 = 1'h1;
+  wire _197 = 1'h1;
+  wire _200 = 1'h1;
+  wire _203 = 1'h1;
+  wire _206 = 1'h1;
+  wire _209 = 1'h1;
+  wire _21 = 1'h1;
+  wire _212 = 1'h1;
+  wire _215 = 1'h1;
+  wire _218 = 1'h1;
+  wire _22 = queue[0];
+  wire _23 = 1'h1;
+  wire _24 = 1'h0;
+  wire _25 = queue[0];
+  wire _26 = 1'h1;
+  wire _29 = 1'h1;
+  wire _3 = 1'h1;
+  wire _32 = 1'h1;
+  wire _35 = 1'h1;
+  wire _38 = 1'h1;
+  wire _41 = 1'h1;
+  wire _44 = 1'h1;
+  wire _47 = 1'h1;
+  wire _5 = 1'h1;
+  wire _50 = 1'h1;
+  wire _53 = 1'h1;
+  wire _55 = 1'h1;
+  wire _57 = 1'h1;
+  wire _59 = 1'h1;
+  wire _61 = 1'h1;
+  wire _63 = 1'h1;
+  wire _65 = 1'h1;
+  wire _67 = 1'h1;
+  wire _69 = 1'h1;
+  wire _7 = 1'h1;
+  wire _71 = 1'h1;
+  wire _73 = 1'h1;
+  wire _74 = queue[1];
+  wire _75 = 1'h0;
+  wire _76 = 1'h0;
+  wire _77 = queue[0];
+  wire _78 = 1'h0;
+  wire _79 = 1'h0;
+  wire _80 = 1'h1;
+  wire _81 = 1'h0;
+  wire _82 = queue[1];
+  wire _83 = 1'h1;
+  wire _86 = 1'h1;
+  wire _89 = 1'h1;
+  wire _9 = 1'h1;
+  wire _92 = 1'h1;
+  wire _95 = 1'h1;
+  wire _98 = 1'h1;
+  wire [1:0] by_output_0 = by_output[1:0];
+  wire [1:0] by_output_1 = by_output[3:2];
+  wire [1:0] by_output_2 = by_output[5:4];
+  wire [1:0] by_output_3 = by_output[7:6];
+  wire [3:0] cells_eligible = cells[11:8];
+  wire [7:0] cells_outputs = cells[7:0];
+  wire [1:0] cells_outputs_0 = cells[1:0];
+  wire [1:0] cells_outputs_1 = cells[3:2];
+  wire [1:0] cells_outputs_2 = cells[5:4];
+  wire [1:0] cells_outputs_3 = cells[7:6];
+  wire [3:0] cells_waiting = cells[15:12];
+  wire [7:0] input_sum_terms = { neuron3_activity[1], _305, neuron2_activity[1], _304, neuron1_activity[1], _303, neuron0_activity[1], _302 };
+  wire [1:0] input_sum_terms_0 = { neuron0_activity[1], _302 };
+  wire [1:0] input_sum_terms_1 = { neuron1_activity[1], _303 };
+  wire [1:0] input_sum_terms_2 = { neuron2_activity[1], _304 };
+  wire [1:0] input_sum_terms_3 = { neuron3_activity[1], _305 };
+  wire [3:0] input_sum_total = neuron0_input_sum;
+  wire neuron0_eligible = eligible[0];
+  wire neuron0_load = load;
+  wire neuron0_update = update;
+  wire neuron1_eligible = eligible[1];
+  wire [3:0] neuron1_input_sum = neuron0_input_sum;
+  wire neuron1_load = load;
+  wire neuron1_update = update;
+  wire neuron2_eligible = eligible[2];
+  wire [3:0] neuron2_input_sum = neuron0_input_sum;
+  wire neuron2_load = load;
+  wire neuron2_update = update;
+  wire neuron3_eligible = eligible[3];
+  wire [3:0] neuron3_input_sum = neuron0_input_sum;
+  wire neuron3_load = load;
+  wire neuron3_update = update;
+  wire [3:0] output_sums_0 = output_sums[3:0];
+  wire [3:0] output_sums_1 = output_sums[7:4];
+  wire [3:0] output_sums_2 = output_sums[11:8];
+  wire [3:0] output_sums_3 = output_sums[15:12];
+  wire [1:0] outputs_0 = outputs[1:0];
+  wire [1:0] outputs_1 = outputs[3:2];
+  wire [1:0] outputs_2 = outputs[5:4];
+  wire [1:0] outputs_3 = outputs[7:6];
+  wire [10:0] queue_length = queue[10:0];
+  wire [7:0] queue_outputs = queue[18:11];
+  wire [1:0] queue_outputs_0 = queue[12:11];
+  wire [1:0] queue_outputs_1 = queue[14:13];
+  wire [1:0] queue_outputs_2 = queue[16:15];
+  wire [1:0] queue_outputs_3 = queue[18:17];
 endmodule
 
 /// An integrator, whose activity is its potential, floored and saturated.
@@ -1831,38 +1131,32 @@ endmodule
 /// load starts it, with activity 1 if its place in the window is occupied. update adds
 /// drive and its own feedback, and subtracts the weighted sums of its input and its output. The
 /// drive must have been steady for two clocks by then, and the sums for one.
-module hopcell_scheduler__window_neuron(clk, load, update, occupied, eligible, drive, input_sum,
-    output_sum, activity, rst);
-  input clk;
-  input load;
-  input update;
-  input occupied;
-  input eligible;
-  input [5:0] drive;
-  input [3:0] input_sum;
-  input [3:0] output_sum;
-  output [1:0] activity;
-  reg [1:0] activity; initial activity = 2'h0;
-  input rst;
-  wire [6:0] _1;
+module hopcell_scheduler__window_neuron (
+  input  wire clk,
+  input  wire rst,
+  input  wire load,
+  input  wire update,
+  input  wire occupied,
+  input  wire eligible,
+  input  wire [5:0] drive,
+  input  wire [3:0] input_sum,
+  input  wire [3:0] output_sum,
+  output reg  [1:0] activity
+);
+  initial activity = 2'h0;
   wire [10:0] _10;
-  wire _14;
   wire [7:0] _15;
-  wire [8:0] _2;
-  wire [9:0] _3;
-  wire [10:0] _4;
-  wire _9;
   reg signed [8:0] excited; initial excited = 9'h000;
   reg signed [9:0] inhibited; initial inhibited = 10'h000;
-  wire [1:0] level;
   reg signed [6:0] potential; initial potential = 7'h00;
   reg [3:0] rivals; initial rivals = 4'h0;
-  assign _1 = drive + { activity, 1'h0 };
-  assign _2 = $signed(potential) + $signed({ 1'h0, _1 });
-  assign _3 = $signed(excited) - $signed({ 1'h0, input_sum, 2'h0 });
-  assign _4 = $signed(inhibited) - $signed({ 1'h0, rivals, 2'h0 });
-  assign _9 = ~_4[10];
-  assign _14 = ~_4[10];
+
+  wire [6:0] _1 = drive + { activity, 1'h0 };
+  wire [8:0] _2 = $signed(potential) + $signed({ 1'h0, _1 });
+  wire [9:0] _3 = $signed(excited) - $signed({ 1'h0, input_sum, 2'h0 });
+  wire [10:0] _4 = $signed(inhibited) - $signed({ 1'h0, rivals, 2'h0 });
+  wire _9 = ~_4[10];
+  wire _14 = ~_4[10];
   always @(posedge clk)
     excited <= _2;
   always @(posedge clk)
@@ -1883,9 +1177,11 @@ module hopcell_scheduler__window_neuron(clk, load, update, occupied, eligible, d
       activity <= eligible ? (((|_4[10:5]) | _4[10]) ? { _14, _14 } : _15[1:0]) : 2'h0;
     end
   end
-  assign level = activity;
   assign _10 = _4;
   assign _15 = _4[10:3];
+
+  // Other names of the signals above, for waveforms.
+  wire [1:0] level = activity;
 endmodule
 
 /// Matches the most active neurons first, and gives one input's oldest cell its turn.
@@ -1897,236 +1193,52 @@ endmodule
 ///     prepare: High in the clock before activity and the outputs waiting are final. The rest
 ///         of cells is final by then, and all of them stay so until finishing.
 ///     finishing: High in the clock before schedule changes, matching_clocks after prepare.
-module hopcell_scheduler__window_rounds(clk, prepare, cells, activity, finishing, schedule, rst);
-  input clk;
-  input prepare;
-  input [63:0] cells;
-  input [31:0] activity;
-  output finishing;
-  reg finishing; initial finishing = 1'h0;
-  output [19:0] schedule;
-  reg [19:0] schedule; initial schedule = 20'h00000;
-  input rst;
-  wire [3:0] _1;
-  wire _10;
-  wire [3:0] _105;
-  wire _109;
-  wire _111;
-  wire [4:0] _112;
-  wire _117;
-  wire _118;
-  wire _119;
-  wire _120;
-  wire _121;
-  wire _122;
-  wire _123;
-  wire _124;
+module hopcell_scheduler__window_rounds (
+  input  wire clk,
+  input  wire rst,
+  input  wire prepare,
+  input  wire [63:0] cells,
+  input  wire [31:0] activity,
+  output reg  finishing,
+  output reg  [19:0] schedule
+);
+  initial finishing = 1'h0;
+  initial schedule = 20'h00000;
   wire _126;
-  wire _127;
-  wire _128;
-  wire _129;
-  wire [3:0] _13;
-  wire _130;
-  wire _131;
-  wire _132;
   wire _134;
-  wire _135;
-  wire _136;
-  wire _137;
-  wire _138;
-  wire _139;
-  wire _14;
-  wire _140;
   wire _142;
-  wire _143;
-  wire _144;
-  wire _145;
-  wire _146;
-  wire _147;
-  wire _148;
   wire _150;
-  wire [3:0] _153;
-  wire [3:0] _155;
-  wire _156;
-  wire _158;
   wire _161;
   wire _169;
   wire _177;
   wire _185;
-  wire [3:0] _190;
-  wire _192;
-  wire _193;
-  wire _194;
-  wire _195;
-  wire _196;
-  wire _197;
   wire _199;
-  wire _2;
-  wire _200;
-  wire _201;
-  wire _202;
-  wire _203;
-  wire _204;
-  wire _205;
   wire _207;
-  wire _208;
-  wire _209;
-  wire _210;
-  wire _211;
-  wire _212;
-  wire _213;
   wire _215;
-  wire _216;
-  wire _217;
-  wire _218;
-  wire _219;
-  wire _220;
-  wire _221;
   wire _223;
-  wire [3:0] _227;
   wire _231;
   wire _239;
   wire _247;
   wire _255;
-  wire [3:0] _260;
-  wire _262;
-  wire _263;
-  wire _264;
-  wire _265;
-  wire _266;
-  wire _267;
   wire _269;
-  wire _270;
-  wire _271;
-  wire _272;
-  wire _273;
-  wire _274;
-  wire _275;
   wire _277;
-  wire _278;
-  wire _279;
-  wire _280;
-  wire _281;
-  wire _282;
-  wire _283;
   wire _285;
-  wire _286;
-  wire _287;
-  wire _288;
-  wire _289;
-  wire _290;
-  wire _291;
   wire _293;
-  wire [3:0] _297;
   wire _301;
   wire _309;
   wire _317;
   wire _325;
-  wire [3:0] _330;
-  wire _332;
-  wire _333;
-  wire _334;
-  wire _335;
-  wire _336;
-  wire _337;
   wire _339;
-  wire _340;
-  wire _341;
-  wire _342;
-  wire _343;
-  wire _344;
-  wire _345;
   wire _347;
-  wire _348;
-  wire _349;
-  wire [3:0] _35;
-  wire _350;
-  wire _351;
-  wire _352;
-  wire _353;
   wire _355;
-  wire _356;
-  wire _357;
-  wire _358;
-  wire _359;
-  wire _360;
-  wire _361;
   wire _363;
-  wire [3:0] _367;
   wire _371;
   wire _379;
   wire _387;
-  wire _39;
   wire _395;
-  wire [3:0] _400;
   wire _402;
-  wire _41;
-  wire [4:0] _42;
-  wire _45;
-  wire [3:0] _59;
-  wire _63;
-  wire _65;
-  wire [4:0] _66;
-  wire [1:0] _7;
-  wire [3:0] _82;
-  wire _86;
-  wire _88;
-  wire [4:0] _89;
-  wire [7:0] activity_0;
-  wire [1:0] activity_0_0;
-  wire [1:0] activity_0_1;
-  wire [1:0] activity_0_2;
-  wire [1:0] activity_0_3;
-  wire [7:0] activity_1;
-  wire [1:0] activity_1_0;
-  wire [1:0] activity_1_1;
-  wire [1:0] activity_1_2;
-  wire [1:0] activity_1_3;
-  wire [7:0] activity_2;
-  wire [1:0] activity_2_0;
-  wire [1:0] activity_2_1;
-  wire [1:0] activity_2_2;
-  wire [1:0] activity_2_3;
-  wire [7:0] activity_3;
-  wire [1:0] activity_3_0;
-  wire [1:0] activity_3_1;
-  wire [1:0] activity_3_2;
-  wire [1:0] activity_3_3;
-  wire [15:0] cells_0;
-  wire [3:0] cells_0_eligible;
-  wire [7:0] cells_0_outputs;
-  wire [1:0] cells_0_outputs_0;
-  wire [1:0] cells_0_outputs_1;
-  wire [1:0] cells_0_outputs_2;
-  wire [1:0] cells_0_outputs_3;
-  wire [3:0] cells_0_waiting;
-  wire [15:0] cells_1;
-  wire [3:0] cells_1_eligible;
-  wire [7:0] cells_1_outputs;
-  wire [1:0] cells_1_outputs_0;
-  wire [1:0] cells_1_outputs_1;
-  wire [1:0] cells_1_outputs_2;
-  wire [1:0] cells_1_outputs_3;
-  wire [3:0] cells_1_waiting;
-  wire [15:0] cells_2;
-  wire [3:0] cells_2_eligible;
-  wire [7:0] cells_2_outputs;
-  wire [1:0] cells_2_outputs_0;
-  wire [1:0] cells_2_outputs_1;
-  wire [1:0] cells_2_outputs_2;
-  wire [1:0] cells_2_outputs_3;
-  wire [3:0] cells_2_waiting;
-  wire [15:0] cells_3;
-  wire [3:0] cells_3_eligible;
-  wire [7:0] cells_3_outputs;
-  wire [1:0] cells_3_outputs_0;
-  wire [1:0] cells_3_outputs_1;
-  wire [1:0] cells_3_outputs_2;
-  wire [1:0] cells_3_outputs_3;
-  wire [3:0] cells_3_waiting;
   reg [3:0] claimant; initial claimant = 4'h0;
   reg [3:0] claimed; initial claimed = 4'h0;
-  wire encoded;
   reg lap_ends; initial lap_ends = 1'h0;
   reg [3:0] losses0; initial losses0 = 4'h0;
   reg [3:0] losses1; initial losses1 = 4'h0;
@@ -2142,40 +1254,10 @@ module hopcell_scheduler__window_rounds(clk, prepare, cells, activity, finishing
   reg [1:0] matched_output3; initial matched_output3 = 2'h0;
   wire matcher_done;
   wire [15:0] matcher_first_requests;
-  wire [3:0] matcher_first_requests_0;
-  wire [3:0] matcher_first_requests_1;
-  wire [3:0] matcher_first_requests_2;
-  wire [3:0] matcher_first_requests_3;
   wire [15:0] matcher_match;
-  wire [3:0] matcher_match_0;
-  wire [3:0] matcher_match_1;
-  wire [3:0] matcher_match_2;
-  wire [3:0] matcher_match_3;
-  wire [3:0] matcher_pinned;
   wire [15:0] matcher_requests;
-  wire [3:0] matcher_requests_0;
-  wire [3:0] matcher_requests_1;
-  wire [3:0] matcher_requests_2;
-  wire [3:0] matcher_requests_3;
   wire [4:0] matcher_sampling;
-  wire matcher_start;
   reg [1:0] oldest_output; initial oldest_output = 2'h0;
-  wire [4:0] schedule_0;
-  wire [1:0] schedule_0_cell;
-  wire [1:0] schedule_0_output;
-  wire schedule_0_sends;
-  wire [4:0] schedule_1;
-  wire [1:0] schedule_1_cell;
-  wire [1:0] schedule_1_output;
-  wire schedule_1_sends;
-  wire [4:0] schedule_2;
-  wire [1:0] schedule_2_cell;
-  wire [1:0] schedule_2_output;
-  wire schedule_2_sends;
-  wire [4:0] schedule_3;
-  wire [1:0] schedule_3_cell;
-  wire [1:0] schedule_3_output;
-  wire schedule_3_sends;
   reg [2:0] slots_since; initial slots_since = 3'h0;
   reg starting; initial starting = 1'h0;
   reg starved0; initial starved0 = 1'h0;
@@ -2185,40 +1267,41 @@ module hopcell_scheduler__window_rounds(clk, prepare, cells, activity, finishing
   reg [1:0] threshold; initial threshold = 2'h0;
   reg [3:0] turn; initial turn = 4'h1;
   reg [3:0] was_claimed; initial was_claimed = 4'h0;
-  assign _1 = slots_since + 1'h1;
-  assign _2 = slots_since == 3'h7;
-  assign _7 = (turn[0] ? cells[1:0] : 2'h0) | (turn[1] ? cells[17:16] : 2'h0) | (turn[2] ? cells[33:32] : 2'h0);
-  assign _10 = !slots_since;
-  assign _13 = (prepare & _10) ? (turn & { cells[56], cells[40], cells[24], cells[8] }) : 4'h0;
-  assign _14 = |_13;
-  assign _35 = { matched0 & (cells[7:6] == matched_output0), matched0 & (cells[5:4] == matched_output0), matched0 & (cells[3:2] == matched_output0), matched0 & (cells[1:0] == matched_output0) } & cells[11:8];
-  assign _39 = |cells[11:8];
-  assign _41 = _39 & ~matched0;
-  assign _42 = _41 ? { losses0, 1'h1 } : 5'h00;
-  assign _45 = ~lap_ends;
-  assign _59 = { matched1 & (cells[23:22] == matched_output1), matched1 & (cells[21:20] == matched_output1), matched1 & (cells[19:18] == matched_output1), matched1 & (cells[17:16] == matched_output1) } & cells[27:24];
-  assign _63 = |cells[27:24];
-  assign _65 = _63 & ~matched1;
-  assign _66 = _65 ? { losses1, 1'h1 } : 5'h00;
-  assign _82 = { matched2 & (cells[39:38] == matched_output2), matched2 & (cells[37:36] == matched_output2), matched2 & (cells[35:34] == matched_output2), matched2 & (cells[33:32] == matched_output2) } & cells[43:40];
-  assign _86 = |cells[43:40];
-  assign _88 = _86 & ~matched2;
-  assign _89 = _88 ? { losses2, 1'h1 } : 5'h00;
-  assign _105 = { matched3 & (cells[55:54] == matched_output3), matched3 & (cells[53:52] == matched_output3), matched3 & (cells[51:50] == matched_output3), matched3 & (cells[49:48] == matched_output3) } & cells[59:56];
-  assign _109 = |cells[59:56];
-  assign _111 = _109 & ~matched3;
-  assign _112 = _111 ? { losses3, 1'h1 } : 5'h00;
-  assign _153 = ~claimed;
-  assign _155 = claimant[0] ? claimed : ((starved0 ? cells[15:12] : ({ _150, _142, _134, _126 } & cells[15:12])) & _153);
-  assign _156 = ~threshold[1];
-  assign _158 = ~threshold[0];
-  assign _190 = { ((activity[7] & _156) | (((activity[6] & _158) | _185) & (activity[7] | _156))), ((activity[5] & _156) | (((activity[4] & _158) | _177) & (activity[5] | _156))), ((activity[3] & _156) | (((activity[2] & _158) | _169) & (activity[3] | _156))), ((activity[1] & _156) | (((activity[0] & _158) | _161) & (activity[1] | _156))) } & cells[15:12];
-  assign _227 = claimant[1] ? claimed : ((starved1 ? cells[31:28] : ({ _223, _215, _207, _199 } & cells[31:28])) & _153);
-  assign _260 = { ((activity[15] & _156) | (((activity[14] & _158) | _255) & (activity[15] | _156))), ((activity[13] & _156) | (((activity[12] & _158) | _247) & (activity[13] | _156))), ((activity[11] & _156) | (((activity[10] & _158) | _239) & (activity[11] | _156))), ((activity[9] & _156) | (((activity[8] & _158) | _231) & (activity[9] | _156))) } & cells[31:28];
-  assign _297 = claimant[2] ? claimed : ((starved2 ? cells[47:44] : ({ _293, _285, _277, _269 } & cells[47:44])) & _153);
-  assign _330 = { ((activity[23] & _156) | (((activity[22] & _158) | _325) & (activity[23] | _156))), ((activity[21] & _156) | (((activity[20] & _158) | _317) & (activity[21] | _156))), ((activity[19] & _156) | (((activity[18] & _158) | _309) & (activity[19] | _156))), ((activity[17] & _156) | (((activity[16] & _158) | _301) & (activity[17] | _156))) } & cells[47:44];
-  assign _367 = claimant[3] ? claimed : ((starved3 ? cells[63:60] : ({ _363, _355, _347, _339 } & cells[63:60])) & _153);
-  assign _400 = { ((activity[31] & _156) | (((activity[30] & _158) | _395) & (activity[31] | _156))), ((activity[29] & _156) | (((activity[28] & _158) | _387) & (activity[29] | _156))), ((activity[27] & _156) | (((activity[26] & _158) | _379) & (activity[27] | _156))), ((activity[25] & _156) | (((activity[24] & _158) | _371) & (activity[25] | _156))) } & cells[63:60];
+
+  wire [3:0] _1 = slots_since + 1'h1;
+  wire _2 = slots_since == 3'h7;
+  wire [1:0] _7 = (turn[0] ? cells[1:0] : 2'h0) | (turn[1] ? cells[17:16] : 2'h0) | (turn[2] ? cells[33:32] : 2'h0);
+  wire _10 = !slots_since;
+  wire [3:0] _13 = (prepare & _10) ? (turn & { cells[56], cells[40], cells[24], cells[8] }) : 4'h0;
+  wire _14 = |_13;
+  wire [3:0] _35 = { matched0 & (cells[7:6] == matched_output0), matched0 & (cells[5:4] == matched_output0), matched0 & (cells[3:2] == matched_output0), matched0 & (cells[1:0] == matched_output0) } & cells[11:8];
+  wire _39 = |cells[11:8];
+  wire _41 = _39 & ~matched0;
+  wire [4:0] _42 = _41 ? { losses0, 1'h1 } : 5'h00;
+  wire _45 = ~lap_ends;
+  wire [3:0] _59 = { matched1 & (cells[23:22] == matched_output1), matched1 & (cells[21:20] == matched_output1), matched1 & (cells[19:18] == matched_output1), matched1 & (cells[17:16] == matched_output1) } & cells[27:24];
+  wire _63 = |cells[27:24];
+  wire _65 = _63 & ~matched1;
+  wire [4:0] _66 = _65 ? { losses1, 1'h1 } : 5'h00;
+  wire [3:0] _82 = { matched2 & (cells[39:38] == matched_output2), matched2 & (cells[37:36] == matched_output2), matched2 & (cells[35:34] == matched_output2), matched2 & (cells[33:32] == matched_output2) } & cells[43:40];
+  wire _86 = |cells[43:40];
+  wire _88 = _86 & ~matched2;
+  wire [4:0] _89 = _88 ? { losses2, 1'h1 } : 5'h00;
+  wire [3:0] _105 = { matched3 & (cells[55:54] == matched_output3), matched3 & (cells[53:52] == matched_output3), matched3 & (cells[51:50] == matched_output3), matched3 & (cells[49:48] == matched_output3) } & cells[59:56];
+  wire _109 = |cells[59:56];
+  wire _111 = _109 & ~matched3;
+  wire [4:0] _112 = _111 ? { losses3, 1'h1 } : 5'h00;
+  wire [3:0] _153 = ~claimed;
+  wire [3:0] _155 = claimant[0] ? claimed : ((starved0 ? cells[15:12] : ({ _150, _142, _134, _126 } & cells[15:12])) & _153);
+  wire _156 = ~threshold[1];
+  wire _158 = ~threshold[0];
+  wire [3:0] _190 = { ((activity[7] & _156) | (((activity[6] & _158) | _185) & (activity[7] | _156))), ((activity[5] & _156) | (((activity[4] & _158) | _177) & (activity[5] | _156))), ((activity[3] & _156) | (((activity[2] & _158) | _169) & (activity[3] | _156))), ((activity[1] & _156) | (((activity[0] & _158) | _161) & (activity[1] | _156))) } & cells[15:12];
+  wire [3:0] _227 = claimant[1] ? claimed : ((starved1 ? cells[31:28] : ({ _223, _215, _207, _199 } & cells[31:28])) & _153);
+  wire [3:0] _260 = { ((activity[15] & _156) | (((activity[14] & _158) | _255) & (activity[15] | _156))), ((activity[13] & _156) | (((activity[12] & _158) | _247) & (activity[13] | _156))), ((activity[11] & _156) | (((activity[10] & _158) | _239) & (activity[11] | _156))), ((activity[9] & _156) | (((activity[8] & _158) | _231) & (activity[9] | _156))) } & cells[31:28];
+  wire [3:0] _297 = claimant[2] ? claimed : ((starved2 ? cells[47:44] : ({ _293, _285, _277, _269 } & cells[47:44])) & _153);
+  wire [3:0] _330 = { ((activity[23] & _156) | (((activity[22] & _158) | _325) & (activity[23] | _156))), ((activity[21] & _156) | (((activity[20] & _158) | _317) & (activity[21] | _156))), ((activity[19] & _156) | (((activity[18] & _158) | _309) & (activity[19] | _156))), ((activity[17] & _156) | (((activity[16] & _158) | _301) & (activity[17] | _156))) } & cells[47:44];
+  wire [3:0] _367 = claimant[3] ? claimed : ((starved3 ? cells[63:60] : ({ _363, _355, _347, _339 } & cells[63:60])) & _153);
+  wire [3:0] _400 = { ((activity[31] & _156) | (((activity[30] & _158) | _395) & (activity[31] | _156))), ((activity[29] & _156) | (((activity[28] & _158) | _387) & (activity[29] | _156))), ((activity[27] & _156) | (((activity[26] & _158) | _379) & (activity[27] | _156))), ((activity[25] & _156) | (((activity[24] & _158) | _371) & (activity[25] | _156))) } & cells[63:60];
   always @(posedge clk)
     oldest_output <= _7 | (turn[3] ? cells[49:48] : 2'h0);
   always @(posedge clk)
@@ -2240,19 +1323,19 @@ module hopcell_scheduler__window_rounds(clk, prepare, cells, activity, finishing
   always @(posedge clk)
     matched_output3 <= { (|matcher_match[15:14]), (|{ matcher_match[15], matcher_match[13] }) };
   hopcell_scheduler__matcher matcher (
-    .busy_inputs(4'h0),
-    .busy_outputs(4'h0),
     .clk(clk),
-    .done(matcher_done),
-    .finishing(_402),
-    .first_requests(matcher_first_requests),
-    .match(matcher_match),
-    .one_try(4'h0),
-    .pinned(was_claimed),
-    .requests(matcher_requests),
     .rst(rst),
+    .start(starting),
+    .first_requests(matcher_first_requests),
+    .busy_inputs(4'h0),
+    .one_try(4'h0),
+    .requests(matcher_requests),
+    .busy_outputs(4'h0),
+    .pinned(was_claimed),
     .sampling(matcher_sampling),
-    .start(starting)
+    .finishing(_402),
+    .done(matcher_done),
+    .match(matcher_match)
   );
   always @(posedge clk) begin
     starting <= prepare;
@@ -2342,89 +1425,6 @@ module hopcell_scheduler__window_rounds(clk, prepare, cells, activity, finishing
     if (matcher_sampling[3]) threshold <= 2'h0;
     if (rst) threshold <= 2'h0;
   end
-  assign encoded = finishing;
-  assign matcher_start = starting;
-  assign matcher_pinned = was_claimed;
-  assign cells_0 = cells[15:0];
-  assign cells_0_outputs = cells[7:0];
-  assign cells_0_outputs_0 = cells[1:0];
-  assign cells_0_outputs_1 = cells[3:2];
-  assign cells_0_outputs_2 = cells[5:4];
-  assign cells_0_outputs_3 = cells[7:6];
-  assign cells_0_eligible = cells[11:8];
-  assign cells_0_waiting = cells[15:12];
-  assign cells_1 = cells[31:16];
-  assign cells_1_outputs = cells[23:16];
-  assign cells_1_outputs_0 = cells[17:16];
-  assign cells_1_outputs_1 = cells[19:18];
-  assign cells_1_outputs_2 = cells[21:20];
-  assign cells_1_outputs_3 = cells[23:22];
-  assign cells_1_eligible = cells[27:24];
-  assign cells_1_waiting = cells[31:28];
-  assign cells_2 = cells[47:32];
-  assign cells_2_outputs = cells[39:32];
-  assign cells_2_outputs_0 = cells[33:32];
-  assign cells_2_outputs_1 = cells[35:34];
-  assign cells_2_outputs_2 = cells[37:36];
-  assign cells_2_outputs_3 = cells[39:38];
-  assign cells_2_eligible = cells[43:40];
-  assign cells_2_waiting = cells[47:44];
-  assign cells_3 = cells[63:48];
-  assign cells_3_outputs = cells[55:48];
-  assign cells_3_outputs_0 = cells[49:48];
-  assign cells_3_outputs_1 = cells[51:50];
-  assign cells_3_outputs_2 = cells[53:52];
-  assign cells_3_outputs_3 = cells[55:54];
-  assign cells_3_eligible = cells[59:56];
-  assign cells_3_waiting = cells[63:60];
-  assign activity_0 = activity[7:0];
-  assign activity_0_0 = activity[1:0];
-  assign activity_0_1 = activity[3:2];
-  assign activity_0_2 = activity[5:4];
-  assign activity_0_3 = activity[7:6];
-  assign activity_1 = activity[15:8];
-  assign activity_1_0 = activity[9:8];
-  assign activity_1_1 = activity[11:10];
-  assign activity_1_2 = activity[13:12];
-  assign activity_1_3 = activity[15:14];
-  assign activity_2 = activity[23:16];
-  assign activity_2_0 = activity[17:16];
-  assign activity_2_1 = activity[19:18];
-  assign activity_2_2 = activity[21:20];
-  assign activity_2_3 = activity[23:22];
-  assign activity_3 = activity[31:24];
-  assign activity_3_0 = activity[25:24];
-  assign activity_3_1 = activity[27:26];
-  assign activity_3_2 = activity[29:28];
-  assign activity_3_3 = activity[31:30];
-  assign schedule_0 = schedule[4:0];
-  assign schedule_0_sends = schedule[0];
-  assign schedule_0_cell = schedule[2:1];
-  assign schedule_0_output = schedule[4:3];
-  assign schedule_1 = schedule[9:5];
-  assign schedule_1_sends = schedule[5];
-  assign schedule_1_cell = schedule[7:6];
-  assign schedule_1_output = schedule[9:8];
-  assign schedule_2 = schedule[14:10];
-  assign schedule_2_sends = schedule[10];
-  assign schedule_2_cell = schedule[12:11];
-  assign schedule_2_output = schedule[14:13];
-  assign schedule_3 = schedule[19:15];
-  assign schedule_3_sends = schedule[15];
-  assign schedule_3_cell = schedule[17:16];
-  assign schedule_3_output = schedule[19:18];
-  assign matcher_match_0 = matcher_match[3:0];
-  assign matcher_match_1 = matcher_match[7:4];
-  assign matcher_match_2 = matcher_match[11:8];
-  assign matcher_match_3 = matcher_match[15:12];
-  assign matcher_first_requests_0 = matcher_first_requests[3:0];
-  assign matcher_first_requests_1 = matcher_first_requests[7:4];
-  assign matcher_first_requests_2 = matcher_first_requests[11:8];
-  assign matcher_first_requests_3 = matcher_first_requests[15:12];
-  assign matcher_requests_0 = matcher_requests[3:0];
-  assign matcher_requests_1 = matcher_requests[7:4];
-  assign matcher_requests_2 = matcher_requests[11:8];
-  assign matcher_requests_3 = matcher_requests[15:12];
   assign matcher_requests[15:12] = starved3 ? cells[63:60] : _400;
   assign matcher_requests[11:8] = starved2 ? cells[47:44] : _330;
   assign matcher_requests[7:4] = starved1 ? cells[31:28] : _260;
@@ -2433,136 +1433,221 @@ module hopcell_scheduler__window_rounds(clk, prepare, cells, activity, finishing
   assign matcher_first_requests[11:8] = _297;
   assign matcher_first_requests[7:4] = _227;
   assign matcher_first_requests[3:0] = _155;
-  assign _117 = 1'h0;
-  assign _118 = 1'h0;
-  assign _119 = 1'h0;
-  assign _120 = 1'h0;
-  assign _121 = activity[0];
-  assign _122 = activity[0];
-  assign _123 = activity[0];
-  assign _124 = activity[1];
+  wire _123 = activity[0];
+  wire _124 = activity[1];
   assign _126 = _123 & _124;
-  assign _127 = 1'h0;
-  assign _128 = 1'h0;
-  assign _129 = activity[2];
-  assign _130 = activity[2];
-  assign _131 = activity[2];
-  assign _132 = activity[3];
+  wire _131 = activity[2];
+  wire _132 = activity[3];
   assign _134 = _131 & _132;
-  assign _135 = 1'h0;
-  assign _136 = 1'h0;
-  assign _137 = activity[4];
-  assign _138 = activity[4];
-  assign _139 = activity[4];
-  assign _140 = activity[5];
+  wire _139 = activity[4];
+  wire _140 = activity[5];
   assign _142 = _139 & _140;
-  assign _143 = 1'h0;
-  assign _144 = 1'h0;
-  assign _145 = activity[6];
-  assign _146 = activity[6];
-  assign _147 = activity[6];
-  assign _148 = activity[7];
+  wire _147 = activity[6];
+  wire _148 = activity[7];
   assign _150 = _147 & _148;
   assign _161 = activity[0] | _158;
   assign _169 = activity[2] | _158;
   assign _177 = activity[4] | _158;
   assign _185 = activity[6] | _158;
-  assign _192 = 1'h0;
-  assign _193 = 1'h0;
-  assign _194 = activity[8];
-  assign _195 = activity[8];
-  assign _196 = activity[8];
-  assign _197 = activity[9];
+  wire _196 = activity[8];
+  wire _197 = activity[9];
   assign _199 = _196 & _197;
-  assign _200 = 1'h0;
-  assign _201 = 1'h0;
-  assign _202 = activity[10];
-  assign _203 = activity[10];
-  assign _204 = activity[10];
-  assign _205 = activity[11];
+  wire _204 = activity[10];
+  wire _205 = activity[11];
   assign _207 = _204 & _205;
-  assign _208 = 1'h0;
-  assign _209 = 1'h0;
-  assign _210 = activity[12];
-  assign _211 = activity[12];
-  assign _212 = activity[12];
-  assign _213 = activity[13];
+  wire _212 = activity[12];
+  wire _213 = activity[13];
   assign _215 = _212 & _213;
-  assign _216 = 1'h0;
-  assign _217 = 1'h0;
-  assign _218 = activity[14];
-  assign _219 = activity[14];
-  assign _220 = activity[14];
-  assign _221 = activity[15];
+  wire _220 = activity[14];
+  wire _221 = activity[15];
   assign _223 = _220 & _221;
   assign _231 = activity[8] | _158;
   assign _239 = activity[10] | _158;
   assign _247 = activity[12] | _158;
   assign _255 = activity[14] | _158;
-  assign _262 = 1'h0;
-  assign _263 = 1'h0;
-  assign _264 = activity[16];
-  assign _265 = activity[16];
-  assign _266 = activity[16];
-  assign _267 = activity[17];
+  wire _266 = activity[16];
+  wire _267 = activity[17];
   assign _269 = _266 & _267;
-  assign _270 = 1'h0;
-  assign _271 = 1'h0;
-  assign _272 = activity[18];
-  assign _273 = activity[18];
-  assign _274 = activity[18];
-  assign _275 = activity[19];
+  wire _274 = activity[18];
+  wire _275 = activity[19];
   assign _277 = _274 & _275;
-  assign _278 = 1'h0;
-  assign _279 = 1'h0;
-  assign _280 = activity[20];
-  assign _281 = activity[20];
-  assign _282 = activity[20];
-  assign _283 = activity[21];
+  wire _282 = activity[20];
+  wire _283 = activity[21];
   assign _285 = _282 & _283;
-  assign _286 = 1'h0;
-  assign _287 = 1'h0;
-  assign _288 = activity[22];
-  assign _289 = activity[22];
-  assign _290 = activity[22];
-  assign _291 = activity[23];
+  wire _290 = activity[22];
+  wire _291 = activity[23];
   assign _293 = _290 & _291;
   assign _301 = activity[16] | _158;
   assign _309 = activity[18] | _158;
   assign _317 = activity[20] | _158;
   assign _325 = activity[22] | _158;
-  assign _332 = 1'h0;
-  assign _333 = 1'h0;
-  assign _334 = activity[24];
-  assign _335 = activity[24];
-  assign _336 = activity[24];
-  assign _337 = activity[25];
+  wire _336 = activity[24];
+  wire _337 = activity[25];
   assign _339 = _336 & _337;
-  assign _340 = 1'h0;
-  assign _341 = 1'h0;
-  assign _342 = activity[26];
-  assign _343 = activity[26];
-  assign _344 = activity[26];
-  assign _345 = activity[27];
+  wire _344 = activity[26];
+  wire _345 = activity[27];
   assign _347 = _344 & _345;
-  assign _348 = 1'h0;
-  assign _349 = 1'h0;
-  assign _350 = activity[28];
-  assign _351 = activity[28];
-  assign _352 = activity[28];
-  assign _353 = activity[29];
+  wire _352 = activity[28];
+  wire _353 = activity[29];
   assign _355 = _352 & _353;
-  assign _356 = 1'h0;
-  assign _357 = 1'h0;
-  assign _358 = activity[30];
-  assign _359 = activity[30];
-  assign _360 = activity[30];
-  assign _361 = activity[31];
+  wire _360 = activity[30];
+  wire _361 = activity[31];
   assign _363 = _360 & _361;
   assign _371 = activity[24] | _158;
   assign _379 = activity[26] | _158;
   assign _387 = activity[28] | _158;
   assign _395 = activity[30] | _158;
+
+  // Other names of the signals above, for waveforms.
+  wire _117 = 1'h0;
+  wire _118 = 1'h0;
+  wire _119 = 1'h0;
+  wire _120 = 1'h0;
+  wire _121 = activity[0];
+  wire _122 = activity[0];
+  wire _127 = 1'h0;
+  wire _128 = 1'h0;
+  wire _129 = activity[2];
+  wire _130 = activity[2];
+  wire _135 = 1'h0;
+  wire _136 = 1'h0;
+  wire _137 = activity[4];
+  wire _138 = activity[4];
+  wire _143 = 1'h0;
+  wire _144 = 1'h0;
+  wire _145 = activity[6];
+  wire _146 = activity[6];
+  wire _192 = 1'h0;
+  wire _193 = 1'h0;
+  wire _194 = activity[8];
+  wire _195 = activity[8];
+  wire _200 = 1'h0;
+  wire _201 = 1'h0;
+  wire _202 = activity[10];
+  wire _203 = activity[10];
+  wire _208 = 1'h0;
+  wire _209 = 1'h0;
+  wire _210 = activity[12];
+  wire _211 = activity[12];
+  wire _216 = 1'h0;
+  wire _217 = 1'h0;
+  wire _218 = activity[14];
+  wire _219 = activity[14];
+  wire _262 = 1'h0;
+  wire _263 = 1'h0;
+  wire _264 = activity[16];
+  wire _265 = activity[16];
+  wire _270 = 1'h0;
+  wire _271 = 1'h0;
+  wire _272 = activity[18];
+  wire _273 = activity[18];
+  wire _278 = 1'h0;
+  wire _279 = 1'h0;
+  wire _280 = activity[20];
+  wire _281 = activity[20];
+  wire _286 = 1'h0;
+  wire _287 = 1'h0;
+  wire _288 = activity[22];
+  wire _289 = activity[22];
+  wire _332 = 1'h0;
+  wire _333 = 1'h0;
+  wire _334 = activity[24];
+  wire _335 = activity[24];
+  wire _340 = 1'h0;
+  wire _341 = 1'h0;
+  wire _342 = activity[26];
+  wire _343 = activity[26];
+  wire _348 = 1'h0;
+  wire _349 = 1'h0;
+  wire _350 = activity[28];
+  wire _351 = activity[28];
+  wire _356 = 1'h0;
+  wire _357 = 1'h0;
+  wire _358 = activity[30];
+  wire _359 = activity[30];
+  wire [7:0] activity_0 = activity[7:0];
+  wire [1:0] activity_0_0 = activity[1:0];
+  wire [1:0] activity_0_1 = activity[3:2];
+  wire [1:0] activity_0_2 = activity[5:4];
+  wire [1:0] activity_0_3 = activity[7:6];
+  wire [7:0] activity_1 = activity[15:8];
+  wire [1:0] activity_1_0 = activity[9:8];
+  wire [1:0] activity_1_1 = activity[11:10];
+  wire [1:0] activity_1_2 = activity[13:12];
+  wire [1:0] activity_1_3 = activity[15:14];
+  wire [7:0] activity_2 = activity[23:16];
+  wire [1:0] activity_2_0 = activity[17:16];
+  wire [1:0] activity_2_1 = activity[19:18];
+  wire [1:0] activity_2_2 = activity[21:20];
+  wire [1:0] activity_2_3 = activity[23:22];
+  wire [7:0] activity_3 = activity[31:24];
+  wire [1:0] activity_3_0 = activity[25:24];
+  wire [1:0] activity_3_1 = activity[27:26];
+  wire [1:0] activity_3_2 = activity[29:28];
+  wire [1:0] activity_3_3 = activity[31:30];
+  wire [15:0] cells_0 = cells[15:0];
+  wire [3:0] cells_0_eligible = cells[11:8];
+  wire [7:0] cells_0_outputs = cells[7:0];
+  wire [1:0] cells_0_outputs_0 = cells[1:0];
+  wire [1:0] cells_0_outputs_1 = cells[3:2];
+  wire [1:0] cells_0_outputs_2 = cells[5:4];
+  wire [1:0] cells_0_outputs_3 = cells[7:6];
+  wire [3:0] cells_0_waiting = cells[15:12];
+  wire [15:0] cells_1 = cells[31:16];
+  wire [3:0] cells_1_eligible = cells[27:24];
+  wire [7:0] cells_1_outputs = cells[23:16];
+  wire [1:0] cells_1_outputs_0 = cells[17:16];
+  wire [1:0] cells_1_outputs_1 = cells[19:18];
+  wire [1:0] cells_1_outputs_2 = cells[21:20];
+  wire [1:0] cells_1_outputs_3 = cells[23:22];
+  wire [3:0] cells_1_waiting = cells[31:28];
+  wire [15:0] cells_2 = cells[47:32];
+  wire [3:0] cells_2_eligible = cells[43:40];
+  wire [7:0] cells_2_outputs = cells[39:32];
+  wire [1:0] cells_2_outputs_0 = cells[33:32];
+  wire [1:0] cells_2_outputs_1 = cells[35:34];
+  wire [1:0] cells_2_outputs_2 = cells[37:36];
+  wire [1:0] cells_2_outputs_3 = cells[39:38];
+  wire [3:0] cells_2_waiting = cells[47:44];
+  wire [15:0] cells_3 = cells[63:48];
+  wire [3:0] cells_3_eligible = cells[59:56];
+  wire [7:0] cells_3_outputs = cells[55:48];
+  wire [1:0] cells_3_outputs_0 = cells[49:48];
+  wire [1:0] cells_3_outputs_1 = cells[51:50];
+  wire [1:0] cells_3_outputs_2 = cells[53:52];
+  wire [1:0] cells_3_outputs_3 = cells[55:54];
+  wire [3:0] cells_3_waiting = cells[63:60];
+  wire encoded = finishing;
+  wire [3:0] matcher_first_requests_0 = matcher_first_requests[3:0];
+  wire [3:0] matcher_first_requests_1 = matcher_first_requests[7:4];
+  wire [3:0] matcher_first_requests_2 = matcher_first_requests[11:8];
+  wire [3:0] matcher_first_requests_3 = matcher_first_requests[15:12];
+  wire [3:0] matcher_match_0 = matcher_match[3:0];
+  wire [3:0] matcher_match_1 = matcher_match[7:4];
+  wire [3:0] matcher_match_2 = matcher_match[11:8];
+  wire [3:0] matcher_match_3 = matcher_match[15:12];
+  wire [3:0] matcher_pinned = was_claimed;
+  wire [3:0] matcher_requests_0 = matcher_requests[3:0];
+  wire [3:0] matcher_requests_1 = matcher_requests[7:4];
+  wire [3:0] matcher_requests_2 = matcher_requests[11:8];
+  wire [3:0] matcher_requests_3 = matcher_requests[15:12];
+  wire matcher_start = starting;
+  wire [4:0] schedule_0 = schedule[4:0];
+  wire [1:0] schedule_0_cell = schedule[2:1];
+  wire [1:0] schedule_0_output = schedule[4:3];
+  wire schedule_0_sends = schedule[0];
+  wire [4:0] schedule_1 = schedule[9:5];
+  wire [1:0] schedule_1_cell = schedule[7:6];
+  wire [1:0] schedule_1_output = schedule[9:8];
+  wire schedule_1_sends = schedule[5];
+  wire [4:0] schedule_2 = schedule[14:10];
+  wire [1:0] schedule_2_cell = schedule[12:11];
+  wire [1:0] schedule_2_output = schedule[14:13];
+  wire schedule_2_sends = schedule[10];
+  wire [4:0] schedule_3 = schedule[19:15];
+  wire [1:0] schedule_3_cell = schedule[17:16];
+  wire [1:0] schedule_3_output = schedule[19:18];
+  wire schedule_3_sends = schedule[15];
 endmodule
 
 /// Builds a matching in rounds request-grant-accept rounds of two clocks, as iSLIP does.
@@ -2582,172 +1667,116 @@ endmodule
 ///     finishing: High in the clock before done.
 ///     done: High for one clock, latency clocks after start.
 ///     match: At most one bit in each row and column. Final from done to the next start.
-module hopcell_scheduler__matcher(clk, start, first_requests, busy_inputs, one_try, requests,
-    busy_outputs, pinned, sampling, finishing, done, match, rst);
-  input clk;
-  input start;
-  input [15:0] first_requests;
-  input [3:0] busy_inputs;
-  input [3:0] one_try;
-  input [15:0] requests;
-  input [3:0] busy_outputs;
-  input [3:0] pinned;
-  output [4:0] sampling;
-  output finishing;
-  output done;
-  output [15:0] match;
-  reg [15:0] match; initial match = 16'h0000;
-  input rst;
-  wire [3:0] _11;
-  wire [3:0] _18;
-  wire _20;
-  wire _21;
-  wire _35;
-  wire [3:0] _39;
-  wire _49;
-  wire [3:0] _53;
-  wire [3:0] _60;
-  wire [3:0] _63;
-  wire [3:0] _66;
-  wire [3:0] _69;
-  wire _7;
+module hopcell_scheduler__matcher (
+  input  wire clk,
+  input  wire rst,
+  input  wire start,
+  input  wire [15:0] first_requests,
+  input  wire [3:0] busy_inputs,
+  input  wire [3:0] one_try,
+  input  wire [15:0] requests,
+  input  wire [3:0] busy_outputs,
+  input  wire [3:0] pinned,
+  output wire [4:0] sampling,
+  output wire finishing,
+  output wire done,
+  output reg  [15:0] match
+);
+  initial match = 16'h0000;
   wire [3:0] accept0_choice;
-  wire [3:0] accept0_matched;
-  wire accept0_move;
-  wire [3:0] accept0_requests;
   wire [3:0] accept1_choice;
-  wire [3:0] accept1_matched;
-  wire accept1_move;
-  wire [3:0] accept1_requests;
   wire [3:0] accept2_choice;
-  wire [3:0] accept2_matched;
-  wire accept2_move;
-  wire [3:0] accept2_requests;
   wire [3:0] accept3_choice;
-  wire [3:0] accept3_matched;
-  wire accept3_move;
-  wire [3:0] accept3_requests;
   reg [15:0] asking; initial asking = 16'h0000;
-  wire [3:0] asking_0;
-  wire [3:0] asking_1;
-  wire [3:0] asking_2;
-  wire [3:0] asking_3;
   reg [3:0] finished; initial finished = 4'h0;
-  wire [3:0] first_requests_0;
-  wire [3:0] first_requests_1;
-  wire [3:0] first_requests_2;
-  wire [3:0] first_requests_3;
   wire [3:0] grant0_choice;
-  wire [3:0] grant0_matched;
-  wire grant0_move;
-  wire [3:0] grant0_requests;
   wire [3:0] grant1_choice;
-  wire [3:0] grant1_matched;
-  wire grant1_move;
-  wire [3:0] grant1_requests;
   wire [3:0] grant2_choice;
-  wire [3:0] grant2_matched;
-  wire grant2_move;
-  wire [3:0] grant2_requests;
   wire [3:0] grant3_choice;
-  wire [3:0] grant3_matched;
-  wire grant3_move;
-  wire [3:0] grant3_requests;
   reg [15:0] grants; initial grants = 16'h0000;
-  wire [3:0] grants_0;
-  wire [3:0] grants_1;
-  wire [3:0] grants_2;
-  wire [3:0] grants_3;
   reg later_round; initial later_round = 1'h0;
-  wire [3:0] match_0;
-  wire [3:0] match_1;
-  wire [3:0] match_2;
-  wire [3:0] match_3;
   reg [10:0] phase; initial phase = 11'h000;
-  wire [3:0] requests_0;
-  wire [3:0] requests_1;
-  wire [3:0] requests_2;
-  wire [3:0] requests_3;
-  assign _21 = |grants[7:4];
-  assign _35 = |grants[11:8];
-  assign _39 = ((start & ~busy_inputs[2]) ? first_requests[11:8] : 4'h0) | ((later_round & ~finished[2] & ~_35) ? requests[11:8] : 4'h0);
-  assign _49 = |grants[15:12];
-  assign _53 = ((start & ~busy_inputs[3]) ? first_requests[15:12] : 4'h0) | ((later_round & ~finished[3] & ~_49) ? requests[15:12] : 4'h0);
-  assign _60 = ((|{ match[12], match[8], match[4], match[0] }) | busy_outputs[0]) ? 4'h0 : grant0_choice;
-  assign _63 = ((|{ match[13], match[9], match[5], match[1] }) | busy_outputs[1]) ? 4'h0 : grant1_choice;
-  assign _66 = ((|{ match[14], match[10], match[6], match[2] }) | busy_outputs[2]) ? 4'h0 : grant2_choice;
-  assign _69 = ((|{ match[15], match[11], match[7], match[3] }) | busy_outputs[3]) ? 4'h0 : grant3_choice;
-  assign grant0_move = phase[10] & ~pinned[0];
-  assign grant1_move = phase[10] & ~pinned[1];
-  assign grant2_move = phase[10] & ~pinned[2];
-  assign grant3_move = phase[10] & ~pinned[3];
-  assign _7 = |grants[3:0];
-  assign _11 = ((start & ~busy_inputs[0]) ? first_requests[3:0] : 4'h0) | ((later_round & ~finished[0] & ~_7) ? requests[3:0] : 4'h0);
-  assign _18 = (start & ~busy_inputs[1]) ? first_requests[7:4] : 4'h0;
-  assign _20 = later_round & ~finished[1];
+
+  wire _21 = |grants[7:4];
+  wire _35 = |grants[11:8];
+  wire [3:0] _39 = ((start & ~busy_inputs[2]) ? first_requests[11:8] : 4'h0) | ((later_round & ~finished[2] & ~_35) ? requests[11:8] : 4'h0);
+  wire _49 = |grants[15:12];
+  wire [3:0] _53 = ((start & ~busy_inputs[3]) ? first_requests[15:12] : 4'h0) | ((later_round & ~finished[3] & ~_49) ? requests[15:12] : 4'h0);
+  wire [3:0] _60 = ((|{ match[12], match[8], match[4], match[0] }) | busy_outputs[0]) ? 4'h0 : grant0_choice;
+  wire [3:0] _63 = ((|{ match[13], match[9], match[5], match[1] }) | busy_outputs[1]) ? 4'h0 : grant1_choice;
+  wire [3:0] _66 = ((|{ match[14], match[10], match[6], match[2] }) | busy_outputs[2]) ? 4'h0 : grant2_choice;
+  wire [3:0] _69 = ((|{ match[15], match[11], match[7], match[3] }) | busy_outputs[3]) ? 4'h0 : grant3_choice;
+  wire grant0_move = phase[10] & ~pinned[0];
+  wire grant1_move = phase[10] & ~pinned[1];
+  wire grant2_move = phase[10] & ~pinned[2];
+  wire grant3_move = phase[10] & ~pinned[3];
+  wire _7 = |grants[3:0];
+  wire [3:0] _11 = ((start & ~busy_inputs[0]) ? first_requests[3:0] : 4'h0) | ((later_round & ~finished[0] & ~_7) ? requests[3:0] : 4'h0);
+  wire [3:0] _18 = (start & ~busy_inputs[1]) ? first_requests[7:4] : 4'h0;
+  wire _20 = later_round & ~finished[1];
   hopcell_scheduler__round_robin accept0 (
-    .choice(accept0_choice),
     .clk(clk),
-    .matched(match[3:0]),
-    .move(phase[10]),
+    .rst(rst),
     .requests(grants[3:0]),
-    .rst(rst)
+    .choice(accept0_choice),
+    .matched(match[3:0]),
+    .move(phase[10])
   );
   hopcell_scheduler__round_robin accept1 (
-    .choice(accept1_choice),
     .clk(clk),
-    .matched(match[7:4]),
-    .move(phase[10]),
+    .rst(rst),
     .requests(grants[7:4]),
-    .rst(rst)
+    .choice(accept1_choice),
+    .matched(match[7:4]),
+    .move(phase[10])
   );
   hopcell_scheduler__round_robin accept2 (
-    .choice(accept2_choice),
     .clk(clk),
-    .matched(match[11:8]),
-    .move(phase[10]),
+    .rst(rst),
     .requests(grants[11:8]),
-    .rst(rst)
+    .choice(accept2_choice),
+    .matched(match[11:8]),
+    .move(phase[10])
   );
   hopcell_scheduler__round_robin accept3 (
-    .choice(accept3_choice),
     .clk(clk),
-    .matched(match[15:12]),
-    .move(phase[10]),
+    .rst(rst),
     .requests(grants[15:12]),
-    .rst(rst)
+    .choice(accept3_choice),
+    .matched(match[15:12]),
+    .move(phase[10])
   );
   hopcell_scheduler__round_robin grant0 (
-    .choice(grant0_choice),
     .clk(clk),
-    .matched({ match[12], match[8], match[4], match[0] }),
-    .move(grant0_move),
+    .rst(rst),
     .requests({ asking[12], asking[8], asking[4], asking[0] }),
-    .rst(rst)
+    .choice(grant0_choice),
+    .matched({ match[12], match[8], match[4], match[0] }),
+    .move(grant0_move)
   );
   hopcell_scheduler__round_robin grant1 (
-    .choice(grant1_choice),
     .clk(clk),
-    .matched({ match[13], match[9], match[5], match[1] }),
-    .move(grant1_move),
+    .rst(rst),
     .requests({ asking[13], asking[9], asking[5], asking[1] }),
-    .rst(rst)
+    .choice(grant1_choice),
+    .matched({ match[13], match[9], match[5], match[1] }),
+    .move(grant1_move)
   );
   hopcell_scheduler__round_robin grant2 (
-    .choice(grant2_choice),
     .clk(clk),
-    .matched({ match[14], match[10], match[6], match[2] }),
-    .move(grant2_move),
+    .rst(rst),
     .requests({ asking[14], asking[10], asking[6], asking[2] }),
-    .rst(rst)
+    .choice(grant2_choice),
+    .matched({ match[14], match[10], match[6], match[2] }),
+    .move(grant2_move)
   );
   hopcell_scheduler__round_robin grant3 (
-    .choice(grant3_choice),
     .clk(clk),
-    .matched({ match[15], match[11], match[7], match[3] }),
-    .move(grant3_move),
+    .rst(rst),
     .requests({ asking[15], asking[11], asking[7], asking[3] }),
-    .rst(rst)
+    .choice(grant3_choice),
+    .matched({ match[15], match[11], match[7], match[3] }),
+    .move(grant3_move)
   );
   always @(posedge clk) begin
     phase <= { phase[9:0], start };
@@ -2797,70 +1826,75 @@ module hopcell_scheduler__matcher(clk, start, first_requests, busy_inputs, one_t
     grants[15] <= _69[3];
     if (rst) grants <= 16'h0000;
   end
-  assign accept0_requests = grants[3:0];
-  assign accept0_matched = match[3:0];
-  assign accept0_move = phase[10];
-  assign accept1_requests = grants[7:4];
-  assign accept1_matched = match[7:4];
-  assign accept1_move = phase[10];
-  assign accept2_requests = grants[11:8];
-  assign accept2_matched = match[11:8];
-  assign accept2_move = phase[10];
-  assign accept3_requests = grants[15:12];
-  assign accept3_matched = match[15:12];
-  assign accept3_move = phase[10];
-  assign grant0_requests = { asking[12], asking[8], asking[4], asking[0] };
-  assign grant0_matched = { match[12], match[8], match[4], match[0] };
-  assign grant1_requests = { asking[13], asking[9], asking[5], asking[1] };
-  assign grant1_matched = { match[13], match[9], match[5], match[1] };
-  assign grant2_requests = { asking[14], asking[10], asking[6], asking[2] };
-  assign grant2_matched = { match[14], match[10], match[6], match[2] };
-  assign grant3_requests = { asking[15], asking[11], asking[7], asking[3] };
-  assign grant3_matched = { match[15], match[11], match[7], match[3] };
   assign sampling = { phase[7], phase[5], phase[3], phase[1], start };
   assign finishing = phase[9];
   assign done = phase[10];
-  assign first_requests_0 = first_requests[3:0];
-  assign first_requests_1 = first_requests[7:4];
-  assign first_requests_2 = first_requests[11:8];
-  assign first_requests_3 = first_requests[15:12];
-  assign requests_0 = requests[3:0];
-  assign requests_1 = requests[7:4];
-  assign requests_2 = requests[11:8];
-  assign requests_3 = requests[15:12];
-  assign match_0 = match[3:0];
-  assign match_1 = match[7:4];
-  assign match_2 = match[11:8];
-  assign match_3 = match[15:12];
-  assign asking_0 = asking[3:0];
-  assign asking_1 = asking[7:4];
-  assign asking_2 = asking[11:8];
-  assign asking_3 = asking[15:12];
-  assign grants_0 = grants[3:0];
-  assign grants_1 = grants[7:4];
-  assign grants_2 = grants[11:8];
-  assign grants_3 = grants[15:12];
+
+  // Other names of the signals above, for waveforms.
+  wire [3:0] accept0_matched = match[3:0];
+  wire accept0_move = phase[10];
+  wire [3:0] accept0_requests = grants[3:0];
+  wire [3:0] accept1_matched = match[7:4];
+  wire accept1_move = phase[10];
+  wire [3:0] accept1_requests = grants[7:4];
+  wire [3:0] accept2_matched = match[11:8];
+  wire accept2_move = phase[10];
+  wire [3:0] accept2_requests = grants[11:8];
+  wire [3:0] accept3_matched = match[15:12];
+  wire accept3_move = phase[10];
+  wire [3:0] accept3_requests = grants[15:12];
+  wire [3:0] asking_0 = asking[3:0];
+  wire [3:0] asking_1 = asking[7:4];
+  wire [3:0] asking_2 = asking[11:8];
+  wire [3:0] asking_3 = asking[15:12];
+  wire [3:0] first_requests_0 = first_requests[3:0];
+  wire [3:0] first_requests_1 = first_requests[7:4];
+  wire [3:0] first_requests_2 = first_requests[11:8];
+  wire [3:0] first_requests_3 = first_requests[15:12];
+  wire [3:0] grant0_matched = { match[12], match[8], match[4], match[0] };
+  wire [3:0] grant0_requests = { asking[12], asking[8], asking[4], asking[0] };
+  wire [3:0] grant1_matched = { match[13], match[9], match[5], match[1] };
+  wire [3:0] grant1_requests = { asking[13], asking[9], asking[5], asking[1] };
+  wire [3:0] grant2_matched = { match[14], match[10], match[6], match[2] };
+  wire [3:0] grant2_requests = { asking[14], asking[10], asking[6], asking[2] };
+  wire [3:0] grant3_matched = { match[15], match[11], match[7], match[3] };
+  wire [3:0] grant3_requests = { asking[15], asking[11], asking[7], asking[3] };
+  wire [3:0] grants_0 = grants[3:0];
+  wire [3:0] grants_1 = grants[7:4];
+  wire [3:0] grants_2 = grants[11:8];
+  wire [3:0] grants_3 = grants[15:12];
+  wire [3:0] match_0 = match[3:0];
+  wire [3:0] match_1 = match[7:4];
+  wire [3:0] match_2 = match[11:8];
+  wire [3:0] match_3 = match[15:12];
+  wire [3:0] requests_0 = requests[3:0];
+  wire [3:0] requests_1 = requests[7:4];
+  wire [3:0] requests_2 = requests[11:8];
+  wire [3:0] requests_3 = requests[15:12];
 endmodule
 
 /// A round-robin arbiter: choice is the first of the requests at or after its pointer.
 ///
 /// On move the pointer goes past the port that is matched, if any, or onto it if it stays.
-module hopcell_scheduler__round_robin(clk, requests, matched, move, choice, rst);
-  input clk;
-  input [3:0] requests;
-  input [3:0] matched;
-  input move;
-  output [3:0] choice;
-  input rst;
+module hopcell_scheduler__round_robin (
+  input  wire clk,
+  input  wire rst,
+  input  wire [3:0] requests,
+  output wire [3:0] choice,
+  input  wire [3:0] matched,
+  input  wire move
+);
   wire [8:0] _3;
-  wire [7:0] difference;
   reg [3:0] pointer; initial pointer = 4'h1;
+
   assign choice = requests & ~(_3[3:0] & _3[7:4]);
   assign _3 = { requests, requests } - pointer;
   always @(posedge clk) begin
     if (move & (|matched)) pointer <= { matched[2:0], matched[3] };
     if (rst) pointer <= 4'h1;
   end
-  assign difference = _3[7:0];
+
+  // Other names of the signals above, for waveforms.
+  wire [7:0] difference = _3[7:0];
 endmodule
 /* verilator lint_restore */

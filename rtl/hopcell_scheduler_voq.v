@@ -32,39 +32,30 @@
 ///
 /// No valid or ready output is high unless aresetn is. Each tdata is a whole number of
 /// bytes: the bits added at the top are 0 on an output and ignored on an input.
-module hopcell_scheduler_voq(aresetn, s_axis_tdata, s_axis_tvalid, m_axis_tready, s_axis_tready,
-    m_axis_tdata, m_axis_tvalid, aclk);
+module hopcell_scheduler_voq (
+  input  wire aclk,
+  input  wire aresetn,
+  input  wire [167:0] s_axis_tdata,
+  input  wire s_axis_tvalid,
+  output reg  s_axis_tready,
+  output wire [15:0] m_axis_tdata,
+  output reg  m_axis_tvalid,
+  input  wire m_axis_tready
+);
   reg start_of_time; initial start_of_time = 0;
-  input aresetn;
-  input [167:0] s_axis_tdata;
-  input s_axis_tvalid;
-  input m_axis_tready;
-  output s_axis_tready;
-  reg s_axis_tready;
-  output [15:0] m_axis_tdata;
-  output m_axis_tvalid;
-  reg m_axis_tvalid;
-  input aclk;
-  wire clk;
-  wire [15:0] core_m_axis_payload;
-  wire [15:0] core_m_axis_payload_data;
-  wire core_m_axis_ready;
   wire core_m_axis_valid;
-  wire [167:0] core_s_axis_payload;
-  wire [167:0] core_s_axis_payload_data;
   wire core_s_axis_ready;
-  wire core_s_axis_valid;
-  wire rst;
-  assign rst = ~aresetn;
+
+  wire rst = ~aresetn;
   hopcell_scheduler_voq__voq_scheduler core (
     .clk(aclk),
-    .m_axis_payload(m_axis_tdata),
-    .m_axis_ready(m_axis_tready),
-    .m_axis_valid(core_m_axis_valid),
     .rst(rst),
     .s_axis_payload(s_axis_tdata),
+    .s_axis_valid(s_axis_tvalid),
     .s_axis_ready(core_s_axis_ready),
-    .s_axis_valid(s_axis_tvalid)
+    .m_axis_payload(m_axis_tdata),
+    .m_axis_valid(core_m_axis_valid),
+    .m_axis_ready(m_axis_tready)
   );
   always @* begin
     if (start_of_time) begin end
@@ -76,354 +67,216 @@ module hopcell_scheduler_voq(aresetn, s_axis_tdata, s_axis_tvalid, m_axis_tready
     m_axis_tvalid = 1'h0;
     if (aresetn) m_axis_tvalid = core_m_axis_valid;
   end
-  assign clk = aclk;
-  assign core_s_axis_payload = s_axis_tdata;
-  assign core_s_axis_valid = s_axis_tvalid;
-  assign core_m_axis_payload = m_axis_tdata;
-  assign core_m_axis_ready = m_axis_tready;
-  assign core_s_axis_payload_data = s_axis_tdata;
-  assign core_m_axis_payload_data = m_axis_tdata;
+
+  // Other names of the signals above, for waveforms.
+  wire clk = aclk;
+  wire [15:0] core_m_axis_payload = m_axis_tdata;
+  wire [15:0] core_m_axis_payload_data = m_axis_tdata;
+  wire core_m_axis_ready = m_axis_tready;
+  wire [167:0] core_s_axis_payload = s_axis_tdata;
+  wire [167:0] core_s_axis_payload_data = s_axis_tdata;
+  wire core_s_axis_valid = s_axis_tvalid;
 endmodule
 
 /// Takes queue lengths and busy ports on s_axis, and gives a matching on m_axis.
-module hopcell_scheduler_voq__voq_scheduler(clk, s_axis_payload, s_axis_valid, m_axis_ready,
-    s_axis_ready, m_axis_payload, m_axis_valid, rst);
-  input clk;
-  input [167:0] s_axis_payload;
-  input s_axis_valid;
-  input m_axis_ready;
-  output s_axis_ready;
-  output [15:0] m_axis_payload;
-  output m_axis_valid;
-  input rst;
-  wire _1;
-  wire _10;
-  wire _11;
-  wire _12;
-  wire _13;
-  wire _14;
-  wire _15;
-  wire _16;
-  wire _2;
-  wire _3;
-  wire _4;
-  wire _5;
-  wire _6;
-  wire _7;
-  wire _8;
-  wire _9;
-  wire [15:0] arbiter_connected;
-  wire [3:0] arbiter_connected_0;
-  wire [3:0] arbiter_connected_1;
-  wire [3:0] arbiter_connected_2;
-  wire [3:0] arbiter_connected_3;
+module hopcell_scheduler_voq__voq_scheduler (
+  input  wire clk,
+  input  wire rst,
+  input  wire [167:0] s_axis_payload,
+  input  wire s_axis_valid,
+  output wire s_axis_ready,
+  output wire [15:0] m_axis_payload,
+  output wire m_axis_valid,
+  input  wire m_axis_ready
+);
   wire [15:0] arbiter_firing;
-  wire [3:0] arbiter_firing_0;
-  wire [3:0] arbiter_firing_1;
-  wire [3:0] arbiter_firing_2;
-  wire [3:0] arbiter_firing_3;
-  wire [23:0] arbiter_i_payload;
-  wire [3:0] arbiter_i_payload_busy_inputs;
-  wire [3:0] arbiter_i_payload_busy_outputs;
-  wire [15:0] arbiter_i_payload_requests;
-  wire [3:0] arbiter_i_payload_requests_0;
-  wire [3:0] arbiter_i_payload_requests_1;
-  wire [3:0] arbiter_i_payload_requests_2;
-  wire [3:0] arbiter_i_payload_requests_3;
-  wire arbiter_i_ready;
-  wire arbiter_i_valid;
-  wire [15:0] arbiter_o_payload;
-  wire [3:0] arbiter_o_payload_0;
-  wire [3:0] arbiter_o_payload_1;
-  wire [3:0] arbiter_o_payload_2;
-  wire [3:0] arbiter_o_payload_3;
-  wire arbiter_o_ready;
-  wire arbiter_o_valid;
-  wire [15:0] arbiter_sending;
-  wire [3:0] arbiter_sending_0;
-  wire [3:0] arbiter_sending_1;
-  wire [3:0] arbiter_sending_2;
-  wire [3:0] arbiter_sending_3;
   wire arbiter_settled;
-  wire [3:0] drives_busy_outputs;
   wire [15:0] drives_connected;
-  wire [3:0] drives_connected_0;
-  wire [3:0] drives_connected_1;
-  wire [3:0] drives_connected_2;
-  wire [3:0] drives_connected_3;
-  wire [63:0] drives_drives;
-  wire [15:0] drives_drives_0;
-  wire [3:0] drives_drives_0_0;
-  wire [3:0] drives_drives_0_1;
-  wire [3:0] drives_drives_0_2;
-  wire [3:0] drives_drives_0_3;
-  wire [15:0] drives_drives_1;
-  wire [3:0] drives_drives_1_0;
-  wire [3:0] drives_drives_1_1;
-  wire [3:0] drives_drives_1_2;
-  wire [3:0] drives_drives_1_3;
-  wire [15:0] drives_drives_2;
-  wire [3:0] drives_drives_2_0;
-  wire [3:0] drives_drives_2_1;
-  wire [3:0] drives_drives_2_2;
-  wire [3:0] drives_drives_2_3;
-  wire [15:0] drives_drives_3;
-  wire [3:0] drives_drives_3_0;
-  wire [3:0] drives_drives_3_1;
-  wire [3:0] drives_drives_3_2;
-  wire [3:0] drives_drives_3_3;
-  wire drives_idle;
-  wire [159:0] drives_lengths;
-  wire [39:0] drives_lengths_0;
-  wire [9:0] drives_lengths_0_0;
-  wire [9:0] drives_lengths_0_1;
-  wire [9:0] drives_lengths_0_2;
-  wire [9:0] drives_lengths_0_3;
-  wire [39:0] drives_lengths_1;
-  wire [9:0] drives_lengths_1_0;
-  wire [9:0] drives_lengths_1_1;
-  wire [9:0] drives_lengths_1_2;
-  wire [9:0] drives_lengths_1_3;
-  wire [39:0] drives_lengths_2;
-  wire [9:0] drives_lengths_2_0;
-  wire [9:0] drives_lengths_2_1;
-  wire [9:0] drives_lengths_2_2;
-  wire [9:0] drives_lengths_2_3;
-  wire [39:0] drives_lengths_3;
-  wire [9:0] drives_lengths_3_0;
-  wire [9:0] drives_lengths_3_1;
-  wire [9:0] drives_lengths_3_2;
-  wire [9:0] drives_lengths_3_3;
-  wire [15:0] drives_occupied;
-  wire [3:0] drives_occupied_0;
-  wire [3:0] drives_occupied_1;
-  wire [3:0] drives_occupied_2;
-  wire [3:0] drives_occupied_3;
   wire [15:0] drives_served;
-  wire [3:0] drives_served_0;
-  wire [3:0] drives_served_1;
-  wire [3:0] drives_served_2;
-  wire [3:0] drives_served_3;
-  wire drives_start;
-  wire [15:0] m_axis_payload_data;
-  wire [15:0] network_connected;
-  wire [3:0] network_connected_0;
-  wire [3:0] network_connected_1;
-  wire [3:0] network_connected_2;
-  wire [3:0] network_connected_3;
   wire [15:0] network_enabled;
-  wire [3:0] network_enabled_0;
-  wire [3:0] network_enabled_1;
-  wire [3:0] network_enabled_2;
-  wire [3:0] network_enabled_3;
-  wire [15:0] network_firing;
-  wire [3:0] network_firing_0;
-  wire [3:0] network_firing_1;
-  wire [3:0] network_firing_2;
-  wire [3:0] network_firing_3;
-  wire network_settled;
-  wire network_start;
   wire [63:0] network_weights;
-  wire [15:0] network_weights_0;
-  wire [3:0] network_weights_0_0;
-  wire [3:0] network_weights_0_1;
-  wire [3:0] network_weights_0_2;
-  wire [3:0] network_weights_0_3;
-  wire [15:0] network_weights_1;
-  wire [3:0] network_weights_1_0;
-  wire [3:0] network_weights_1_1;
-  wire [3:0] network_weights_1_2;
-  wire [3:0] network_weights_1_3;
-  wire [15:0] network_weights_2;
-  wire [3:0] network_weights_2_0;
-  wire [3:0] network_weights_2_1;
-  wire [3:0] network_weights_2_2;
-  wire [3:0] network_weights_2_3;
-  wire [15:0] network_weights_3;
-  wire [3:0] network_weights_3_0;
-  wire [3:0] network_weights_3_1;
-  wire [3:0] network_weights_3_2;
-  wire [3:0] network_weights_3_3;
-  wire [167:0] s_axis_payload_data;
-  assign drives_start = s_axis_ready & s_axis_valid;
-  assign _1 = |s_axis_payload[9:0];
-  assign _2 = |s_axis_payload[19:10];
-  assign _3 = |s_axis_payload[29:20];
-  assign _4 = |s_axis_payload[39:30];
-  assign _5 = |s_axis_payload[49:40];
-  assign _6 = |s_axis_payload[59:50];
-  assign _7 = |s_axis_payload[69:60];
-  assign _8 = |s_axis_payload[79:70];
-  assign _9 = |s_axis_payload[89:80];
-  assign _10 = |s_axis_payload[99:90];
-  assign _11 = |s_axis_payload[109:100];
-  assign _12 = |s_axis_payload[119:110];
-  assign _13 = |s_axis_payload[129:120];
-  assign _14 = |s_axis_payload[139:130];
-  assign _15 = |s_axis_payload[149:140];
-  assign _16 = |s_axis_payload[159:150];
+
+  wire drives_start = s_axis_ready & s_axis_valid;
+  wire _1 = |s_axis_payload[9:0];
+  wire _2 = |s_axis_payload[19:10];
+  wire _3 = |s_axis_payload[29:20];
+  wire _4 = |s_axis_payload[39:30];
+  wire _5 = |s_axis_payload[49:40];
+  wire _6 = |s_axis_payload[59:50];
+  wire _7 = |s_axis_payload[69:60];
+  wire _8 = |s_axis_payload[79:70];
+  wire _9 = |s_axis_payload[89:80];
+  wire _10 = |s_axis_payload[99:90];
+  wire _11 = |s_axis_payload[109:100];
+  wire _12 = |s_axis_payload[119:110];
+  wire _13 = |s_axis_payload[129:120];
+  wire _14 = |s_axis_payload[139:130];
+  wire _15 = |s_axis_payload[149:140];
+  wire _16 = |s_axis_payload[159:150];
   hopcell_scheduler_voq__arbiter arbiter (
     .clk(clk),
-    .connected(drives_connected),
-    .firing(arbiter_firing),
-    .i_payload({ s_axis_payload[167:160], _16, _15, _14, _13, _12, _11, _10, _9, _8, _7, _6, _5, _4, _3, _2, _1 }),
-    .i_ready(s_axis_ready),
-    .i_valid(s_axis_valid),
-    .o_payload(m_axis_payload),
-    .o_ready(m_axis_ready),
-    .o_valid(m_axis_valid),
     .rst(rst),
-    .sending(drives_served),
-    .settled(arbiter_settled)
+    .i_payload({ s_axis_payload[167:160], _16, _15, _14, _13, _12, _11, _10, _9, _8, _7, _6, _5, _4, _3, _2, _1 }),
+    .i_valid(s_axis_valid),
+    .i_ready(s_axis_ready),
+    .o_payload(m_axis_payload),
+    .o_valid(m_axis_valid),
+    .o_ready(m_axis_ready),
+    .settled(arbiter_settled),
+    .firing(arbiter_firing),
+    .connected(drives_connected),
+    .sending(drives_served)
   );
   hopcell_scheduler_voq__drives drives_inst (
-    .busy_outputs(s_axis_payload[167:164]),
     .clk(clk),
-    .connected(drives_connected),
-    .drives(network_weights),
-    .idle(s_axis_ready),
-    .lengths(s_axis_payload[159:0]),
-    .occupied(network_enabled),
     .rst(rst),
+    .idle(s_axis_ready),
+    .start(drives_start),
+    .lengths(s_axis_payload[159:0]),
+    .busy_outputs(s_axis_payload[167:164]),
     .served(drives_served),
-    .start(drives_start)
+    .connected(drives_connected),
+    .occupied(network_enabled),
+    .drives(network_weights)
   );
   hopcell_scheduler_voq__price_network network (
     .clk(clk),
-    .connected(drives_connected),
-    .enabled(network_enabled),
-    .firing(arbiter_firing),
     .rst(rst),
-    .settled(arbiter_settled),
     .start(drives_start),
-    .weights(network_weights)
+    .weights(network_weights),
+    .enabled(network_enabled),
+    .connected(drives_connected),
+    .settled(arbiter_settled),
+    .firing(arbiter_firing)
   );
-  assign drives_idle = s_axis_ready;
-  assign arbiter_i_ready = s_axis_ready;
-  assign arbiter_i_valid = s_axis_valid;
-  assign drives_lengths = s_axis_payload[159:0];
-  assign drives_busy_outputs = s_axis_payload[167:164];
-  assign arbiter_i_payload = { s_axis_payload[167:160], _16, _15, _14, _13, _12, _11, _10, _9, _8, _7, _6, _5, _4, _3, _2, _1 };
-  assign arbiter_sending = drives_served;
-  assign arbiter_connected = drives_connected;
-  assign network_start = drives_start;
-  assign drives_drives = network_weights;
-  assign drives_occupied = network_enabled;
-  assign network_connected = drives_connected;
-  assign network_settled = arbiter_settled;
-  assign network_firing = arbiter_firing;
-  assign arbiter_o_payload = m_axis_payload;
-  assign arbiter_o_valid = m_axis_valid;
-  assign arbiter_o_ready = m_axis_ready;
-  assign s_axis_payload_data = s_axis_payload;
-  assign m_axis_payload_data = m_axis_payload;
-  assign drives_lengths_0 = s_axis_payload[39:0];
-  assign drives_lengths_0_0 = s_axis_payload[9:0];
-  assign drives_lengths_0_1 = s_axis_payload[19:10];
-  assign drives_lengths_0_2 = s_axis_payload[29:20];
-  assign drives_lengths_0_3 = s_axis_payload[39:30];
-  assign drives_lengths_1 = s_axis_payload[79:40];
-  assign drives_lengths_1_0 = s_axis_payload[49:40];
-  assign drives_lengths_1_1 = s_axis_payload[59:50];
-  assign drives_lengths_1_2 = s_axis_payload[69:60];
-  assign drives_lengths_1_3 = s_axis_payload[79:70];
-  assign drives_lengths_2 = s_axis_payload[119:80];
-  assign drives_lengths_2_0 = s_axis_payload[89:80];
-  assign drives_lengths_2_1 = s_axis_payload[99:90];
-  assign drives_lengths_2_2 = s_axis_payload[109:100];
-  assign drives_lengths_2_3 = s_axis_payload[119:110];
-  assign drives_lengths_3 = s_axis_payload[159:120];
-  assign drives_lengths_3_0 = s_axis_payload[129:120];
-  assign drives_lengths_3_1 = s_axis_payload[139:130];
-  assign drives_lengths_3_2 = s_axis_payload[149:140];
-  assign drives_lengths_3_3 = s_axis_payload[159:150];
-  assign arbiter_i_payload_requests = { _16, _15, _14, _13, _12, _11, _10, _9, _8, _7, _6, _5, _4, _3, _2, _1 };
-  assign arbiter_i_payload_requests_0 = { _4, _3, _2, _1 };
-  assign arbiter_i_payload_requests_1 = { _8, _7, _6, _5 };
-  assign arbiter_i_payload_requests_2 = { _12, _11, _10, _9 };
-  assign arbiter_i_payload_requests_3 = { _16, _15, _14, _13 };
-  assign arbiter_i_payload_busy_inputs = s_axis_payload[163:160];
-  assign arbiter_i_payload_busy_outputs = s_axis_payload[167:164];
-  assign drives_served_0 = drives_served[3:0];
-  assign drives_served_1 = drives_served[7:4];
-  assign drives_served_2 = drives_served[11:8];
-  assign drives_served_3 = drives_served[15:12];
-  assign arbiter_sending_0 = drives_served[3:0];
-  assign arbiter_sending_1 = drives_served[7:4];
-  assign arbiter_sending_2 = drives_served[11:8];
-  assign arbiter_sending_3 = drives_served[15:12];
-  assign drives_connected_0 = drives_connected[3:0];
-  assign drives_connected_1 = drives_connected[7:4];
-  assign drives_connected_2 = drives_connected[11:8];
-  assign drives_connected_3 = drives_connected[15:12];
-  assign arbiter_connected_0 = drives_connected[3:0];
-  assign arbiter_connected_1 = drives_connected[7:4];
-  assign arbiter_connected_2 = drives_connected[11:8];
-  assign arbiter_connected_3 = drives_connected[15:12];
-  assign network_weights_0 = network_weights[15:0];
-  assign network_weights_0_0 = network_weights[3:0];
-  assign network_weights_0_1 = network_weights[7:4];
-  assign network_weights_0_2 = network_weights[11:8];
-  assign network_weights_0_3 = network_weights[15:12];
-  assign network_weights_1 = network_weights[31:16];
-  assign network_weights_1_0 = network_weights[19:16];
-  assign network_weights_1_1 = network_weights[23:20];
-  assign network_weights_1_2 = network_weights[27:24];
-  assign network_weights_1_3 = network_weights[31:28];
-  assign network_weights_2 = network_weights[47:32];
-  assign network_weights_2_0 = network_weights[35:32];
-  assign network_weights_2_1 = network_weights[39:36];
-  assign network_weights_2_2 = network_weights[43:40];
-  assign network_weights_2_3 = network_weights[47:44];
-  assign network_weights_3 = network_weights[63:48];
-  assign network_weights_3_0 = network_weights[51:48];
-  assign network_weights_3_1 = network_weights[55:52];
-  assign network_weights_3_2 = network_weights[59:56];
-  assign network_weights_3_3 = network_weights[63:60];
-  assign drives_drives_0 = network_weights[15:0];
-  assign drives_drives_0_0 = network_weights[3:0];
-  assign drives_drives_0_1 = network_weights[7:4];
-  assign drives_drives_0_2 = network_weights[11:8];
-  assign drives_drives_0_3 = network_weights[15:12];
-  assign drives_drives_1 = network_weights[31:16];
-  assign drives_drives_1_0 = network_weights[19:16];
-  assign drives_drives_1_1 = network_weights[23:20];
-  assign drives_drives_1_2 = network_weights[27:24];
-  assign drives_drives_1_3 = network_weights[31:28];
-  assign drives_drives_2 = network_weights[47:32];
-  assign drives_drives_2_0 = network_weights[35:32];
-  assign drives_drives_2_1 = network_weights[39:36];
-  assign drives_drives_2_2 = network_weights[43:40];
-  assign drives_drives_2_3 = network_weights[47:44];
-  assign drives_drives_3 = network_weights[63:48];
-  assign drives_drives_3_0 = network_weights[51:48];
-  assign drives_drives_3_1 = network_weights[55:52];
-  assign drives_drives_3_2 = network_weights[59:56];
-  assign drives_drives_3_3 = network_weights[63:60];
-  assign network_enabled_0 = network_enabled[3:0];
-  assign network_enabled_1 = network_enabled[7:4];
-  assign network_enabled_2 = network_enabled[11:8];
-  assign network_enabled_3 = network_enabled[15:12];
-  assign drives_occupied_0 = network_enabled[3:0];
-  assign drives_occupied_1 = network_enabled[7:4];
-  assign drives_occupied_2 = network_enabled[11:8];
-  assign drives_occupied_3 = network_enabled[15:12];
-  assign network_connected_0 = drives_connected[3:0];
-  assign network_connected_1 = drives_connected[7:4];
-  assign network_connected_2 = drives_connected[11:8];
-  assign network_connected_3 = drives_connected[15:12];
-  assign arbiter_firing_0 = arbiter_firing[3:0];
-  assign arbiter_firing_1 = arbiter_firing[7:4];
-  assign arbiter_firing_2 = arbiter_firing[11:8];
-  assign arbiter_firing_3 = arbiter_firing[15:12];
-  assign network_firing_0 = arbiter_firing[3:0];
-  assign network_firing_1 = arbiter_firing[7:4];
-  assign network_firing_2 = arbiter_firing[11:8];
-  assign network_firing_3 = arbiter_firing[15:12];
-  assign arbiter_o_payload_0 = m_axis_payload[3:0];
-  assign arbiter_o_payload_1 = m_axis_payload[7:4];
-  assign arbiter_o_payload_2 = m_axis_payload[11:8];
-  assign arbiter_o_payload_3 = m_axis_payload[15:12];
+
+  // Other names of the signals above, for waveforms.
+  wire [15:0] arbiter_connected = drives_connected;
+  wire [3:0] arbiter_connected_0 = drives_connected[3:0];
+  wire [3:0] arbiter_connected_1 = drives_connected[7:4];
+  wire [3:0] arbiter_connected_2 = drives_connected[11:8];
+  wire [3:0] arbiter_connected_3 = drives_connected[15:12];
+  wire [3:0] arbiter_firing_0 = arbiter_firing[3:0];
+  wire [3:0] arbiter_firing_1 = arbiter_firing[7:4];
+  wire [3:0] arbiter_firing_2 = arbiter_firing[11:8];
+  wire [3:0] arbiter_firing_3 = arbiter_firing[15:12];
+  wire [23:0] arbiter_i_payload = { s_axis_payload[167:160], _16, _15, _14, _13, _12, _11, _10, _9, _8, _7, _6, _5, _4, _3, _2, _1 };
+  wire [3:0] arbiter_i_payload_busy_inputs = s_axis_payload[163:160];
+  wire [3:0] arbiter_i_payload_busy_outputs = s_axis_payload[167:164];
+  wire [15:0] arbiter_i_payload_requests = { _16, _15, _14, _13, _12, _11, _10, _9, _8, _7, _6, _5, _4, _3, _2, _1 };
+  wire [3:0] arbiter_i_payload_requests_0 = { _4, _3, _2, _1 };
+  wire [3:0] arbiter_i_payload_requests_1 = { _8, _7, _6, _5 };
+  wire [3:0] arbiter_i_payload_requests_2 = { _12, _11, _10, _9 };
+  wire [3:0] arbiter_i_payload_requests_3 = { _16, _15, _14, _13 };
+  wire arbiter_i_ready = s_axis_ready;
+  wire arbiter_i_valid = s_axis_valid;
+  wire [15:0] arbiter_o_payload = m_axis_payload;
+  wire [3:0] arbiter_o_payload_0 = m_axis_payload[3:0];
+  wire [3:0] arbiter_o_payload_1 = m_axis_payload[7:4];
+  wire [3:0] arbiter_o_payload_2 = m_axis_payload[11:8];
+  wire [3:0] arbiter_o_payload_3 = m_axis_payload[15:12];
+  wire arbiter_o_ready = m_axis_ready;
+  wire arbiter_o_valid = m_axis_valid;
+  wire [15:0] arbiter_sending = drives_served;
+  wire [3:0] arbiter_sending_0 = drives_served[3:0];
+  wire [3:0] arbiter_sending_1 = drives_served[7:4];
+  wire [3:0] arbiter_sending_2 = drives_served[11:8];
+  wire [3:0] arbiter_sending_3 = drives_served[15:12];
+  wire [3:0] drives_busy_outputs = s_axis_payload[167:164];
+  wire [3:0] drives_connected_0 = drives_connected[3:0];
+  wire [3:0] drives_connected_1 = drives_connected[7:4];
+  wire [3:0] drives_connected_2 = drives_connected[11:8];
+  wire [3:0] drives_connected_3 = drives_connected[15:12];
+  wire [63:0] drives_drives = network_weights;
+  wire [15:0] drives_drives_0 = network_weights[15:0];
+  wire [3:0] drives_drives_0_0 = network_weights[3:0];
+  wire [3:0] drives_drives_0_1 = network_weights[7:4];
+  wire [3:0] drives_drives_0_2 = network_weights[11:8];
+  wire [3:0] drives_drives_0_3 = network_weights[15:12];
+  wire [15:0] drives_drives_1 = network_weights[31:16];
+  wire [3:0] drives_drives_1_0 = network_weights[19:16];
+  wire [3:0] drives_drives_1_1 = network_weights[23:20];
+  wire [3:0] drives_drives_1_2 = network_weights[27:24];
+  wire [3:0] drives_drives_1_3 = network_weights[31:28];
+  wire [15:0] drives_drives_2 = network_weights[47:32];
+  wire [3:0] drives_drives_2_0 = network_weights[35:32];
+  wire [3:0] drives_drives_2_1 = network_weights[39:36];
+  wire [3:0] drives_drives_2_2 = network_weights[43:40];
+  wire [3:0] drives_drives_2_3 = network_weights[47:44];
+  wire [15:0] drives_drives_3 = network_weights[63:48];
+  wire [3:0] drives_drives_3_0 = network_weights[51:48];
+  wire [3:0] drives_drives_3_1 = network_weights[55:52];
+  wire [3:0] drives_drives_3_2 = network_weights[59:56];
+  wire [3:0] drives_drives_3_3 = network_weights[63:60];
+  wire drives_idle = s_axis_ready;
+  wire [159:0] drives_lengths = s_axis_payload[159:0];
+  wire [39:0] drives_lengths_0 = s_axis_payload[39:0];
+  wire [9:0] drives_lengths_0_0 = s_axis_payload[9:0];
+  wire [9:0] drives_lengths_0_1 = s_axis_payload[19:10];
+  wire [9:0] drives_lengths_0_2 = s_axis_payload[29:20];
+  wire [9:0] drives_lengths_0_3 = s_axis_payload[39:30];
+  wire [39:0] drives_lengths_1 = s_axis_payload[79:40];
+  wire [9:0] drives_lengths_1_0 = s_axis_payload[49:40];
+  wire [9:0] drives_lengths_1_1 = s_axis_payload[59:50];
+  wire [9:0] drives_lengths_1_2 = s_axis_payload[69:60];
+  wire [9:0] drives_lengths_1_3 = s_axis_payload[79:70];
+  wire [39:0] drives_lengths_2 = s_axis_payload[119:80];
+  wire [9:0] drives_lengths_2_0 = s_axis_payload[89:80];
+  wire [9:0] drives_lengths_2_1 = s_axis_payload[99:90];
+  wire [9:0] drives_lengths_2_2 = s_axis_payload[109:100];
+  wire [9:0] drives_lengths_2_3 = s_axis_payload[119:110];
+  wire [39:0] drives_lengths_3 = s_axis_payload[159:120];
+  wire [9:0] drives_lengths_3_0 = s_axis_payload[129:120];
+  wire [9:0] drives_lengths_3_1 = s_axis_payload[139:130];
+  wire [9:0] drives_lengths_3_2 = s_axis_payload[149:140];
+  wire [9:0] drives_lengths_3_3 = s_axis_payload[159:150];
+  wire [15:0] drives_occupied = network_enabled;
+  wire [3:0] drives_occupied_0 = network_enabled[3:0];
+  wire [3:0] drives_occupied_1 = network_enabled[7:4];
+  wire [3:0] drives_occupied_2 = network_enabled[11:8];
+  wire [3:0] drives_occupied_3 = network_enabled[15:12];
+  wire [3:0] drives_served_0 = drives_served[3:0];
+  wire [3:0] drives_served_1 = drives_served[7:4];
+  wire [3:0] drives_served_2 = drives_served[11:8];
+  wire [3:0] drives_served_3 = drives_served[15:12];
+  wire [15:0] m_axis_payload_data = m_axis_payload;
+  wire [15:0] network_connected = drives_connected;
+  wire [3:0] network_connected_0 = drives_connected[3:0];
+  wire [3:0] network_connected_1 = drives_connected[7:4];
+  wire [3:0] network_connected_2 = drives_connected[11:8];
+  wire [3:0] network_connected_3 = drives_connected[15:12];
+  wire [3:0] network_enabled_0 = network_enabled[3:0];
+  wire [3:0] network_enabled_1 = network_enabled[7:4];
+  wire [3:0] network_enabled_2 = network_enabled[11:8];
+  wire [3:0] network_enabled_3 = network_enabled[15:12];
+  wire [15:0] network_firing = arbiter_firing;
+  wire [3:0] network_firing_0 = arbiter_firing[3:0];
+  wire [3:0] network_firing_1 = arbiter_firing[7:4];
+  wire [3:0] network_firing_2 = arbiter_firing[11:8];
+  wire [3:0] network_firing_3 = arbiter_firing[15:12];
+  wire network_settled = arbiter_settled;
+  wire network_start = drives_start;
+  wire [15:0] network_weights_0 = network_weights[15:0];
+  wire [3:0] network_weights_0_0 = network_weights[3:0];
+  wire [3:0] network_weights_0_1 = network_weights[7:4];
+  wire [3:0] network_weights_0_2 = network_weights[11:8];
+  wire [3:0] network_weights_0_3 = network_weights[15:12];
+  wire [15:0] network_weights_1 = network_weights[31:16];
+  wire [3:0] network_weights_1_0 = network_weights[19:16];
+  wire [3:0] network_weights_1_1 = network_weights[23:20];
+  wire [3:0] network_weights_1_2 = network_weights[27:24];
+  wire [3:0] network_weights_1_3 = network_weights[31:28];
+  wire [15:0] network_weights_2 = network_weights[47:32];
+  wire [3:0] network_weights_2_0 = network_weights[35:32];
+  wire [3:0] network_weights_2_1 = network_weights[39:36];
+  wire [3:0] network_weights_2_2 = network_weights[43:40];
+  wire [3:0] network_weights_2_3 = network_weights[47:44];
+  wire [15:0] network_weights_3 = network_weights[63:48];
+  wire [3:0] network_weights_3_0 = network_weights[51:48];
+  wire [3:0] network_weights_3_1 = network_weights[55:52];
+  wire [3:0] network_weights_3_2 = network_weights[59:56];
+  wire [3:0] network_weights_3_3 = network_weights[63:60];
+  wire [167:0] s_axis_payload_data = s_axis_payload;
 endmodule
 
 /// Answers each beat of requests with a legal schedule, whatever the network says.
@@ -436,136 +289,64 @@ endmodule
 ///     connected: Each input's last match, kept while the input is busy.
 ///     sending: The pairs of the last schedule, and earlier ones whose ports have both been busy
 ///         since, as they are in the middle of a frame.
-module hopcell_scheduler_voq__arbiter(clk, i_payload, i_valid, o_ready, settled, firing, i_ready,
-    o_payload, o_valid, connected, sending, rst);
-  input clk;
-  input [23:0] i_payload;
-  input i_valid;
-  input o_ready;
-  input settled;
-  input [15:0] firing;
-  output i_ready;
-  reg i_ready; initial i_ready = 1'h1;
-  output [15:0] o_payload;
-  output o_valid;
-  reg o_valid; initial o_valid = 1'h0;
-  output [15:0] connected;
-  reg [15:0] connected; initial connected = 16'h0000;
-  output [15:0] sending;
-  reg [15:0] sending; initial sending = 16'h0000;
-  input rst;
-  wire [3:0] _12;
-  wire [3:0] _18;
-  wire [3:0] _24;
-  wire [3:0] _30;
+module hopcell_scheduler_voq__arbiter (
+  input  wire clk,
+  input  wire rst,
+  input  wire [23:0] i_payload,
+  input  wire i_valid,
+  output reg  i_ready,
+  output wire [15:0] o_payload,
+  output reg  o_valid,
+  input  wire o_ready,
+  input  wire settled,
+  input  wire [15:0] firing,
+  output reg  [15:0] connected,
+  output reg  [15:0] sending
+);
+  initial i_ready = 1'h1;
+  initial o_valid = 1'h0;
+  initial connected = 16'h0000;
+  initial sending = 16'h0000;
   wire [2:0] _49;
-  wire [3:0] _9;
-  wire [3:0] connected_0;
-  wire [3:0] connected_1;
-  wire [3:0] connected_2;
-  wire [3:0] connected_3;
-  wire [3:0] firing_0;
-  wire [3:0] firing_1;
-  wire [3:0] firing_2;
-  wire [3:0] firing_3;
   reg [15:0] first_round; initial first_round = 16'h0000;
-  wire [3:0] first_round_0;
-  wire [3:0] first_round_1;
-  wire [3:0] first_round_2;
-  wire [3:0] first_round_3;
   wire [3:0] guard_claimed;
-  wire [15:0] guard_connected;
-  wire [3:0] guard_connected_0;
-  wire [3:0] guard_connected_1;
-  wire [3:0] guard_connected_2;
-  wire [3:0] guard_connected_3;
-  wire [15:0] guard_requests;
-  wire [3:0] guard_requests_0;
-  wire [3:0] guard_requests_1;
-  wire [3:0] guard_requests_2;
-  wire [3:0] guard_requests_3;
   wire [3:0] guard_reserved;
-  wire guard_start;
   wire [15:0] guard_watched;
-  wire [3:0] guard_watched_0;
-  wire [3:0] guard_watched_1;
-  wire [3:0] guard_watched_2;
-  wire [3:0] guard_watched_3;
-  wire [3:0] i_payload_busy_inputs;
-  wire [3:0] i_payload_busy_outputs;
-  wire [15:0] i_payload_requests;
-  wire [3:0] i_payload_requests_0;
-  wire [3:0] i_payload_requests_1;
-  wire [3:0] i_payload_requests_2;
-  wire [3:0] i_payload_requests_3;
-  wire idle;
-  wire [3:0] matcher_busy_inputs;
-  wire [3:0] matcher_busy_outputs;
   wire matcher_done;
   wire matcher_finishing;
   wire [15:0] matcher_first_requests;
-  wire [3:0] matcher_first_requests_0;
-  wire [3:0] matcher_first_requests_1;
-  wire [3:0] matcher_first_requests_2;
-  wire [3:0] matcher_first_requests_3;
-  wire [15:0] matcher_match;
-  wire [3:0] matcher_match_0;
-  wire [3:0] matcher_match_1;
-  wire [3:0] matcher_match_2;
-  wire [3:0] matcher_match_3;
-  wire [3:0] matcher_one_try;
-  wire [15:0] matcher_requests;
-  wire [3:0] matcher_requests_0;
-  wire [3:0] matcher_requests_1;
-  wire [3:0] matcher_requests_2;
-  wire [3:0] matcher_requests_3;
-  wire matcher_start;
-  wire [3:0] o_payload_0;
-  wire [3:0] o_payload_1;
-  wire [3:0] o_payload_2;
-  wire [3:0] o_payload_3;
   reg [23:0] request; initial request = 24'h000000;
-  wire [3:0] request_busy_inputs;
-  wire [3:0] request_busy_outputs;
-  wire [15:0] request_requests;
-  wire [3:0] request_requests_0;
-  wire [3:0] request_requests_1;
-  wire [3:0] request_requests_2;
-  wire [3:0] request_requests_3;
-  wire [3:0] sending_0;
-  wire [3:0] sending_1;
-  wire [3:0] sending_2;
-  wire [3:0] sending_3;
-  assign matcher_start = i_valid & i_ready;
-  assign _9 = ~guard_claimed;
-  assign _12 = (guard_claimed & guard_watched[3:0]) | (_9 & (guard_reserved[0] ? 4'h0 : firing[3:0]));
-  assign _18 = (guard_claimed & guard_watched[7:4]) | (_9 & (guard_reserved[1] ? 4'h0 : firing[7:4]));
-  assign _24 = (guard_claimed & guard_watched[11:8]) | (_9 & (guard_reserved[2] ? 4'h0 : firing[11:8]));
-  assign _30 = (guard_claimed & guard_watched[15:12]) | (_9 & (guard_reserved[3] ? 4'h0 : firing[15:12]));
+
+  wire matcher_start = i_valid & i_ready;
+  wire [3:0] _9 = ~guard_claimed;
+  wire [3:0] _12 = (guard_claimed & guard_watched[3:0]) | (_9 & (guard_reserved[0] ? 4'h0 : firing[3:0]));
+  wire [3:0] _18 = (guard_claimed & guard_watched[7:4]) | (_9 & (guard_reserved[1] ? 4'h0 : firing[7:4]));
+  wire [3:0] _24 = (guard_claimed & guard_watched[11:8]) | (_9 & (guard_reserved[2] ? 4'h0 : firing[11:8]));
+  wire [3:0] _30 = (guard_claimed & guard_watched[15:12]) | (_9 & (guard_reserved[3] ? 4'h0 : firing[15:12]));
   hopcell_scheduler_voq__guard guard (
-    .claimed(guard_claimed),
     .clk(clk),
-    .connected(connected),
-    .requests(request[15:0]),
-    .reserved(guard_reserved),
     .rst(rst),
     .start(matcher_start),
-    .watched(guard_watched)
+    .requests(request[15:0]),
+    .connected(connected),
+    .watched(guard_watched),
+    .reserved(guard_reserved),
+    .claimed(guard_claimed)
   );
   hopcell_scheduler_voq__matcher matcher (
-    .busy_inputs(i_payload[19:16]),
-    .busy_outputs(request[23:20]),
     .clk(clk),
-    .done(matcher_done),
-    .finishing(matcher_finishing),
-    .first_requests(matcher_first_requests),
-    .match(o_payload),
-    .one_try(guard_reserved),
-    .pinned(4'h0),
-    .requests(request[15:0]),
     .rst(rst),
+    .start(matcher_start),
+    .first_requests(matcher_first_requests),
+    .busy_inputs(i_payload[19:16]),
+    .one_try(guard_reserved),
+    .requests(request[15:0]),
+    .busy_outputs(request[23:20]),
+    .pinned(4'h0),
     .sampling(_49),
-    .start(matcher_start)
+    .finishing(matcher_finishing),
+    .done(matcher_done),
+    .match(o_payload)
   );
   always @(posedge clk) begin
     if (i_ready) request <= i_payload;
@@ -603,77 +384,79 @@ module hopcell_scheduler_voq__arbiter(clk, i_payload, i_valid, o_ready, settled,
     end
     if (rst) sending <= 16'h0000;
   end
-  assign idle = i_ready;
-  assign matcher_match = o_payload;
-  assign guard_start = matcher_start;
-  assign guard_requests = request[15:0];
-  assign guard_connected = connected;
-  assign matcher_busy_inputs = i_payload[19:16];
-  assign matcher_one_try = guard_reserved;
-  assign matcher_busy_outputs = request[23:20];
-  assign matcher_requests = request[15:0];
-  assign i_payload_requests = i_payload[15:0];
-  assign i_payload_requests_0 = i_payload[3:0];
-  assign i_payload_requests_1 = i_payload[7:4];
-  assign i_payload_requests_2 = i_payload[11:8];
-  assign i_payload_requests_3 = i_payload[15:12];
-  assign i_payload_busy_inputs = i_payload[19:16];
-  assign i_payload_busy_outputs = i_payload[23:20];
-  assign o_payload_0 = o_payload[3:0];
-  assign o_payload_1 = o_payload[7:4];
-  assign o_payload_2 = o_payload[11:8];
-  assign o_payload_3 = o_payload[15:12];
-  assign firing_0 = firing[3:0];
-  assign firing_1 = firing[7:4];
-  assign firing_2 = firing[11:8];
-  assign firing_3 = firing[15:12];
-  assign connected_0 = connected[3:0];
-  assign connected_1 = connected[7:4];
-  assign connected_2 = connected[11:8];
-  assign connected_3 = connected[15:12];
-  assign sending_0 = sending[3:0];
-  assign sending_1 = sending[7:4];
-  assign sending_2 = sending[11:8];
-  assign sending_3 = sending[15:12];
-  assign request_requests = request[15:0];
-  assign request_requests_0 = request[3:0];
-  assign request_requests_1 = request[7:4];
-  assign request_requests_2 = request[11:8];
-  assign request_requests_3 = request[15:12];
-  assign request_busy_inputs = request[19:16];
-  assign request_busy_outputs = request[23:20];
-  assign first_round_0 = first_round[3:0];
-  assign first_round_1 = first_round[7:4];
-  assign first_round_2 = first_round[11:8];
-  assign first_round_3 = first_round[15:12];
-  assign guard_watched_0 = guard_watched[3:0];
-  assign guard_watched_1 = guard_watched[7:4];
-  assign guard_watched_2 = guard_watched[11:8];
-  assign guard_watched_3 = guard_watched[15:12];
-  assign matcher_match_0 = o_payload[3:0];
-  assign matcher_match_1 = o_payload[7:4];
-  assign matcher_match_2 = o_payload[11:8];
-  assign matcher_match_3 = o_payload[15:12];
-  assign guard_requests_0 = request[3:0];
-  assign guard_requests_1 = request[7:4];
-  assign guard_requests_2 = request[11:8];
-  assign guard_requests_3 = request[15:12];
-  assign guard_connected_0 = connected[3:0];
-  assign guard_connected_1 = connected[7:4];
-  assign guard_connected_2 = connected[11:8];
-  assign guard_connected_3 = connected[15:12];
-  assign matcher_requests_0 = request[3:0];
-  assign matcher_requests_1 = request[7:4];
-  assign matcher_requests_2 = request[11:8];
-  assign matcher_requests_3 = request[15:12];
-  assign matcher_first_requests_0 = matcher_first_requests[3:0];
-  assign matcher_first_requests_1 = matcher_first_requests[7:4];
-  assign matcher_first_requests_2 = matcher_first_requests[11:8];
-  assign matcher_first_requests_3 = matcher_first_requests[15:12];
   assign matcher_first_requests[15:12] = i_payload[15:12] & first_round[15:12];
   assign matcher_first_requests[11:8] = i_payload[11:8] & first_round[11:8];
   assign matcher_first_requests[7:4] = i_payload[7:4] & first_round[7:4];
   assign matcher_first_requests[3:0] = i_payload[3:0] & first_round[3:0];
+
+  // Other names of the signals above, for waveforms.
+  wire [3:0] connected_0 = connected[3:0];
+  wire [3:0] connected_1 = connected[7:4];
+  wire [3:0] connected_2 = connected[11:8];
+  wire [3:0] connected_3 = connected[15:12];
+  wire [3:0] firing_0 = firing[3:0];
+  wire [3:0] firing_1 = firing[7:4];
+  wire [3:0] firing_2 = firing[11:8];
+  wire [3:0] firing_3 = firing[15:12];
+  wire [3:0] first_round_0 = first_round[3:0];
+  wire [3:0] first_round_1 = first_round[7:4];
+  wire [3:0] first_round_2 = first_round[11:8];
+  wire [3:0] first_round_3 = first_round[15:12];
+  wire [15:0] guard_connected = connected;
+  wire [3:0] guard_connected_0 = connected[3:0];
+  wire [3:0] guard_connected_1 = connected[7:4];
+  wire [3:0] guard_connected_2 = connected[11:8];
+  wire [3:0] guard_connected_3 = connected[15:12];
+  wire [15:0] guard_requests = request[15:0];
+  wire [3:0] guard_requests_0 = request[3:0];
+  wire [3:0] guard_requests_1 = request[7:4];
+  wire [3:0] guard_requests_2 = request[11:8];
+  wire [3:0] guard_requests_3 = request[15:12];
+  wire guard_start = matcher_start;
+  wire [3:0] guard_watched_0 = guard_watched[3:0];
+  wire [3:0] guard_watched_1 = guard_watched[7:4];
+  wire [3:0] guard_watched_2 = guard_watched[11:8];
+  wire [3:0] guard_watched_3 = guard_watched[15:12];
+  wire [3:0] i_payload_busy_inputs = i_payload[19:16];
+  wire [3:0] i_payload_busy_outputs = i_payload[23:20];
+  wire [15:0] i_payload_requests = i_payload[15:0];
+  wire [3:0] i_payload_requests_0 = i_payload[3:0];
+  wire [3:0] i_payload_requests_1 = i_payload[7:4];
+  wire [3:0] i_payload_requests_2 = i_payload[11:8];
+  wire [3:0] i_payload_requests_3 = i_payload[15:12];
+  wire idle = i_ready;
+  wire [3:0] matcher_busy_inputs = i_payload[19:16];
+  wire [3:0] matcher_busy_outputs = request[23:20];
+  wire [3:0] matcher_first_requests_0 = matcher_first_requests[3:0];
+  wire [3:0] matcher_first_requests_1 = matcher_first_requests[7:4];
+  wire [3:0] matcher_first_requests_2 = matcher_first_requests[11:8];
+  wire [3:0] matcher_first_requests_3 = matcher_first_requests[15:12];
+  wire [15:0] matcher_match = o_payload;
+  wire [3:0] matcher_match_0 = o_payload[3:0];
+  wire [3:0] matcher_match_1 = o_payload[7:4];
+  wire [3:0] matcher_match_2 = o_payload[11:8];
+  wire [3:0] matcher_match_3 = o_payload[15:12];
+  wire [3:0] matcher_one_try = guard_reserved;
+  wire [15:0] matcher_requests = request[15:0];
+  wire [3:0] matcher_requests_0 = request[3:0];
+  wire [3:0] matcher_requests_1 = request[7:4];
+  wire [3:0] matcher_requests_2 = request[11:8];
+  wire [3:0] matcher_requests_3 = request[15:12];
+  wire [3:0] o_payload_0 = o_payload[3:0];
+  wire [3:0] o_payload_1 = o_payload[7:4];
+  wire [3:0] o_payload_2 = o_payload[11:8];
+  wire [3:0] o_payload_3 = o_payload[15:12];
+  wire [3:0] request_busy_inputs = request[19:16];
+  wire [3:0] request_busy_outputs = request[23:20];
+  wire [15:0] request_requests = request[15:0];
+  wire [3:0] request_requests_0 = request[3:0];
+  wire [3:0] request_requests_1 = request[7:4];
+  wire [3:0] request_requests_2 = request[11:8];
+  wire [3:0] request_requests_3 = request[15:12];
+  wire [3:0] sending_0 = sending[3:0];
+  wire [3:0] sending_1 = sending[7:4];
+  wire [3:0] sending_2 = sending[11:8];
+  wire [3:0] sending_3 = sending[15:12];
 endmodule
 
 /// Builds a matching in rounds request-grant-accept rounds of two clocks, as iSLIP does.
@@ -693,172 +476,116 @@ endmodule
 ///     finishing: High in the clock before done.
 ///     done: High for one clock, latency clocks after start.
 ///     match: At most one bit in each row and column. Final from done to the next start.
-module hopcell_scheduler_voq__matcher(clk, start, first_requests, busy_inputs, one_try, requests,
-    busy_outputs, pinned, sampling, finishing, done, match, rst);
-  input clk;
-  input start;
-  input [15:0] first_requests;
-  input [3:0] busy_inputs;
-  input [3:0] one_try;
-  input [15:0] requests;
-  input [3:0] busy_outputs;
-  input [3:0] pinned;
-  output [2:0] sampling;
-  output finishing;
-  output done;
-  output [15:0] match;
-  reg [15:0] match; initial match = 16'h0000;
-  input rst;
-  wire [3:0] _11;
-  wire [3:0] _18;
-  wire _20;
-  wire _21;
-  wire _35;
-  wire [3:0] _39;
-  wire _49;
-  wire [3:0] _53;
-  wire [3:0] _60;
-  wire [3:0] _63;
-  wire [3:0] _66;
-  wire [3:0] _69;
-  wire _7;
+module hopcell_scheduler_voq__matcher (
+  input  wire clk,
+  input  wire rst,
+  input  wire start,
+  input  wire [15:0] first_requests,
+  input  wire [3:0] busy_inputs,
+  input  wire [3:0] one_try,
+  input  wire [15:0] requests,
+  input  wire [3:0] busy_outputs,
+  input  wire [3:0] pinned,
+  output wire [2:0] sampling,
+  output wire finishing,
+  output wire done,
+  output reg  [15:0] match
+);
+  initial match = 16'h0000;
   wire [3:0] accept0_choice;
-  wire [3:0] accept0_matched;
-  wire accept0_move;
-  wire [3:0] accept0_requests;
   wire [3:0] accept1_choice;
-  wire [3:0] accept1_matched;
-  wire accept1_move;
-  wire [3:0] accept1_requests;
   wire [3:0] accept2_choice;
-  wire [3:0] accept2_matched;
-  wire accept2_move;
-  wire [3:0] accept2_requests;
   wire [3:0] accept3_choice;
-  wire [3:0] accept3_matched;
-  wire accept3_move;
-  wire [3:0] accept3_requests;
   reg [15:0] asking; initial asking = 16'h0000;
-  wire [3:0] asking_0;
-  wire [3:0] asking_1;
-  wire [3:0] asking_2;
-  wire [3:0] asking_3;
   reg [3:0] finished; initial finished = 4'h0;
-  wire [3:0] first_requests_0;
-  wire [3:0] first_requests_1;
-  wire [3:0] first_requests_2;
-  wire [3:0] first_requests_3;
   wire [3:0] grant0_choice;
-  wire [3:0] grant0_matched;
-  wire grant0_move;
-  wire [3:0] grant0_requests;
   wire [3:0] grant1_choice;
-  wire [3:0] grant1_matched;
-  wire grant1_move;
-  wire [3:0] grant1_requests;
   wire [3:0] grant2_choice;
-  wire [3:0] grant2_matched;
-  wire grant2_move;
-  wire [3:0] grant2_requests;
   wire [3:0] grant3_choice;
-  wire [3:0] grant3_matched;
-  wire grant3_move;
-  wire [3:0] grant3_requests;
   reg [15:0] grants; initial grants = 16'h0000;
-  wire [3:0] grants_0;
-  wire [3:0] grants_1;
-  wire [3:0] grants_2;
-  wire [3:0] grants_3;
   reg later_round; initial later_round = 1'h0;
-  wire [3:0] match_0;
-  wire [3:0] match_1;
-  wire [3:0] match_2;
-  wire [3:0] match_3;
   reg [6:0] phase; initial phase = 7'h00;
-  wire [3:0] requests_0;
-  wire [3:0] requests_1;
-  wire [3:0] requests_2;
-  wire [3:0] requests_3;
-  assign _21 = |grants[7:4];
-  assign _35 = |grants[11:8];
-  assign _39 = ((start & ~busy_inputs[2]) ? first_requests[11:8] : 4'h0) | ((later_round & ~finished[2] & ~_35) ? requests[11:8] : 4'h0);
-  assign _49 = |grants[15:12];
-  assign _53 = ((start & ~busy_inputs[3]) ? first_requests[15:12] : 4'h0) | ((later_round & ~finished[3] & ~_49) ? requests[15:12] : 4'h0);
-  assign _60 = ((|{ match[12], match[8], match[4], match[0] }) | busy_outputs[0]) ? 4'h0 : grant0_choice;
-  assign _63 = ((|{ match[13], match[9], match[5], match[1] }) | busy_outputs[1]) ? 4'h0 : grant1_choice;
-  assign _66 = ((|{ match[14], match[10], match[6], match[2] }) | busy_outputs[2]) ? 4'h0 : grant2_choice;
-  assign _69 = ((|{ match[15], match[11], match[7], match[3] }) | busy_outputs[3]) ? 4'h0 : grant3_choice;
-  assign grant0_move = phase[2] & ~pinned[0];
-  assign grant1_move = phase[2] & ~pinned[1];
-  assign grant2_move = phase[2] & ~pinned[2];
-  assign grant3_move = phase[2] & ~pinned[3];
-  assign _7 = |grants[3:0];
-  assign _11 = ((start & ~busy_inputs[0]) ? first_requests[3:0] : 4'h0) | ((later_round & ~finished[0] & ~_7) ? requests[3:0] : 4'h0);
-  assign _18 = (start & ~busy_inputs[1]) ? first_requests[7:4] : 4'h0;
-  assign _20 = later_round & ~finished[1];
+
+  wire _21 = |grants[7:4];
+  wire _35 = |grants[11:8];
+  wire [3:0] _39 = ((start & ~busy_inputs[2]) ? first_requests[11:8] : 4'h0) | ((later_round & ~finished[2] & ~_35) ? requests[11:8] : 4'h0);
+  wire _49 = |grants[15:12];
+  wire [3:0] _53 = ((start & ~busy_inputs[3]) ? first_requests[15:12] : 4'h0) | ((later_round & ~finished[3] & ~_49) ? requests[15:12] : 4'h0);
+  wire [3:0] _60 = ((|{ match[12], match[8], match[4], match[0] }) | busy_outputs[0]) ? 4'h0 : grant0_choice;
+  wire [3:0] _63 = ((|{ match[13], match[9], match[5], match[1] }) | busy_outputs[1]) ? 4'h0 : grant1_choice;
+  wire [3:0] _66 = ((|{ match[14], match[10], match[6], match[2] }) | busy_outputs[2]) ? 4'h0 : grant2_choice;
+  wire [3:0] _69 = ((|{ match[15], match[11], match[7], match[3] }) | busy_outputs[3]) ? 4'h0 : grant3_choice;
+  wire grant0_move = phase[2] & ~pinned[0];
+  wire grant1_move = phase[2] & ~pinned[1];
+  wire grant2_move = phase[2] & ~pinned[2];
+  wire grant3_move = phase[2] & ~pinned[3];
+  wire _7 = |grants[3:0];
+  wire [3:0] _11 = ((start & ~busy_inputs[0]) ? first_requests[3:0] : 4'h0) | ((later_round & ~finished[0] & ~_7) ? requests[3:0] : 4'h0);
+  wire [3:0] _18 = (start & ~busy_inputs[1]) ? first_requests[7:4] : 4'h0;
+  wire _20 = later_round & ~finished[1];
   hopcell_scheduler_voq__round_robin_accept0 accept0 (
-    .choice(accept0_choice),
     .clk(clk),
-    .matched(match[3:0]),
-    .move(phase[2]),
+    .rst(rst),
     .requests(grants[3:0]),
-    .rst(rst)
+    .choice(accept0_choice),
+    .matched(match[3:0]),
+    .move(phase[2])
   );
   hopcell_scheduler_voq__round_robin_accept0 accept1 (
-    .choice(accept1_choice),
     .clk(clk),
-    .matched(match[7:4]),
-    .move(phase[2]),
+    .rst(rst),
     .requests(grants[7:4]),
-    .rst(rst)
+    .choice(accept1_choice),
+    .matched(match[7:4]),
+    .move(phase[2])
   );
   hopcell_scheduler_voq__round_robin_accept0 accept2 (
-    .choice(accept2_choice),
     .clk(clk),
-    .matched(match[11:8]),
-    .move(phase[2]),
+    .rst(rst),
     .requests(grants[11:8]),
-    .rst(rst)
+    .choice(accept2_choice),
+    .matched(match[11:8]),
+    .move(phase[2])
   );
   hopcell_scheduler_voq__round_robin_accept0 accept3 (
-    .choice(accept3_choice),
     .clk(clk),
-    .matched(match[15:12]),
-    .move(phase[2]),
+    .rst(rst),
     .requests(grants[15:12]),
-    .rst(rst)
+    .choice(accept3_choice),
+    .matched(match[15:12]),
+    .move(phase[2])
   );
   hopcell_scheduler_voq__round_robin_grant0 grant0 (
-    .choice(grant0_choice),
     .clk(clk),
-    .matched({ match[12], match[8], match[4], match[0] }),
-    .move(grant0_move),
+    .rst(rst),
     .requests({ asking[12], asking[8], asking[4], asking[0] }),
-    .rst(rst)
+    .choice(grant0_choice),
+    .matched({ match[12], match[8], match[4], match[0] }),
+    .move(grant0_move)
   );
   hopcell_scheduler_voq__round_robin_grant0 grant1 (
-    .choice(grant1_choice),
     .clk(clk),
-    .matched({ match[13], match[9], match[5], match[1] }),
-    .move(grant1_move),
+    .rst(rst),
     .requests({ asking[13], asking[9], asking[5], asking[1] }),
-    .rst(rst)
+    .choice(grant1_choice),
+    .matched({ match[13], match[9], match[5], match[1] }),
+    .move(grant1_move)
   );
   hopcell_scheduler_voq__round_robin_grant0 grant2 (
-    .choice(grant2_choice),
     .clk(clk),
-    .matched({ match[14], match[10], match[6], match[2] }),
-    .move(grant2_move),
+    .rst(rst),
     .requests({ asking[14], asking[10], asking[6], asking[2] }),
-    .rst(rst)
+    .choice(grant2_choice),
+    .matched({ match[14], match[10], match[6], match[2] }),
+    .move(grant2_move)
   );
   hopcell_scheduler_voq__round_robin_grant0 grant3 (
-    .choice(grant3_choice),
     .clk(clk),
-    .matched({ match[15], match[11], match[7], match[3] }),
-    .move(grant3_move),
+    .rst(rst),
     .requests({ asking[15], asking[11], asking[7], asking[3] }),
-    .rst(rst)
+    .choice(grant3_choice),
+    .matched({ match[15], match[11], match[7], match[3] }),
+    .move(grant3_move)
   );
   always @(posedge clk) begin
     phase <= { phase[5:0], start };
@@ -908,93 +635,101 @@ module hopcell_scheduler_voq__matcher(clk, start, first_requests, busy_inputs, o
     grants[15] <= _69[3];
     if (rst) grants <= 16'h0000;
   end
-  assign accept0_requests = grants[3:0];
-  assign accept0_matched = match[3:0];
-  assign accept0_move = phase[2];
-  assign accept1_requests = grants[7:4];
-  assign accept1_matched = match[7:4];
-  assign accept1_move = phase[2];
-  assign accept2_requests = grants[11:8];
-  assign accept2_matched = match[11:8];
-  assign accept2_move = phase[2];
-  assign accept3_requests = grants[15:12];
-  assign accept3_matched = match[15:12];
-  assign accept3_move = phase[2];
-  assign grant0_requests = { asking[12], asking[8], asking[4], asking[0] };
-  assign grant0_matched = { match[12], match[8], match[4], match[0] };
-  assign grant1_requests = { asking[13], asking[9], asking[5], asking[1] };
-  assign grant1_matched = { match[13], match[9], match[5], match[1] };
-  assign grant2_requests = { asking[14], asking[10], asking[6], asking[2] };
-  assign grant2_matched = { match[14], match[10], match[6], match[2] };
-  assign grant3_requests = { asking[15], asking[11], asking[7], asking[3] };
-  assign grant3_matched = { match[15], match[11], match[7], match[3] };
   assign sampling = { phase[3], phase[1], start };
   assign finishing = phase[5];
   assign done = phase[6];
-  assign first_requests_0 = first_requests[3:0];
-  assign first_requests_1 = first_requests[7:4];
-  assign first_requests_2 = first_requests[11:8];
-  assign first_requests_3 = first_requests[15:12];
-  assign requests_0 = requests[3:0];
-  assign requests_1 = requests[7:4];
-  assign requests_2 = requests[11:8];
-  assign requests_3 = requests[15:12];
-  assign match_0 = match[3:0];
-  assign match_1 = match[7:4];
-  assign match_2 = match[11:8];
-  assign match_3 = match[15:12];
-  assign asking_0 = asking[3:0];
-  assign asking_1 = asking[7:4];
-  assign asking_2 = asking[11:8];
-  assign asking_3 = asking[15:12];
-  assign grants_0 = grants[3:0];
-  assign grants_1 = grants[7:4];
-  assign grants_2 = grants[11:8];
-  assign grants_3 = grants[15:12];
+
+  // Other names of the signals above, for waveforms.
+  wire [3:0] accept0_matched = match[3:0];
+  wire accept0_move = phase[2];
+  wire [3:0] accept0_requests = grants[3:0];
+  wire [3:0] accept1_matched = match[7:4];
+  wire accept1_move = phase[2];
+  wire [3:0] accept1_requests = grants[7:4];
+  wire [3:0] accept2_matched = match[11:8];
+  wire accept2_move = phase[2];
+  wire [3:0] accept2_requests = grants[11:8];
+  wire [3:0] accept3_matched = match[15:12];
+  wire accept3_move = phase[2];
+  wire [3:0] accept3_requests = grants[15:12];
+  wire [3:0] asking_0 = asking[3:0];
+  wire [3:0] asking_1 = asking[7:4];
+  wire [3:0] asking_2 = asking[11:8];
+  wire [3:0] asking_3 = asking[15:12];
+  wire [3:0] first_requests_0 = first_requests[3:0];
+  wire [3:0] first_requests_1 = first_requests[7:4];
+  wire [3:0] first_requests_2 = first_requests[11:8];
+  wire [3:0] first_requests_3 = first_requests[15:12];
+  wire [3:0] grant0_matched = { match[12], match[8], match[4], match[0] };
+  wire [3:0] grant0_requests = { asking[12], asking[8], asking[4], asking[0] };
+  wire [3:0] grant1_matched = { match[13], match[9], match[5], match[1] };
+  wire [3:0] grant1_requests = { asking[13], asking[9], asking[5], asking[1] };
+  wire [3:0] grant2_matched = { match[14], match[10], match[6], match[2] };
+  wire [3:0] grant2_requests = { asking[14], asking[10], asking[6], asking[2] };
+  wire [3:0] grant3_matched = { match[15], match[11], match[7], match[3] };
+  wire [3:0] grant3_requests = { asking[15], asking[11], asking[7], asking[3] };
+  wire [3:0] grants_0 = grants[3:0];
+  wire [3:0] grants_1 = grants[7:4];
+  wire [3:0] grants_2 = grants[11:8];
+  wire [3:0] grants_3 = grants[15:12];
+  wire [3:0] match_0 = match[3:0];
+  wire [3:0] match_1 = match[7:4];
+  wire [3:0] match_2 = match[11:8];
+  wire [3:0] match_3 = match[15:12];
+  wire [3:0] requests_0 = requests[3:0];
+  wire [3:0] requests_1 = requests[7:4];
+  wire [3:0] requests_2 = requests[11:8];
+  wire [3:0] requests_3 = requests[15:12];
 endmodule
 
 /// A round-robin arbiter: choice is the first of the requests at or after its pointer.
 ///
 /// On move the pointer goes past the port that is matched, if any, or onto it if it stays.
-module hopcell_scheduler_voq__round_robin_accept0(clk, requests, matched, move, choice, rst);
-  input clk;
-  input [3:0] requests;
-  input [3:0] matched;
-  input move;
-  output [3:0] choice;
-  input rst;
+module hopcell_scheduler_voq__round_robin_accept0 (
+  input  wire clk,
+  input  wire rst,
+  input  wire [3:0] requests,
+  output wire [3:0] choice,
+  input  wire [3:0] matched,
+  input  wire move
+);
   wire [8:0] _3;
-  wire [7:0] difference;
   reg [3:0] pointer; initial pointer = 4'h1;
+
   assign choice = requests & ~(_3[3:0] & _3[7:4]);
   assign _3 = { requests, requests } - pointer;
   always @(posedge clk) begin
     if (move & (|matched)) pointer <= matched;
     if (rst) pointer <= 4'h1;
   end
-  assign difference = _3[7:0];
+
+  // Other names of the signals above, for waveforms.
+  wire [7:0] difference = _3[7:0];
 endmodule
 
 /// A round-robin arbiter: choice is the first of the requests at or after its pointer.
 ///
 /// On move the pointer goes past the port that is matched, if any, or onto it if it stays.
-module hopcell_scheduler_voq__round_robin_grant0(clk, requests, matched, move, choice, rst);
-  input clk;
-  input [3:0] requests;
-  input [3:0] matched;
-  input move;
-  output [3:0] choice;
-  input rst;
+module hopcell_scheduler_voq__round_robin_grant0 (
+  input  wire clk,
+  input  wire rst,
+  input  wire [3:0] requests,
+  output wire [3:0] choice,
+  input  wire [3:0] matched,
+  input  wire move
+);
   wire [8:0] _3;
-  wire [7:0] difference;
   reg [3:0] pointer; initial pointer = 4'h1;
+
   assign choice = requests & ~(_3[3:0] & _3[7:4]);
   assign _3 = { requests, requests } - pointer;
   always @(posedge clk) begin
     if (move & (|matched)) pointer <= { matched[2:0], matched[3] };
     if (rst) pointer <= 4'h1;
   end
-  assign difference = _3[7:0];
+
+  // Other names of the signals above, for waveforms.
+  wire [7:0] difference = _3[7:0];
 endmodule
 
 /// Watches the queues of one diagonal in each turn, and steps in for those left unserved.
@@ -1006,49 +741,32 @@ endmodule
 ///     requests, connected: This slot's requests and the last slot's pairs, read a clock after
 ///         start.
 ///     watched, reserved, claimed: For the next slot, from six clocks after start.
-module hopcell_scheduler_voq__guard(clk, start, requests, connected, watched, reserved, claimed,
-    rst);
-  input clk;
-  input start;
-  input [15:0] requests;
-  input [15:0] connected;
-  output [15:0] watched;
-  output [3:0] reserved;
-  reg [3:0] reserved; initial reserved = 4'h0;
-  output [3:0] claimed;
-  reg [3:0] claimed; initial claimed = 4'h0;
-  input rst;
-  wire [11:0] _15;
-  wire _23;
-  wire _28;
-  wire _33;
-  wire _38;
-  wire [15:0] _9;
-  wire [3:0] connected_0;
-  wire [3:0] connected_1;
-  wire [3:0] connected_2;
-  wire [3:0] connected_3;
+module hopcell_scheduler_voq__guard (
+  input  wire clk,
+  input  wire rst,
+  input  wire start,
+  input  wire [15:0] requests,
+  input  wire [15:0] connected,
+  output wire [15:0] watched,
+  output reg  [3:0] reserved,
+  output reg  [3:0] claimed
+);
+  initial reserved = 4'h0;
+  initial claimed = 4'h0;
   reg expired; initial expired = 1'h0;
   reg overdue; initial overdue = 1'h0;
   reg [3:0] owed; initial owed = 4'hf;
   reg [2:0] phase; initial phase = 3'h0;
-  wire [3:0] requests_0;
-  wire [3:0] requests_1;
-  wire [3:0] requests_2;
-  wire [3:0] requests_3;
   reg [10:0] slots; initial slots = 11'h000;
   reg [3:0] turn; initial turn = 4'h1;
   reg turn_ends; initial turn_ends = 1'h0;
-  wire [3:0] watched_0;
-  wire [3:0] watched_1;
-  wire [3:0] watched_2;
-  wire [3:0] watched_3;
-  assign _9 = watched & requests & ~connected;
-  assign _15 = slots + 1'h1;
-  assign _23 = |{ (reserved[3] & watched[12]), (reserved[2] & watched[8]), (reserved[1] & watched[4]), (reserved[0] & watched[0]) };
-  assign _28 = |{ (reserved[3] & watched[13]), (reserved[2] & watched[9]), (reserved[1] & watched[5]), (reserved[0] & watched[1]) };
-  assign _33 = |{ (reserved[3] & watched[14]), (reserved[2] & watched[10]), (reserved[1] & watched[6]), (reserved[0] & watched[2]) };
-  assign _38 = |{ (reserved[3] & watched[15]), (reserved[2] & watched[11]), (reserved[1] & watched[7]), (reserved[0] & watched[3]) };
+
+  wire [15:0] _9 = watched & requests & ~connected;
+  wire [11:0] _15 = slots + 1'h1;
+  wire _23 = |{ (reserved[3] & watched[12]), (reserved[2] & watched[8]), (reserved[1] & watched[4]), (reserved[0] & watched[0]) };
+  wire _28 = |{ (reserved[3] & watched[13]), (reserved[2] & watched[9]), (reserved[1] & watched[5]), (reserved[0] & watched[1]) };
+  wire _33 = |{ (reserved[3] & watched[14]), (reserved[2] & watched[10]), (reserved[1] & watched[6]), (reserved[0] & watched[2]) };
+  wire _38 = |{ (reserved[3] & watched[15]), (reserved[2] & watched[11]), (reserved[1] & watched[7]), (reserved[0] & watched[3]) };
   always @(posedge clk) begin
     reserved <= overdue ? owed : 4'h0;
     if (rst) reserved <= 4'h0;
@@ -1097,22 +815,24 @@ module hopcell_scheduler_voq__guard(clk, start, requests, connected, watched, re
     end
     if (rst) overdue <= 1'h0;
   end
-  assign requests_0 = requests[3:0];
-  assign requests_1 = requests[7:4];
-  assign requests_2 = requests[11:8];
-  assign requests_3 = requests[15:12];
-  assign connected_0 = connected[3:0];
-  assign connected_1 = connected[7:4];
-  assign connected_2 = connected[11:8];
-  assign connected_3 = connected[15:12];
-  assign watched_0 = watched[3:0];
-  assign watched_1 = watched[7:4];
-  assign watched_2 = watched[11:8];
-  assign watched_3 = watched[15:12];
   assign watched[15:12] = { turn[0], turn[3:1] };
   assign watched[11:8] = { turn[1:0], turn[3:2] };
   assign watched[7:4] = { turn[2:0], turn[3] };
   assign watched[3:0] = turn;
+
+  // Other names of the signals above, for waveforms.
+  wire [3:0] connected_0 = connected[3:0];
+  wire [3:0] connected_1 = connected[7:4];
+  wire [3:0] connected_2 = connected[11:8];
+  wire [3:0] connected_3 = connected[15:12];
+  wire [3:0] requests_0 = requests[3:0];
+  wire [3:0] requests_1 = requests[7:4];
+  wire [3:0] requests_2 = requests[11:8];
+  wire [3:0] requests_3 = requests[15:12];
+  wire [3:0] watched_0 = watched[3:0];
+  wire [3:0] watched_1 = watched[7:4];
+  wire [3:0] watched_2 = watched[11:8];
+  wire [3:0] watched_3 = watched[15:12];
 endmodule
 
 /// Turns queue lengths into the drives of the neurons, so that outputs are shared fairly.
@@ -1127,371 +847,110 @@ endmodule
 ///     connected: The pairs that get the bonus. This and served are steady from one to five
 ///         clocks after start, and so are the drives.
 ///     occupied: The queues that have a cell, from the clock after start.
-module hopcell_scheduler_voq__drives(clk, idle, start, lengths, busy_outputs, served, connected,
-    occupied, drives, rst);
-  input clk;
-  input idle;
-  input start;
-  input [159:0] lengths;
-  input [3:0] busy_outputs;
-  input [15:0] served;
-  input [15:0] connected;
-  output [15:0] occupied;
-  output [63:0] drives;
-  input rst;
-  wire [8:0] _1;
-  wire [3:0] _12;
-  wire [4:0] _17;
-  wire [4:0] _23;
-  wire [4:0] _29;
-  wire [4:0] _35;
+module hopcell_scheduler_voq__drives (
+  input  wire clk,
+  input  wire rst,
+  input  wire idle,
+  input  wire start,
+  input  wire [159:0] lengths,
+  input  wire [3:0] busy_outputs,
+  input  wire [15:0] served,
+  input  wire [15:0] connected,
+  output wire [15:0] occupied,
+  output wire [63:0] drives
+);
   reg age_tick; initial age_tick = 1'h0;
   reg [3:0] busy; initial busy = 4'h0;
-  wire [3:0] connected_0;
-  wire [3:0] connected_1;
-  wire [3:0] connected_2;
-  wire [3:0] connected_3;
   wire [39:0] credits0_covered;
-  wire [9:0] credits0_covered_0;
-  wire [9:0] credits0_covered_1;
-  wire [9:0] credits0_covered_2;
-  wire [9:0] credits0_covered_3;
   wire [3:0] credits0_hungry;
-  wire [8:0] credits0_phase;
-  wire [3:0] credits0_served;
   wire [15:0] credits0_weights;
-  wire [3:0] credits0_weights_0;
-  wire [3:0] credits0_weights_1;
-  wire [3:0] credits0_weights_2;
-  wire [3:0] credits0_weights_3;
-  wire credits0_withhold;
   wire [39:0] credits1_covered;
-  wire [9:0] credits1_covered_0;
-  wire [9:0] credits1_covered_1;
-  wire [9:0] credits1_covered_2;
-  wire [9:0] credits1_covered_3;
   wire [3:0] credits1_hungry;
-  wire [8:0] credits1_phase;
-  wire [3:0] credits1_served;
   wire [15:0] credits1_weights;
-  wire [3:0] credits1_weights_0;
-  wire [3:0] credits1_weights_1;
-  wire [3:0] credits1_weights_2;
-  wire [3:0] credits1_weights_3;
-  wire credits1_withhold;
   wire [39:0] credits2_covered;
-  wire [9:0] credits2_covered_0;
-  wire [9:0] credits2_covered_1;
-  wire [9:0] credits2_covered_2;
-  wire [9:0] credits2_covered_3;
   wire [3:0] credits2_hungry;
-  wire [8:0] credits2_phase;
-  wire [3:0] credits2_served;
   wire [15:0] credits2_weights;
-  wire [3:0] credits2_weights_0;
-  wire [3:0] credits2_weights_1;
-  wire [3:0] credits2_weights_2;
-  wire [3:0] credits2_weights_3;
-  wire credits2_withhold;
   wire [39:0] credits3_covered;
-  wire [9:0] credits3_covered_0;
-  wire [9:0] credits3_covered_1;
-  wire [9:0] credits3_covered_2;
-  wire [9:0] credits3_covered_3;
   wire [3:0] credits3_hungry;
-  wire [8:0] credits3_phase;
-  wire [3:0] credits3_served;
   wire [15:0] credits3_weights;
-  wire [3:0] credits3_weights_0;
-  wire [3:0] credits3_weights_1;
-  wire [3:0] credits3_weights_2;
-  wire [3:0] credits3_weights_3;
-  wire credits3_withhold;
-  wire [15:0] drives_0;
-  wire [3:0] drives_0_0;
-  wire [3:0] drives_0_1;
-  wire [3:0] drives_0_2;
-  wire [3:0] drives_0_3;
-  wire [15:0] drives_1;
-  wire [3:0] drives_1_0;
-  wire [3:0] drives_1_1;
-  wire [3:0] drives_1_2;
-  wire [3:0] drives_1_3;
-  wire [15:0] drives_2;
-  wire [3:0] drives_2_0;
-  wire [3:0] drives_2_1;
-  wire [3:0] drives_2_2;
-  wire [3:0] drives_2_3;
-  wire [15:0] drives_3;
-  wire [3:0] drives_3_0;
-  wire [3:0] drives_3_1;
-  wire [3:0] drives_3_2;
-  wire [3:0] drives_3_3;
   reg [3:0] idle_slots0; initial idle_slots0 = 4'h0;
   reg [3:0] idle_slots1; initial idle_slots1 = 4'h0;
   reg [3:0] idle_slots2; initial idle_slots2 = 4'h0;
   reg [3:0] idle_slots3; initial idle_slots3 = 4'h0;
   reg leak; initial leak = 1'h0;
-  wire [39:0] lengths_0;
-  wire [9:0] lengths_0_0;
-  wire [9:0] lengths_0_1;
-  wire [9:0] lengths_0_2;
-  wire [9:0] lengths_0_3;
-  wire [39:0] lengths_1;
-  wire [9:0] lengths_1_0;
-  wire [9:0] lengths_1_1;
-  wire [9:0] lengths_1_2;
-  wire [9:0] lengths_1_3;
-  wire [39:0] lengths_2;
-  wire [9:0] lengths_2_0;
-  wire [9:0] lengths_2_1;
-  wire [9:0] lengths_2_2;
-  wire [9:0] lengths_2_3;
-  wire [39:0] lengths_3;
-  wire [9:0] lengths_3_0;
-  wire [9:0] lengths_3_1;
-  wire [9:0] lengths_3_2;
-  wire [9:0] lengths_3_3;
-  wire [3:0] occupied_0;
-  wire [3:0] occupied_1;
-  wire [3:0] occupied_2;
-  wire [3:0] occupied_3;
   reg [7:0] phase; initial phase = 8'h00;
   reg promote0; initial promote0 = 1'h0;
   reg promote1; initial promote1 = 1'h0;
   reg promote2; initial promote2 = 1'h0;
   reg promote3; initial promote3 = 1'h0;
-  wire queue0_0_advance;
-  wire queue0_0_age_tick;
-  wire queue0_0_connected;
-  wire [9:0] queue0_0_covered;
   wire [3:0] queue0_0_drive;
   wire queue0_0_hungry;
-  wire [9:0] queue0_0_length;
-  wire queue0_0_load;
   wire queue0_0_occupied;
-  wire queue0_0_promote;
-  wire queue0_0_served;
-  wire queue0_0_stalled;
-  wire [3:0] queue0_0_weight;
-  wire queue0_1_advance;
-  wire queue0_1_age_tick;
-  wire queue0_1_connected;
-  wire [9:0] queue0_1_covered;
   wire [3:0] queue0_1_drive;
   wire queue0_1_hungry;
-  wire [9:0] queue0_1_length;
-  wire queue0_1_load;
   wire queue0_1_occupied;
-  wire queue0_1_promote;
-  wire queue0_1_served;
-  wire queue0_1_stalled;
-  wire [3:0] queue0_1_weight;
-  wire queue0_2_advance;
-  wire queue0_2_age_tick;
-  wire queue0_2_connected;
-  wire [9:0] queue0_2_covered;
   wire [3:0] queue0_2_drive;
   wire queue0_2_hungry;
-  wire [9:0] queue0_2_length;
-  wire queue0_2_load;
   wire queue0_2_occupied;
-  wire queue0_2_promote;
-  wire queue0_2_served;
-  wire queue0_2_stalled;
-  wire [3:0] queue0_2_weight;
-  wire queue0_3_advance;
-  wire queue0_3_age_tick;
-  wire queue0_3_connected;
-  wire [9:0] queue0_3_covered;
   wire [3:0] queue0_3_drive;
   wire queue0_3_hungry;
-  wire [9:0] queue0_3_length;
-  wire queue0_3_load;
   wire queue0_3_occupied;
-  wire queue0_3_promote;
-  wire queue0_3_served;
-  wire queue0_3_stalled;
-  wire [3:0] queue0_3_weight;
-  wire queue1_0_advance;
-  wire queue1_0_age_tick;
-  wire queue1_0_connected;
-  wire [9:0] queue1_0_covered;
   wire [3:0] queue1_0_drive;
   wire queue1_0_hungry;
-  wire [9:0] queue1_0_length;
-  wire queue1_0_load;
   wire queue1_0_occupied;
-  wire queue1_0_promote;
-  wire queue1_0_served;
-  wire queue1_0_stalled;
-  wire [3:0] queue1_0_weight;
-  wire queue1_1_advance;
-  wire queue1_1_age_tick;
-  wire queue1_1_connected;
-  wire [9:0] queue1_1_covered;
   wire [3:0] queue1_1_drive;
   wire queue1_1_hungry;
-  wire [9:0] queue1_1_length;
-  wire queue1_1_load;
   wire queue1_1_occupied;
-  wire queue1_1_promote;
-  wire queue1_1_served;
-  wire queue1_1_stalled;
-  wire [3:0] queue1_1_weight;
-  wire queue1_2_advance;
-  wire queue1_2_age_tick;
-  wire queue1_2_connected;
-  wire [9:0] queue1_2_covered;
   wire [3:0] queue1_2_drive;
   wire queue1_2_hungry;
-  wire [9:0] queue1_2_length;
-  wire queue1_2_load;
   wire queue1_2_occupied;
-  wire queue1_2_promote;
-  wire queue1_2_served;
-  wire queue1_2_stalled;
-  wire [3:0] queue1_2_weight;
-  wire queue1_3_advance;
-  wire queue1_3_age_tick;
-  wire queue1_3_connected;
-  wire [9:0] queue1_3_covered;
   wire [3:0] queue1_3_drive;
   wire queue1_3_hungry;
-  wire [9:0] queue1_3_length;
-  wire queue1_3_load;
   wire queue1_3_occupied;
-  wire queue1_3_promote;
-  wire queue1_3_served;
-  wire queue1_3_stalled;
-  wire [3:0] queue1_3_weight;
-  wire queue2_0_advance;
-  wire queue2_0_age_tick;
-  wire queue2_0_connected;
-  wire [9:0] queue2_0_covered;
   wire [3:0] queue2_0_drive;
   wire queue2_0_hungry;
-  wire [9:0] queue2_0_length;
-  wire queue2_0_load;
   wire queue2_0_occupied;
-  wire queue2_0_promote;
-  wire queue2_0_served;
-  wire queue2_0_stalled;
-  wire [3:0] queue2_0_weight;
-  wire queue2_1_advance;
-  wire queue2_1_age_tick;
-  wire queue2_1_connected;
-  wire [9:0] queue2_1_covered;
   wire [3:0] queue2_1_drive;
   wire queue2_1_hungry;
-  wire [9:0] queue2_1_length;
-  wire queue2_1_load;
   wire queue2_1_occupied;
-  wire queue2_1_promote;
-  wire queue2_1_served;
-  wire queue2_1_stalled;
-  wire [3:0] queue2_1_weight;
-  wire queue2_2_advance;
-  wire queue2_2_age_tick;
-  wire queue2_2_connected;
-  wire [9:0] queue2_2_covered;
   wire [3:0] queue2_2_drive;
   wire queue2_2_hungry;
-  wire [9:0] queue2_2_length;
-  wire queue2_2_load;
   wire queue2_2_occupied;
-  wire queue2_2_promote;
-  wire queue2_2_served;
-  wire queue2_2_stalled;
-  wire [3:0] queue2_2_weight;
-  wire queue2_3_advance;
-  wire queue2_3_age_tick;
-  wire queue2_3_connected;
-  wire [9:0] queue2_3_covered;
   wire [3:0] queue2_3_drive;
   wire queue2_3_hungry;
-  wire [9:0] queue2_3_length;
-  wire queue2_3_load;
   wire queue2_3_occupied;
-  wire queue2_3_promote;
-  wire queue2_3_served;
-  wire queue2_3_stalled;
-  wire [3:0] queue2_3_weight;
-  wire queue3_0_advance;
-  wire queue3_0_age_tick;
-  wire queue3_0_connected;
-  wire [9:0] queue3_0_covered;
   wire [3:0] queue3_0_drive;
   wire queue3_0_hungry;
-  wire [9:0] queue3_0_length;
-  wire queue3_0_load;
   wire queue3_0_occupied;
-  wire queue3_0_promote;
-  wire queue3_0_served;
-  wire queue3_0_stalled;
-  wire [3:0] queue3_0_weight;
-  wire queue3_1_advance;
-  wire queue3_1_age_tick;
-  wire queue3_1_connected;
-  wire [9:0] queue3_1_covered;
   wire [3:0] queue3_1_drive;
   wire queue3_1_hungry;
-  wire [9:0] queue3_1_length;
-  wire queue3_1_load;
   wire queue3_1_occupied;
-  wire queue3_1_promote;
-  wire queue3_1_served;
-  wire queue3_1_stalled;
-  wire [3:0] queue3_1_weight;
-  wire queue3_2_advance;
-  wire queue3_2_age_tick;
-  wire queue3_2_connected;
-  wire [9:0] queue3_2_covered;
   wire [3:0] queue3_2_drive;
   wire queue3_2_hungry;
-  wire [9:0] queue3_2_length;
-  wire queue3_2_load;
   wire queue3_2_occupied;
-  wire queue3_2_promote;
-  wire queue3_2_served;
-  wire queue3_2_stalled;
-  wire [3:0] queue3_2_weight;
-  wire queue3_3_advance;
-  wire queue3_3_age_tick;
-  wire queue3_3_connected;
-  wire [9:0] queue3_3_covered;
   wire [3:0] queue3_3_drive;
   wire queue3_3_hungry;
-  wire [9:0] queue3_3_length;
-  wire queue3_3_load;
   wire queue3_3_occupied;
-  wire queue3_3_promote;
-  wire queue3_3_served;
-  wire queue3_3_stalled;
-  wire [3:0] queue3_3_weight;
-  wire [3:0] served_0;
-  wire [3:0] served_1;
-  wire [3:0] served_2;
-  wire [3:0] served_3;
   reg [7:0] slot; initial slot = 8'h00;
   reg [3:0] stalled; initial stalled = 4'h0;
   reg [3:0] was_busy; initial was_busy = 4'h0;
+
   always @(posedge clk)
     promote1 <= age_tick & idle_slots1[3];
   always @(posedge clk)
     promote2 <= age_tick & idle_slots2[3];
   always @(posedge clk)
     promote3 <= age_tick & idle_slots3[3];
-  assign _1 = slot + 1'h1;
-  assign _12 = was_busy & { ~(|{ served[15], served[11], served[7], served[3] }), ~(|{ served[14], served[10], served[6], served[2] }), ~(|{ served[13], served[9], served[5], served[1] }), ~(|{ served[12], served[8], served[4], served[0] }) };
-  assign _17 = age_tick ? 5'h00 : { idle_slots0, 1'h1 };
-  assign _23 = age_tick ? 5'h00 : { idle_slots1, 1'h1 };
-  assign _29 = age_tick ? 5'h00 : { idle_slots2, 1'h1 };
-  assign _35 = age_tick ? 5'h00 : { idle_slots3, 1'h1 };
-  assign credits0_withhold = stalled[0] | leak;
-  assign credits1_withhold = stalled[1] | leak;
-  assign credits2_withhold = stalled[2] | leak;
-  assign credits3_withhold = stalled[3] | leak;
+  wire [8:0] _1 = slot + 1'h1;
+  wire [3:0] _12 = was_busy & { ~(|{ served[15], served[11], served[7], served[3] }), ~(|{ served[14], served[10], served[6], served[2] }), ~(|{ served[13], served[9], served[5], served[1] }), ~(|{ served[12], served[8], served[4], served[0] }) };
+  wire [4:0] _17 = age_tick ? 5'h00 : { idle_slots0, 1'h1 };
+  wire [4:0] _23 = age_tick ? 5'h00 : { idle_slots1, 1'h1 };
+  wire [4:0] _29 = age_tick ? 5'h00 : { idle_slots2, 1'h1 };
+  wire [4:0] _35 = age_tick ? 5'h00 : { idle_slots3, 1'h1 };
+  wire credits0_withhold = stalled[0] | leak;
+  wire credits1_withhold = stalled[1] | leak;
+  wire credits2_withhold = stalled[2] | leak;
+  wire credits3_withhold = stalled[3] | leak;
   always @(posedge clk)
     age_tick <= &slot[2:0];
   always @(posedge clk)
@@ -1502,315 +961,315 @@ module hopcell_scheduler_voq__drives(clk, idle, start, lengths, busy_outputs, se
     promote0 <= age_tick & idle_slots0[3];
   hopcell_scheduler_voq__credits credits0 (
     .clk(clk),
-    .covered(credits0_covered),
-    .hungry(credits0_hungry),
-    .phase({ phase, start }),
     .rst(rst),
+    .phase({ phase, start }),
     .served({ served[12], served[8], served[4], served[0] }),
+    .hungry(credits0_hungry),
+    .withhold(credits0_withhold),
     .weights(credits0_weights),
-    .withhold(credits0_withhold)
+    .covered(credits0_covered)
   );
   hopcell_scheduler_voq__credits credits1 (
     .clk(clk),
-    .covered(credits1_covered),
-    .hungry(credits1_hungry),
-    .phase({ phase, start }),
     .rst(rst),
+    .phase({ phase, start }),
     .served({ served[13], served[9], served[5], served[1] }),
+    .hungry(credits1_hungry),
+    .withhold(credits1_withhold),
     .weights(credits1_weights),
-    .withhold(credits1_withhold)
+    .covered(credits1_covered)
   );
   hopcell_scheduler_voq__credits credits2 (
     .clk(clk),
-    .covered(credits2_covered),
-    .hungry(credits2_hungry),
-    .phase({ phase, start }),
     .rst(rst),
+    .phase({ phase, start }),
     .served({ served[14], served[10], served[6], served[2] }),
+    .hungry(credits2_hungry),
+    .withhold(credits2_withhold),
     .weights(credits2_weights),
-    .withhold(credits2_withhold)
+    .covered(credits2_covered)
   );
   hopcell_scheduler_voq__credits credits3 (
     .clk(clk),
-    .covered(credits3_covered),
-    .hungry(credits3_hungry),
-    .phase({ phase, start }),
     .rst(rst),
+    .phase({ phase, start }),
     .served({ served[15], served[11], served[7], served[3] }),
+    .hungry(credits3_hungry),
+    .withhold(credits3_withhold),
     .weights(credits3_weights),
-    .withhold(credits3_withhold)
+    .covered(credits3_covered)
   );
   hopcell_scheduler_voq__queue_drive queue0_0 (
-    .advance(phase[4]),
-    .age_tick(age_tick),
     .clk(clk),
-    .connected(connected[0]),
-    .covered(credits0_covered[9:0]),
-    .drive(queue0_0_drive),
-    .hungry(queue0_0_hungry),
-    .length(lengths[9:0]),
-    .load(idle),
-    .occupied(queue0_0_occupied),
-    .promote(promote0),
     .rst(rst),
+    .load(idle),
+    .connected(connected[0]),
     .served(served[0]),
     .stalled(stalled[0]),
-    .weight(credits0_weights[3:0])
+    .advance(phase[4]),
+    .age_tick(age_tick),
+    .promote(promote0),
+    .length(lengths[9:0]),
+    .weight(credits0_weights[3:0]),
+    .covered(credits0_covered[9:0]),
+    .occupied(queue0_0_occupied),
+    .hungry(queue0_0_hungry),
+    .drive(queue0_0_drive)
   );
   hopcell_scheduler_voq__queue_drive queue0_1 (
-    .advance(phase[4]),
-    .age_tick(age_tick),
     .clk(clk),
-    .connected(connected[1]),
-    .covered(credits1_covered[9:0]),
-    .drive(queue0_1_drive),
-    .hungry(queue0_1_hungry),
-    .length(lengths[19:10]),
-    .load(idle),
-    .occupied(queue0_1_occupied),
-    .promote(promote0),
     .rst(rst),
+    .load(idle),
+    .connected(connected[1]),
     .served(served[1]),
     .stalled(stalled[1]),
-    .weight(credits1_weights[3:0])
+    .advance(phase[4]),
+    .age_tick(age_tick),
+    .promote(promote0),
+    .length(lengths[19:10]),
+    .weight(credits1_weights[3:0]),
+    .covered(credits1_covered[9:0]),
+    .occupied(queue0_1_occupied),
+    .hungry(queue0_1_hungry),
+    .drive(queue0_1_drive)
   );
   hopcell_scheduler_voq__queue_drive queue0_2 (
-    .advance(phase[4]),
-    .age_tick(age_tick),
     .clk(clk),
-    .connected(connected[2]),
-    .covered(credits2_covered[9:0]),
-    .drive(queue0_2_drive),
-    .hungry(queue0_2_hungry),
-    .length(lengths[29:20]),
-    .load(idle),
-    .occupied(queue0_2_occupied),
-    .promote(promote0),
     .rst(rst),
+    .load(idle),
+    .connected(connected[2]),
     .served(served[2]),
     .stalled(stalled[2]),
-    .weight(credits2_weights[3:0])
+    .advance(phase[4]),
+    .age_tick(age_tick),
+    .promote(promote0),
+    .length(lengths[29:20]),
+    .weight(credits2_weights[3:0]),
+    .covered(credits2_covered[9:0]),
+    .occupied(queue0_2_occupied),
+    .hungry(queue0_2_hungry),
+    .drive(queue0_2_drive)
   );
   hopcell_scheduler_voq__queue_drive queue0_3 (
-    .advance(phase[4]),
-    .age_tick(age_tick),
     .clk(clk),
-    .connected(connected[3]),
-    .covered(credits3_covered[9:0]),
-    .drive(queue0_3_drive),
-    .hungry(queue0_3_hungry),
-    .length(lengths[39:30]),
-    .load(idle),
-    .occupied(queue0_3_occupied),
-    .promote(promote0),
     .rst(rst),
+    .load(idle),
+    .connected(connected[3]),
     .served(served[3]),
     .stalled(stalled[3]),
-    .weight(credits3_weights[3:0])
+    .advance(phase[4]),
+    .age_tick(age_tick),
+    .promote(promote0),
+    .length(lengths[39:30]),
+    .weight(credits3_weights[3:0]),
+    .covered(credits3_covered[9:0]),
+    .occupied(queue0_3_occupied),
+    .hungry(queue0_3_hungry),
+    .drive(queue0_3_drive)
   );
   hopcell_scheduler_voq__queue_drive queue1_0 (
-    .advance(phase[4]),
-    .age_tick(age_tick),
     .clk(clk),
-    .connected(connected[4]),
-    .covered(credits0_covered[19:10]),
-    .drive(queue1_0_drive),
-    .hungry(queue1_0_hungry),
-    .length(lengths[49:40]),
-    .load(idle),
-    .occupied(queue1_0_occupied),
-    .promote(promote1),
     .rst(rst),
+    .load(idle),
+    .connected(connected[4]),
     .served(served[4]),
     .stalled(stalled[0]),
-    .weight(credits0_weights[7:4])
+    .advance(phase[4]),
+    .age_tick(age_tick),
+    .promote(promote1),
+    .length(lengths[49:40]),
+    .weight(credits0_weights[7:4]),
+    .covered(credits0_covered[19:10]),
+    .occupied(queue1_0_occupied),
+    .hungry(queue1_0_hungry),
+    .drive(queue1_0_drive)
   );
   hopcell_scheduler_voq__queue_drive queue1_1 (
-    .advance(phase[4]),
-    .age_tick(age_tick),
     .clk(clk),
-    .connected(connected[5]),
-    .covered(credits1_covered[19:10]),
-    .drive(queue1_1_drive),
-    .hungry(queue1_1_hungry),
-    .length(lengths[59:50]),
-    .load(idle),
-    .occupied(queue1_1_occupied),
-    .promote(promote1),
     .rst(rst),
+    .load(idle),
+    .connected(connected[5]),
     .served(served[5]),
     .stalled(stalled[1]),
-    .weight(credits1_weights[7:4])
+    .advance(phase[4]),
+    .age_tick(age_tick),
+    .promote(promote1),
+    .length(lengths[59:50]),
+    .weight(credits1_weights[7:4]),
+    .covered(credits1_covered[19:10]),
+    .occupied(queue1_1_occupied),
+    .hungry(queue1_1_hungry),
+    .drive(queue1_1_drive)
   );
   hopcell_scheduler_voq__queue_drive queue1_2 (
-    .advance(phase[4]),
-    .age_tick(age_tick),
     .clk(clk),
-    .connected(connected[6]),
-    .covered(credits2_covered[19:10]),
-    .drive(queue1_2_drive),
-    .hungry(queue1_2_hungry),
-    .length(lengths[69:60]),
-    .load(idle),
-    .occupied(queue1_2_occupied),
-    .promote(promote1),
     .rst(rst),
+    .load(idle),
+    .connected(connected[6]),
     .served(served[6]),
     .stalled(stalled[2]),
-    .weight(credits2_weights[7:4])
+    .advance(phase[4]),
+    .age_tick(age_tick),
+    .promote(promote1),
+    .length(lengths[69:60]),
+    .weight(credits2_weights[7:4]),
+    .covered(credits2_covered[19:10]),
+    .occupied(queue1_2_occupied),
+    .hungry(queue1_2_hungry),
+    .drive(queue1_2_drive)
   );
   hopcell_scheduler_voq__queue_drive queue1_3 (
-    .advance(phase[4]),
-    .age_tick(age_tick),
     .clk(clk),
-    .connected(connected[7]),
-    .covered(credits3_covered[19:10]),
-    .drive(queue1_3_drive),
-    .hungry(queue1_3_hungry),
-    .length(lengths[79:70]),
-    .load(idle),
-    .occupied(queue1_3_occupied),
-    .promote(promote1),
     .rst(rst),
+    .load(idle),
+    .connected(connected[7]),
     .served(served[7]),
     .stalled(stalled[3]),
-    .weight(credits3_weights[7:4])
+    .advance(phase[4]),
+    .age_tick(age_tick),
+    .promote(promote1),
+    .length(lengths[79:70]),
+    .weight(credits3_weights[7:4]),
+    .covered(credits3_covered[19:10]),
+    .occupied(queue1_3_occupied),
+    .hungry(queue1_3_hungry),
+    .drive(queue1_3_drive)
   );
   hopcell_scheduler_voq__queue_drive queue2_0 (
-    .advance(phase[4]),
-    .age_tick(age_tick),
     .clk(clk),
-    .connected(connected[8]),
-    .covered(credits0_covered[29:20]),
-    .drive(queue2_0_drive),
-    .hungry(queue2_0_hungry),
-    .length(lengths[89:80]),
-    .load(idle),
-    .occupied(queue2_0_occupied),
-    .promote(promote2),
     .rst(rst),
+    .load(idle),
+    .connected(connected[8]),
     .served(served[8]),
     .stalled(stalled[0]),
-    .weight(credits0_weights[11:8])
+    .advance(phase[4]),
+    .age_tick(age_tick),
+    .promote(promote2),
+    .length(lengths[89:80]),
+    .weight(credits0_weights[11:8]),
+    .covered(credits0_covered[29:20]),
+    .occupied(queue2_0_occupied),
+    .hungry(queue2_0_hungry),
+    .drive(queue2_0_drive)
   );
   hopcell_scheduler_voq__queue_drive queue2_1 (
-    .advance(phase[4]),
-    .age_tick(age_tick),
     .clk(clk),
-    .connected(connected[9]),
-    .covered(credits1_covered[29:20]),
-    .drive(queue2_1_drive),
-    .hungry(queue2_1_hungry),
-    .length(lengths[99:90]),
-    .load(idle),
-    .occupied(queue2_1_occupied),
-    .promote(promote2),
     .rst(rst),
+    .load(idle),
+    .connected(connected[9]),
     .served(served[9]),
     .stalled(stalled[1]),
-    .weight(credits1_weights[11:8])
+    .advance(phase[4]),
+    .age_tick(age_tick),
+    .promote(promote2),
+    .length(lengths[99:90]),
+    .weight(credits1_weights[11:8]),
+    .covered(credits1_covered[29:20]),
+    .occupied(queue2_1_occupied),
+    .hungry(queue2_1_hungry),
+    .drive(queue2_1_drive)
   );
   hopcell_scheduler_voq__queue_drive queue2_2 (
-    .advance(phase[4]),
-    .age_tick(age_tick),
     .clk(clk),
-    .connected(connected[10]),
-    .covered(credits2_covered[29:20]),
-    .drive(queue2_2_drive),
-    .hungry(queue2_2_hungry),
-    .length(lengths[109:100]),
-    .load(idle),
-    .occupied(queue2_2_occupied),
-    .promote(promote2),
     .rst(rst),
+    .load(idle),
+    .connected(connected[10]),
     .served(served[10]),
     .stalled(stalled[2]),
-    .weight(credits2_weights[11:8])
+    .advance(phase[4]),
+    .age_tick(age_tick),
+    .promote(promote2),
+    .length(lengths[109:100]),
+    .weight(credits2_weights[11:8]),
+    .covered(credits2_covered[29:20]),
+    .occupied(queue2_2_occupied),
+    .hungry(queue2_2_hungry),
+    .drive(queue2_2_drive)
   );
   hopcell_scheduler_voq__queue_drive queue2_3 (
-    .advance(phase[4]),
-    .age_tick(age_tick),
     .clk(clk),
-    .connected(connected[11]),
-    .covered(credits3_covered[29:20]),
-    .drive(queue2_3_drive),
-    .hungry(queue2_3_hungry),
-    .length(lengths[119:110]),
-    .load(idle),
-    .occupied(queue2_3_occupied),
-    .promote(promote2),
     .rst(rst),
+    .load(idle),
+    .connected(connected[11]),
     .served(served[11]),
     .stalled(stalled[3]),
-    .weight(credits3_weights[11:8])
+    .advance(phase[4]),
+    .age_tick(age_tick),
+    .promote(promote2),
+    .length(lengths[119:110]),
+    .weight(credits3_weights[11:8]),
+    .covered(credits3_covered[29:20]),
+    .occupied(queue2_3_occupied),
+    .hungry(queue2_3_hungry),
+    .drive(queue2_3_drive)
   );
   hopcell_scheduler_voq__queue_drive queue3_0 (
-    .advance(phase[4]),
-    .age_tick(age_tick),
     .clk(clk),
-    .connected(connected[12]),
-    .covered(credits0_covered[39:30]),
-    .drive(queue3_0_drive),
-    .hungry(queue3_0_hungry),
-    .length(lengths[129:120]),
-    .load(idle),
-    .occupied(queue3_0_occupied),
-    .promote(promote3),
     .rst(rst),
+    .load(idle),
+    .connected(connected[12]),
     .served(served[12]),
     .stalled(stalled[0]),
-    .weight(credits0_weights[15:12])
+    .advance(phase[4]),
+    .age_tick(age_tick),
+    .promote(promote3),
+    .length(lengths[129:120]),
+    .weight(credits0_weights[15:12]),
+    .covered(credits0_covered[39:30]),
+    .occupied(queue3_0_occupied),
+    .hungry(queue3_0_hungry),
+    .drive(queue3_0_drive)
   );
   hopcell_scheduler_voq__queue_drive queue3_1 (
-    .advance(phase[4]),
-    .age_tick(age_tick),
     .clk(clk),
-    .connected(connected[13]),
-    .covered(credits1_covered[39:30]),
-    .drive(queue3_1_drive),
-    .hungry(queue3_1_hungry),
-    .length(lengths[139:130]),
-    .load(idle),
-    .occupied(queue3_1_occupied),
-    .promote(promote3),
     .rst(rst),
+    .load(idle),
+    .connected(connected[13]),
     .served(served[13]),
     .stalled(stalled[1]),
-    .weight(credits1_weights[15:12])
+    .advance(phase[4]),
+    .age_tick(age_tick),
+    .promote(promote3),
+    .length(lengths[139:130]),
+    .weight(credits1_weights[15:12]),
+    .covered(credits1_covered[39:30]),
+    .occupied(queue3_1_occupied),
+    .hungry(queue3_1_hungry),
+    .drive(queue3_1_drive)
   );
   hopcell_scheduler_voq__queue_drive queue3_2 (
-    .advance(phase[4]),
-    .age_tick(age_tick),
     .clk(clk),
-    .connected(connected[14]),
-    .covered(credits2_covered[39:30]),
-    .drive(queue3_2_drive),
-    .hungry(queue3_2_hungry),
-    .length(lengths[149:140]),
-    .load(idle),
-    .occupied(queue3_2_occupied),
-    .promote(promote3),
     .rst(rst),
+    .load(idle),
+    .connected(connected[14]),
     .served(served[14]),
     .stalled(stalled[2]),
-    .weight(credits2_weights[15:12])
-  );
-  hopcell_scheduler_voq__queue_drive queue3_3 (
     .advance(phase[4]),
     .age_tick(age_tick),
-    .clk(clk),
-    .connected(connected[15]),
-    .covered(credits3_covered[39:30]),
-    .drive(queue3_3_drive),
-    .hungry(queue3_3_hungry),
-    .length(lengths[159:150]),
-    .load(idle),
-    .occupied(queue3_3_occupied),
     .promote(promote3),
+    .length(lengths[149:140]),
+    .weight(credits2_weights[15:12]),
+    .covered(credits2_covered[39:30]),
+    .occupied(queue3_2_occupied),
+    .hungry(queue3_2_hungry),
+    .drive(queue3_2_drive)
+  );
+  hopcell_scheduler_voq__queue_drive queue3_3 (
+    .clk(clk),
     .rst(rst),
+    .load(idle),
+    .connected(connected[15]),
     .served(served[15]),
     .stalled(stalled[3]),
-    .weight(credits3_weights[15:12])
+    .advance(phase[4]),
+    .age_tick(age_tick),
+    .promote(promote3),
+    .length(lengths[159:150]),
+    .weight(credits3_weights[15:12]),
+    .covered(credits3_covered[39:30]),
+    .occupied(queue3_3_occupied),
+    .hungry(queue3_3_hungry),
+    .drive(queue3_3_drive)
   );
   always @(posedge clk) begin
     if (phase[4] & (age_tick | ~(|served[11:8]))) idle_slots2 <= _29[3:0];
@@ -1843,258 +1302,6 @@ module hopcell_scheduler_voq__drives(clk, idle, start, lengths, busy_outputs, se
     if (phase[4] & (age_tick | ~(|served[7:4]))) idle_slots1 <= _23[3:0];
     if (rst) idle_slots1 <= 4'h0;
   end
-  assign credits0_phase = { phase, start };
-  assign credits0_served = { served[12], served[8], served[4], served[0] };
-  assign credits1_phase = { phase, start };
-  assign credits1_served = { served[13], served[9], served[5], served[1] };
-  assign credits2_phase = { phase, start };
-  assign credits2_served = { served[14], served[10], served[6], served[2] };
-  assign credits3_phase = { phase, start };
-  assign credits3_served = { served[15], served[11], served[7], served[3] };
-  assign queue0_0_load = idle;
-  assign queue0_0_length = lengths[9:0];
-  assign queue0_0_weight = credits0_weights[3:0];
-  assign queue0_0_covered = credits0_covered[9:0];
-  assign queue0_0_connected = connected[0];
-  assign queue0_0_served = served[0];
-  assign queue0_0_advance = phase[4];
-  assign queue0_0_age_tick = age_tick;
-  assign queue0_0_promote = promote0;
-  assign queue0_0_stalled = stalled[0];
-  assign queue0_1_load = idle;
-  assign queue0_1_length = lengths[19:10];
-  assign queue0_1_weight = credits1_weights[3:0];
-  assign queue0_1_covered = credits1_covered[9:0];
-  assign queue0_1_connected = connected[1];
-  assign queue0_1_served = served[1];
-  assign queue0_1_advance = phase[4];
-  assign queue0_1_age_tick = age_tick;
-  assign queue0_1_promote = promote0;
-  assign queue0_1_stalled = stalled[1];
-  assign queue0_2_load = idle;
-  assign queue0_2_length = lengths[29:20];
-  assign queue0_2_weight = credits2_weights[3:0];
-  assign queue0_2_covered = credits2_covered[9:0];
-  assign queue0_2_connected = connected[2];
-  assign queue0_2_served = served[2];
-  assign queue0_2_advance = phase[4];
-  assign queue0_2_age_tick = age_tick;
-  assign queue0_2_promote = promote0;
-  assign queue0_2_stalled = stalled[2];
-  assign queue0_3_load = idle;
-  assign queue0_3_length = lengths[39:30];
-  assign queue0_3_weight = credits3_weights[3:0];
-  assign queue0_3_covered = credits3_covered[9:0];
-  assign queue0_3_connected = connected[3];
-  assign queue0_3_served = served[3];
-  assign queue0_3_advance = phase[4];
-  assign queue0_3_age_tick = age_tick;
-  assign queue0_3_promote = promote0;
-  assign queue0_3_stalled = stalled[3];
-  assign queue1_0_load = idle;
-  assign queue1_0_length = lengths[49:40];
-  assign queue1_0_weight = credits0_weights[7:4];
-  assign queue1_0_covered = credits0_covered[19:10];
-  assign queue1_0_connected = connected[4];
-  assign queue1_0_served = served[4];
-  assign queue1_0_advance = phase[4];
-  assign queue1_0_age_tick = age_tick;
-  assign queue1_0_promote = promote1;
-  assign queue1_0_stalled = stalled[0];
-  assign queue1_1_load = idle;
-  assign queue1_1_length = lengths[59:50];
-  assign queue1_1_weight = credits1_weights[7:4];
-  assign queue1_1_covered = credits1_covered[19:10];
-  assign queue1_1_connected = connected[5];
-  assign queue1_1_served = served[5];
-  assign queue1_1_advance = phase[4];
-  assign queue1_1_age_tick = age_tick;
-  assign queue1_1_promote = promote1;
-  assign queue1_1_stalled = stalled[1];
-  assign queue1_2_load = idle;
-  assign queue1_2_length = lengths[69:60];
-  assign queue1_2_weight = credits2_weights[7:4];
-  assign queue1_2_covered = credits2_covered[19:10];
-  assign queue1_2_connected = connected[6];
-  assign queue1_2_served = served[6];
-  assign queue1_2_advance = phase[4];
-  assign queue1_2_age_tick = age_tick;
-  assign queue1_2_promote = promote1;
-  assign queue1_2_stalled = stalled[2];
-  assign queue1_3_load = idle;
-  assign queue1_3_length = lengths[79:70];
-  assign queue1_3_weight = credits3_weights[7:4];
-  assign queue1_3_covered = credits3_covered[19:10];
-  assign queue1_3_connected = connected[7];
-  assign queue1_3_served = served[7];
-  assign queue1_3_advance = phase[4];
-  assign queue1_3_age_tick = age_tick;
-  assign queue1_3_promote = promote1;
-  assign queue1_3_stalled = stalled[3];
-  assign queue2_0_load = idle;
-  assign queue2_0_length = lengths[89:80];
-  assign queue2_0_weight = credits0_weights[11:8];
-  assign queue2_0_covered = credits0_covered[29:20];
-  assign queue2_0_connected = connected[8];
-  assign queue2_0_served = served[8];
-  assign queue2_0_advance = phase[4];
-  assign queue2_0_age_tick = age_tick;
-  assign queue2_0_promote = promote2;
-  assign queue2_0_stalled = stalled[0];
-  assign queue2_1_load = idle;
-  assign queue2_1_length = lengths[99:90];
-  assign queue2_1_weight = credits1_weights[11:8];
-  assign queue2_1_covered = credits1_covered[29:20];
-  assign queue2_1_connected = connected[9];
-  assign queue2_1_served = served[9];
-  assign queue2_1_advance = phase[4];
-  assign queue2_1_age_tick = age_tick;
-  assign queue2_1_promote = promote2;
-  assign queue2_1_stalled = stalled[1];
-  assign queue2_2_load = idle;
-  assign queue2_2_length = lengths[109:100];
-  assign queue2_2_weight = credits2_weights[11:8];
-  assign queue2_2_covered = credits2_covered[29:20];
-  assign queue2_2_connected = connected[10];
-  assign queue2_2_served = served[10];
-  assign queue2_2_advance = phase[4];
-  assign queue2_2_age_tick = age_tick;
-  assign queue2_2_promote = promote2;
-  assign queue2_2_stalled = stalled[2];
-  assign queue2_3_load = idle;
-  assign queue2_3_length = lengths[119:110];
-  assign queue2_3_weight = credits3_weights[11:8];
-  assign queue2_3_covered = credits3_covered[29:20];
-  assign queue2_3_connected = connected[11];
-  assign queue2_3_served = served[11];
-  assign queue2_3_advance = phase[4];
-  assign queue2_3_age_tick = age_tick;
-  assign queue2_3_promote = promote2;
-  assign queue2_3_stalled = stalled[3];
-  assign queue3_0_load = idle;
-  assign queue3_0_length = lengths[129:120];
-  assign queue3_0_weight = credits0_weights[15:12];
-  assign queue3_0_covered = credits0_covered[39:30];
-  assign queue3_0_connected = connected[12];
-  assign queue3_0_served = served[12];
-  assign queue3_0_advance = phase[4];
-  assign queue3_0_age_tick = age_tick;
-  assign queue3_0_promote = promote3;
-  assign queue3_0_stalled = stalled[0];
-  assign queue3_1_load = idle;
-  assign queue3_1_length = lengths[139:130];
-  assign queue3_1_weight = credits1_weights[15:12];
-  assign queue3_1_covered = credits1_covered[39:30];
-  assign queue3_1_connected = connected[13];
-  assign queue3_1_served = served[13];
-  assign queue3_1_advance = phase[4];
-  assign queue3_1_age_tick = age_tick;
-  assign queue3_1_promote = promote3;
-  assign queue3_1_stalled = stalled[1];
-  assign queue3_2_load = idle;
-  assign queue3_2_length = lengths[149:140];
-  assign queue3_2_weight = credits2_weights[15:12];
-  assign queue3_2_covered = credits2_covered[39:30];
-  assign queue3_2_connected = connected[14];
-  assign queue3_2_served = served[14];
-  assign queue3_2_advance = phase[4];
-  assign queue3_2_age_tick = age_tick;
-  assign queue3_2_promote = promote3;
-  assign queue3_2_stalled = stalled[2];
-  assign queue3_3_load = idle;
-  assign queue3_3_length = lengths[159:150];
-  assign queue3_3_weight = credits3_weights[15:12];
-  assign queue3_3_covered = credits3_covered[39:30];
-  assign queue3_3_connected = connected[15];
-  assign queue3_3_served = served[15];
-  assign queue3_3_advance = phase[4];
-  assign queue3_3_age_tick = age_tick;
-  assign queue3_3_promote = promote3;
-  assign queue3_3_stalled = stalled[3];
-  assign lengths_0 = lengths[39:0];
-  assign lengths_0_0 = lengths[9:0];
-  assign lengths_0_1 = lengths[19:10];
-  assign lengths_0_2 = lengths[29:20];
-  assign lengths_0_3 = lengths[39:30];
-  assign lengths_1 = lengths[79:40];
-  assign lengths_1_0 = lengths[49:40];
-  assign lengths_1_1 = lengths[59:50];
-  assign lengths_1_2 = lengths[69:60];
-  assign lengths_1_3 = lengths[79:70];
-  assign lengths_2 = lengths[119:80];
-  assign lengths_2_0 = lengths[89:80];
-  assign lengths_2_1 = lengths[99:90];
-  assign lengths_2_2 = lengths[109:100];
-  assign lengths_2_3 = lengths[119:110];
-  assign lengths_3 = lengths[159:120];
-  assign lengths_3_0 = lengths[129:120];
-  assign lengths_3_1 = lengths[139:130];
-  assign lengths_3_2 = lengths[149:140];
-  assign lengths_3_3 = lengths[159:150];
-  assign served_0 = served[3:0];
-  assign served_1 = served[7:4];
-  assign served_2 = served[11:8];
-  assign served_3 = served[15:12];
-  assign connected_0 = connected[3:0];
-  assign connected_1 = connected[7:4];
-  assign connected_2 = connected[11:8];
-  assign connected_3 = connected[15:12];
-  assign occupied_0 = occupied[3:0];
-  assign occupied_1 = occupied[7:4];
-  assign occupied_2 = occupied[11:8];
-  assign occupied_3 = occupied[15:12];
-  assign drives_0 = drives[15:0];
-  assign drives_0_0 = drives[3:0];
-  assign drives_0_1 = drives[7:4];
-  assign drives_0_2 = drives[11:8];
-  assign drives_0_3 = drives[15:12];
-  assign drives_1 = drives[31:16];
-  assign drives_1_0 = drives[19:16];
-  assign drives_1_1 = drives[23:20];
-  assign drives_1_2 = drives[27:24];
-  assign drives_1_3 = drives[31:28];
-  assign drives_2 = drives[47:32];
-  assign drives_2_0 = drives[35:32];
-  assign drives_2_1 = drives[39:36];
-  assign drives_2_2 = drives[43:40];
-  assign drives_2_3 = drives[47:44];
-  assign drives_3 = drives[63:48];
-  assign drives_3_0 = drives[51:48];
-  assign drives_3_1 = drives[55:52];
-  assign drives_3_2 = drives[59:56];
-  assign drives_3_3 = drives[63:60];
-  assign credits0_weights_0 = credits0_weights[3:0];
-  assign credits0_weights_1 = credits0_weights[7:4];
-  assign credits0_weights_2 = credits0_weights[11:8];
-  assign credits0_weights_3 = credits0_weights[15:12];
-  assign credits0_covered_0 = credits0_covered[9:0];
-  assign credits0_covered_1 = credits0_covered[19:10];
-  assign credits0_covered_2 = credits0_covered[29:20];
-  assign credits0_covered_3 = credits0_covered[39:30];
-  assign credits1_weights_0 = credits1_weights[3:0];
-  assign credits1_weights_1 = credits1_weights[7:4];
-  assign credits1_weights_2 = credits1_weights[11:8];
-  assign credits1_weights_3 = credits1_weights[15:12];
-  assign credits1_covered_0 = credits1_covered[9:0];
-  assign credits1_covered_1 = credits1_covered[19:10];
-  assign credits1_covered_2 = credits1_covered[29:20];
-  assign credits1_covered_3 = credits1_covered[39:30];
-  assign credits2_weights_0 = credits2_weights[3:0];
-  assign credits2_weights_1 = credits2_weights[7:4];
-  assign credits2_weights_2 = credits2_weights[11:8];
-  assign credits2_weights_3 = credits2_weights[15:12];
-  assign credits2_covered_0 = credits2_covered[9:0];
-  assign credits2_covered_1 = credits2_covered[19:10];
-  assign credits2_covered_2 = credits2_covered[29:20];
-  assign credits2_covered_3 = credits2_covered[39:30];
-  assign credits3_weights_0 = credits3_weights[3:0];
-  assign credits3_weights_1 = credits3_weights[7:4];
-  assign credits3_weights_2 = credits3_weights[11:8];
-  assign credits3_weights_3 = credits3_weights[15:12];
-  assign credits3_covered_0 = credits3_covered[9:0];
-  assign credits3_covered_1 = credits3_covered[19:10];
-  assign credits3_covered_2 = credits3_covered[29:20];
-  assign credits3_covered_3 = credits3_covered[39:30];
   assign credits3_hungry[3] = queue3_3_hungry;
   assign credits3_hungry[2] = queue2_3_hungry;
   assign credits3_hungry[1] = queue1_3_hungry;
@@ -2143,6 +1350,260 @@ module hopcell_scheduler_voq__drives(clk, idle, start, lengths, busy_outputs, se
   assign credits0_hungry[2] = queue2_0_hungry;
   assign credits0_hungry[1] = queue1_0_hungry;
   assign credits0_hungry[0] = queue0_0_hungry;
+
+  // Other names of the signals above, for waveforms.
+  wire [3:0] connected_0 = connected[3:0];
+  wire [3:0] connected_1 = connected[7:4];
+  wire [3:0] connected_2 = connected[11:8];
+  wire [3:0] connected_3 = connected[15:12];
+  wire [9:0] credits0_covered_0 = credits0_covered[9:0];
+  wire [9:0] credits0_covered_1 = credits0_covered[19:10];
+  wire [9:0] credits0_covered_2 = credits0_covered[29:20];
+  wire [9:0] credits0_covered_3 = credits0_covered[39:30];
+  wire [8:0] credits0_phase = { phase, start };
+  wire [3:0] credits0_served = { served[12], served[8], served[4], served[0] };
+  wire [3:0] credits0_weights_0 = credits0_weights[3:0];
+  wire [3:0] credits0_weights_1 = credits0_weights[7:4];
+  wire [3:0] credits0_weights_2 = credits0_weights[11:8];
+  wire [3:0] credits0_weights_3 = credits0_weights[15:12];
+  wire [9:0] credits1_covered_0 = credits1_covered[9:0];
+  wire [9:0] credits1_covered_1 = credits1_covered[19:10];
+  wire [9:0] credits1_covered_2 = credits1_covered[29:20];
+  wire [9:0] credits1_covered_3 = credits1_covered[39:30];
+  wire [8:0] credits1_phase = { phase, start };
+  wire [3:0] credits1_served = { served[13], served[9], served[5], served[1] };
+  wire [3:0] credits1_weights_0 = credits1_weights[3:0];
+  wire [3:0] credits1_weights_1 = credits1_weights[7:4];
+  wire [3:0] credits1_weights_2 = credits1_weights[11:8];
+  wire [3:0] credits1_weights_3 = credits1_weights[15:12];
+  wire [9:0] credits2_covered_0 = credits2_covered[9:0];
+  wire [9:0] credits2_covered_1 = credits2_covered[19:10];
+  wire [9:0] credits2_covered_2 = credits2_covered[29:20];
+  wire [9:0] credits2_covered_3 = credits2_covered[39:30];
+  wire [8:0] credits2_phase = { phase, start };
+  wire [3:0] credits2_served = { served[14], served[10], served[6], served[2] };
+  wire [3:0] credits2_weights_0 = credits2_weights[3:0];
+  wire [3:0] credits2_weights_1 = credits2_weights[7:4];
+  wire [3:0] credits2_weights_2 = credits2_weights[11:8];
+  wire [3:0] credits2_weights_3 = credits2_weights[15:12];
+  wire [9:0] credits3_covered_0 = credits3_covered[9:0];
+  wire [9:0] credits3_covered_1 = credits3_covered[19:10];
+  wire [9:0] credits3_covered_2 = credits3_covered[29:20];
+  wire [9:0] credits3_covered_3 = credits3_covered[39:30];
+  wire [8:0] credits3_phase = { phase, start };
+  wire [3:0] credits3_served = { served[15], served[11], served[7], served[3] };
+  wire [3:0] credits3_weights_0 = credits3_weights[3:0];
+  wire [3:0] credits3_weights_1 = credits3_weights[7:4];
+  wire [3:0] credits3_weights_2 = credits3_weights[11:8];
+  wire [3:0] credits3_weights_3 = credits3_weights[15:12];
+  wire [15:0] drives_0 = drives[15:0];
+  wire [3:0] drives_0_0 = drives[3:0];
+  wire [3:0] drives_0_1 = drives[7:4];
+  wire [3:0] drives_0_2 = drives[11:8];
+  wire [3:0] drives_0_3 = drives[15:12];
+  wire [15:0] drives_1 = drives[31:16];
+  wire [3:0] drives_1_0 = drives[19:16];
+  wire [3:0] drives_1_1 = drives[23:20];
+  wire [3:0] drives_1_2 = drives[27:24];
+  wire [3:0] drives_1_3 = drives[31:28];
+  wire [15:0] drives_2 = drives[47:32];
+  wire [3:0] drives_2_0 = drives[35:32];
+  wire [3:0] drives_2_1 = drives[39:36];
+  wire [3:0] drives_2_2 = drives[43:40];
+  wire [3:0] drives_2_3 = drives[47:44];
+  wire [15:0] drives_3 = drives[63:48];
+  wire [3:0] drives_3_0 = drives[51:48];
+  wire [3:0] drives_3_1 = drives[55:52];
+  wire [3:0] drives_3_2 = drives[59:56];
+  wire [3:0] drives_3_3 = drives[63:60];
+  wire [39:0] lengths_0 = lengths[39:0];
+  wire [9:0] lengths_0_0 = lengths[9:0];
+  wire [9:0] lengths_0_1 = lengths[19:10];
+  wire [9:0] lengths_0_2 = lengths[29:20];
+  wire [9:0] lengths_0_3 = lengths[39:30];
+  wire [39:0] lengths_1 = lengths[79:40];
+  wire [9:0] lengths_1_0 = lengths[49:40];
+  wire [9:0] lengths_1_1 = lengths[59:50];
+  wire [9:0] lengths_1_2 = lengths[69:60];
+  wire [9:0] lengths_1_3 = lengths[79:70];
+  wire [39:0] lengths_2 = lengths[119:80];
+  wire [9:0] lengths_2_0 = lengths[89:80];
+  wire [9:0] lengths_2_1 = lengths[99:90];
+  wire [9:0] lengths_2_2 = lengths[109:100];
+  wire [9:0] lengths_2_3 = lengths[119:110];
+  wire [39:0] lengths_3 = lengths[159:120];
+  wire [9:0] lengths_3_0 = lengths[129:120];
+  wire [9:0] lengths_3_1 = lengths[139:130];
+  wire [9:0] lengths_3_2 = lengths[149:140];
+  wire [9:0] lengths_3_3 = lengths[159:150];
+  wire [3:0] occupied_0 = occupied[3:0];
+  wire [3:0] occupied_1 = occupied[7:4];
+  wire [3:0] occupied_2 = occupied[11:8];
+  wire [3:0] occupied_3 = occupied[15:12];
+  wire queue0_0_advance = phase[4];
+  wire queue0_0_age_tick = age_tick;
+  wire queue0_0_connected = connected[0];
+  wire [9:0] queue0_0_covered = credits0_covered[9:0];
+  wire [9:0] queue0_0_length = lengths[9:0];
+  wire queue0_0_load = idle;
+  wire queue0_0_promote = promote0;
+  wire queue0_0_served = served[0];
+  wire queue0_0_stalled = stalled[0];
+  wire [3:0] queue0_0_weight = credits0_weights[3:0];
+  wire queue0_1_advance = phase[4];
+  wire queue0_1_age_tick = age_tick;
+  wire queue0_1_connected = connected[1];
+  wire [9:0] queue0_1_covered = credits1_covered[9:0];
+  wire [9:0] queue0_1_length = lengths[19:10];
+  wire queue0_1_load = idle;
+  wire queue0_1_promote = promote0;
+  wire queue0_1_served = served[1];
+  wire queue0_1_stalled = stalled[1];
+  wire [3:0] queue0_1_weight = credits1_weights[3:0];
+  wire queue0_2_advance = phase[4];
+  wire queue0_2_age_tick = age_tick;
+  wire queue0_2_connected = connected[2];
+  wire [9:0] queue0_2_covered = credits2_covered[9:0];
+  wire [9:0] queue0_2_length = lengths[29:20];
+  wire queue0_2_load = idle;
+  wire queue0_2_promote = promote0;
+  wire queue0_2_served = served[2];
+  wire queue0_2_stalled = stalled[2];
+  wire [3:0] queue0_2_weight = credits2_weights[3:0];
+  wire queue0_3_advance = phase[4];
+  wire queue0_3_age_tick = age_tick;
+  wire queue0_3_connected = connected[3];
+  wire [9:0] queue0_3_covered = credits3_covered[9:0];
+  wire [9:0] queue0_3_length = lengths[39:30];
+  wire queue0_3_load = idle;
+  wire queue0_3_promote = promote0;
+  wire queue0_3_served = served[3];
+  wire queue0_3_stalled = stalled[3];
+  wire [3:0] queue0_3_weight = credits3_weights[3:0];
+  wire queue1_0_advance = phase[4];
+  wire queue1_0_age_tick = age_tick;
+  wire queue1_0_connected = connected[4];
+  wire [9:0] queue1_0_covered = credits0_covered[19:10];
+  wire [9:0] queue1_0_length = lengths[49:40];
+  wire queue1_0_load = idle;
+  wire queue1_0_promote = promote1;
+  wire queue1_0_served = served[4];
+  wire queue1_0_stalled = stalled[0];
+  wire [3:0] queue1_0_weight = credits0_weights[7:4];
+  wire queue1_1_advance = phase[4];
+  wire queue1_1_age_tick = age_tick;
+  wire queue1_1_connected = connected[5];
+  wire [9:0] queue1_1_covered = credits1_covered[19:10];
+  wire [9:0] queue1_1_length = lengths[59:50];
+  wire queue1_1_load = idle;
+  wire queue1_1_promote = promote1;
+  wire queue1_1_served = served[5];
+  wire queue1_1_stalled = stalled[1];
+  wire [3:0] queue1_1_weight = credits1_weights[7:4];
+  wire queue1_2_advance = phase[4];
+  wire queue1_2_age_tick = age_tick;
+  wire queue1_2_connected = connected[6];
+  wire [9:0] queue1_2_covered = credits2_covered[19:10];
+  wire [9:0] queue1_2_length = lengths[69:60];
+  wire queue1_2_load = idle;
+  wire queue1_2_promote = promote1;
+  wire queue1_2_served = served[6];
+  wire queue1_2_stalled = stalled[2];
+  wire [3:0] queue1_2_weight = credits2_weights[7:4];
+  wire queue1_3_advance = phase[4];
+  wire queue1_3_age_tick = age_tick;
+  wire queue1_3_connected = connected[7];
+  wire [9:0] queue1_3_covered = credits3_covered[19:10];
+  wire [9:0] queue1_3_length = lengths[79:70];
+  wire queue1_3_load = idle;
+  wire queue1_3_promote = promote1;
+  wire queue1_3_served = served[7];
+  wire queue1_3_stalled = stalled[3];
+  wire [3:0] queue1_3_weight = credits3_weights[7:4];
+  wire queue2_0_advance = phase[4];
+  wire queue2_0_age_tick = age_tick;
+  wire queue2_0_connected = connected[8];
+  wire [9:0] queue2_0_covered = credits0_covered[29:20];
+  wire [9:0] queue2_0_length = lengths[89:80];
+  wire queue2_0_load = idle;
+  wire queue2_0_promote = promote2;
+  wire queue2_0_served = served[8];
+  wire queue2_0_stalled = stalled[0];
+  wire [3:0] queue2_0_weight = credits0_weights[11:8];
+  wire queue2_1_advance = phase[4];
+  wire queue2_1_age_tick = age_tick;
+  wire queue2_1_connected = connected[9];
+  wire [9:0] queue2_1_covered = credits1_covered[29:20];
+  wire [9:0] queue2_1_length = lengths[99:90];
+  wire queue2_1_load = idle;
+  wire queue2_1_promote = promote2;
+  wire queue2_1_served = served[9];
+  wire queue2_1_stalled = stalled[1];
+  wire [3:0] queue2_1_weight = credits1_weights[11:8];
+  wire queue2_2_advance = phase[4];
+  wire queue2_2_age_tick = age_tick;
+  wire queue2_2_connected = connected[10];
+  wire [9:0] queue2_2_covered = credits2_covered[29:20];
+  wire [9:0] queue2_2_length = lengths[109:100];
+  wire queue2_2_load = idle;
+  wire queue2_2_promote = promote2;
+  wire queue2_2_served = served[10];
+  wire queue2_2_stalled = stalled[2];
+  wire [3:0] queue2_2_weight = credits2_weights[11:8];
+  wire queue2_3_advance = phase[4];
+  wire queue2_3_age_tick = age_tick;
+  wire queue2_3_connected = connected[11];
+  wire [9:0] queue2_3_covered = credits3_covered[29:20];
+  wire [9:0] queue2_3_length = lengths[119:110];
+  wire queue2_3_load = idle;
+  wire queue2_3_promote = promote2;
+  wire queue2_3_served = served[11];
+  wire queue2_3_stalled = stalled[3];
+  wire [3:0] queue2_3_weight = credits3_weights[11:8];
+  wire queue3_0_advance = phase[4];
+  wire queue3_0_age_tick = age_tick;
+  wire queue3_0_connected = connected[12];
+  wire [9:0] queue3_0_covered = credits0_covered[39:30];
+  wire [9:0] queue3_0_length = lengths[129:120];
+  wire queue3_0_load = idle;
+  wire queue3_0_promote = promote3;
+  wire queue3_0_served = served[12];
+  wire queue3_0_stalled = stalled[0];
+  wire [3:0] queue3_0_weight = credits0_weights[15:12];
+  wire queue3_1_advance = phase[4];
+  wire queue3_1_age_tick = age_tick;
+  wire queue3_1_connected = connected[13];
+  wire [9:0] queue3_1_covered = credits1_covered[39:30];
+  wire [9:0] queue3_1_length = lengths[139:130];
+  wire queue3_1_load = idle;
+  wire queue3_1_promote = promote3;
+  wire queue3_1_served = served[13];
+  wire queue3_1_stalled = stalled[1];
+  wire [3:0] queue3_1_weight = credits1_weights[15:12];
+  wire queue3_2_advance = phase[4];
+  wire queue3_2_age_tick = age_tick;
+  wire queue3_2_connected = connected[14];
+  wire [9:0] queue3_2_covered = credits2_covered[39:30];
+  wire [9:0] queue3_2_length = lengths[149:140];
+  wire queue3_2_load = idle;
+  wire queue3_2_promote = promote3;
+  wire queue3_2_served = served[14];
+  wire queue3_2_stalled = stalled[2];
+  wire [3:0] queue3_2_weight = credits2_weights[15:12];
+  wire queue3_3_advance = phase[4];
+  wire queue3_3_age_tick = age_tick;
+  wire queue3_3_connected = connected[15];
+  wire [9:0] queue3_3_covered = credits3_covered[39:30];
+  wire [9:0] queue3_3_length = lengths[159:150];
+  wire queue3_3_load = idle;
+  wire queue3_3_promote = promote3;
+  wire queue3_3_served = served[15];
+  wire queue3_3_stalled = stalled[3];
+  wire [3:0] queue3_3_weight = credits3_weights[15:12];
+  wire [3:0] served_0 = served[3:0];
+  wire [3:0] served_1 = served[7:4];
+  wire [3:0] served_2 = served[11:8];
+  wire [3:0] served_3 = served[15:12];
 endmodule
 
 /// Counts the credits of one output's queues, after Kumar, Pan and Shah.
@@ -2158,51 +1619,32 @@ endmodule
 ///     withhold: Hand out no credit in this slot. Read in phase 3.
 ///     weights: The number of bits in each queue's count. Steady in phases 1 to 5.
 ///     covered: The same in ones: bit k says that a count is at least 2 ** k.
-module hopcell_scheduler_voq__credits(clk, phase, served, hungry, withhold, weights, covered, rst);
-  input clk;
-  input [8:0] phase;
-  input [3:0] served;
-  input [3:0] hungry;
-  input withhold;
-  output [15:0] weights;
-  reg [15:0] weights; initial weights = 16'h0000;
-  output [39:0] covered;
-  reg [39:0] covered; initial covered = 40'h0000000000;
-  input rst;
+module hopcell_scheduler_voq__credits (
+  input  wire clk,
+  input  wire rst,
+  input  wire [8:0] phase,
+  input  wire [3:0] served,
+  input  wire [3:0] hungry,
+  input  wire withhold,
+  output reg  [15:0] weights,
+  output reg  [39:0] covered
+);
+  initial weights = 16'h0000;
+  initial covered = 40'h0000000000;
   wire [11:0] _10;
-  wire [2:0] _15;
   wire [3:0] _19;
   wire _31;
-  wire _34;
-  wire _37;
-  wire _40;
-  wire _43;
   wire _8;
-  wire _9;
   reg [1:0] address; initial address = 2'h0;
   reg [9:0] count; initial count = 10'h000;
-  wire [1:0] counts_read_addr;
   wire [9:0] counts_read_data;
-  wire [1:0] counts_write_addr;
-  wire [9:0] counts_write_data;
-  wire counts_write_en;
-  wire [9:0] covered_0;
-  wire [9:0] covered_1;
-  wire [9:0] covered_2;
-  wire [9:0] covered_3;
   reg [3:0] credited; initial credited = 4'h0;
   reg [9:0] reached; initial reached = 10'h000;
   reg selected; initial selected = 1'h0;
   wire [3:0] turns_choice;
-  wire [3:0] turns_matched;
-  wire turns_move;
-  wire [3:0] turns_requests;
   reg was_funded; initial was_funded = 1'h0;
   reg [3:0] weight; initial weight = 4'h0;
-  wire [3:0] weights_0;
-  wire [3:0] weights_1;
-  wire [3:0] weights_2;
-  wire [3:0] weights_3;
+
   always @(posedge clk)
     was_funded <= _8;
   always @(posedge clk)
@@ -2212,32 +1654,32 @@ module hopcell_scheduler_voq__credits(clk, phase, served, hungry, withhold, weig
   always @(posedge clk)
     reached <= { _31, (|count[9:8]), (|count[9:7]), (|count[9:6]), (|count[9:5]), (|count[9:4]), (|count[9:3]), (|count[9:2]), (|count[9:1]), (|count) };
   assign _8 = { covered[30], covered[20], covered[10], covered[0] } >> address;
-  assign _9 = ~phase[6];
+  wire _9 = ~phase[6];
   assign _10 = $signed({ 1'h0, counts_read_data }) + $signed({ _9, 1'h1 });
-  assign _15 = count[3] ? 3'h4 : { 1'h0, (count[2] ? 2'h3 : (count[1] ? 2'h2 : { 1'h0, (count[0] ? 1'h1 : 1'h0) })) };
+  wire [2:0] _15 = count[3] ? 3'h4 : { 1'h0, (count[2] ? 2'h3 : (count[1] ? 2'h2 : { 1'h0, (count[0] ? 1'h1 : 1'h0) })) };
   assign _19 = count[7] ? 4'h8 : { 1'h0, (count[6] ? 3'h7 : (count[5] ? 3'h6 : (count[4] ? 3'h5 : _15))) };
-  assign _34 = (phase[5] & served[0]) | (phase[8] & credited[0]);
-  assign _37 = (phase[5] & served[1]) | (phase[8] & credited[1]);
-  assign _40 = (phase[5] & served[2]) | (phase[8] & credited[2]);
-  assign _43 = (phase[5] & served[3]) | (phase[8] & credited[3]);
-  assign counts_write_en = selected & (phase[4] | phase[7]);
+  wire _34 = (phase[5] & served[0]) | (phase[8] & credited[0]);
+  wire _37 = (phase[5] & served[1]) | (phase[8] & credited[1]);
+  wire _40 = (phase[5] & served[2]) | (phase[8] & credited[2]);
+  wire _43 = (phase[5] & served[3]) | (phase[8] & credited[3]);
+  wire counts_write_en = selected & (phase[4] | phase[7]);
   hopcell_scheduler_voq__ram counts (
     .clk(clk),
-    .read_addr(address),
-    .read_data(counts_read_data),
-    .read_en(1'h1),
     .rst(rst),
+    .write_en(counts_write_en),
     .write_addr(address),
     .write_data(count),
-    .write_en(counts_write_en)
+    .read_en(1'h1),
+    .read_addr(address),
+    .read_data(counts_read_data)
   );
   hopcell_scheduler_voq__round_robin_grant0 turns (
-    .choice(turns_choice),
     .clk(clk),
-    .matched(credited),
-    .move(phase[4]),
+    .rst(rst),
     .requests(hungry),
-    .rst(rst)
+    .choice(turns_choice),
+    .matched(credited),
+    .move(phase[4])
   );
   always @(posedge clk) begin
     if (_34) weights[3:0] <= weight;
@@ -2272,21 +1714,23 @@ module hopcell_scheduler_voq__credits(clk, phase, served, hungry, withhold, weig
     end
     if (rst) selected <= 1'h0;
   end
-  assign turns_requests = hungry;
-  assign turns_matched = credited;
-  assign turns_move = phase[4];
-  assign counts_read_addr = address;
-  assign counts_write_addr = address;
-  assign counts_write_data = count;
-  assign weights_0 = weights[3:0];
-  assign weights_1 = weights[7:4];
-  assign weights_2 = weights[11:8];
-  assign weights_3 = weights[15:12];
-  assign covered_0 = covered[9:0];
-  assign covered_1 = covered[19:10];
-  assign covered_2 = covered[29:20];
-  assign covered_3 = covered[39:30];
   assign _31 = count[9];
+
+  // Other names of the signals above, for waveforms.
+  wire [1:0] counts_read_addr = address;
+  wire [1:0] counts_write_addr = address;
+  wire [9:0] counts_write_data = count;
+  wire [9:0] covered_0 = covered[9:0];
+  wire [9:0] covered_1 = covered[19:10];
+  wire [9:0] covered_2 = covered[29:20];
+  wire [9:0] covered_3 = covered[39:30];
+  wire [3:0] turns_matched = credited;
+  wire turns_move = phase[4];
+  wire [3:0] turns_requests = hungry;
+  wire [3:0] weights_0 = weights[3:0];
+  wire [3:0] weights_1 = weights[7:4];
+  wire [3:0] weights_2 = weights[11:8];
+  wire [3:0] weights_3 = weights[15:12];
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -2300,22 +1744,18 @@ endmodule
 ///
 /// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
 /// read.en, since EnableInserter does not reach into an instance.
-module hopcell_scheduler_voq__ram(clk, write_en, write_addr, write_data, read_en, read_addr,
-    read_data, rst);
-  input clk;
-  input write_en;
-  input [1:0] write_addr;
-  input [9:0] write_data;
-  input read_en;
-  input [1:0] read_addr;
-  output [9:0] read_data;
-  input rst;
-  wire [1:0] words_read_addr;
-  wire [9:0] words_read_data;
-  wire words_read_en;
-  wire [1:0] words_write_addr;
-  wire [9:0] words_write_data;
-  wire words_write_en;
+module hopcell_scheduler_voq__ram (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [1:0] write_addr,
+  input  wire [9:0] write_data,
+  input  wire read_en,
+  input  wire [1:0] read_addr,
+  output wire [9:0] read_data
+);
+  reg [9:0] read_data_reg;
+
   (* no_rw_check = 1 *)
   (* ram_style = "auto" *)
   (* ramstyle = "no_rw_check" *)
@@ -2329,17 +1769,18 @@ module hopcell_scheduler_voq__ram(clk, write_en, write_addr, write_data, read_en
     if (write_en)
       words[write_addr] <= write_data;
   end
-  reg [9:0] read_data_reg;
   always @(posedge clk) begin
     if (read_en) read_data_reg <= words[read_addr];
   end
   assign read_data = read_data_reg;
-  assign words_write_en = write_en;
-  assign words_write_addr = write_addr;
-  assign words_write_data = write_data;
-  assign words_read_addr = read_addr;
-  assign words_read_en = read_en;
-  assign words_read_data = read_data;
+
+  // Other names of the signals above, for waveforms.
+  wire [1:0] words_read_addr = read_addr;
+  wire [9:0] words_read_data = read_data;
+  wire words_read_en = read_en;
+  wire [1:0] words_write_addr = write_addr;
+  wire [9:0] words_write_data = write_data;
+  wire words_write_en = write_en;
 endmodule
 
 /// One queue's drive: its weight plus its bonus, with the top bits set if it is urgent.
@@ -2352,52 +1793,42 @@ endmodule
 ///     weight, covered: The number of bits in the queue's count of credits, in binary and in ones.
 ///     advance: High for one clock in a slot, in which the queue ages.
 ///     hungry: Whether the length had more bits than the count of credits, two clocks earlier.
-module hopcell_scheduler_voq__queue_drive(clk, load, connected, served, stalled, advance, age_tick,
-    promote, length, weight, covered, occupied, hungry, drive, rst);
-  input clk;
-  input load;
-  input connected;
-  input served;
-  input stalled;
-  input advance;
-  input age_tick;
-  input promote;
-  input [9:0] length;
-  input [3:0] weight;
-  input [9:0] covered;
-  output occupied;
-  reg occupied; initial occupied = 1'h0;
-  output hungry;
-  reg hungry; initial hungry = 1'h0;
-  output [3:0] drive;
-  input rst;
-  wire [2:0] _21;
-  wire _22;
+module hopcell_scheduler_voq__queue_drive (
+  input  wire clk,
+  input  wire rst,
+  input  wire load,
+  input  wire connected,
+  input  wire served,
+  input  wire stalled,
+  input  wire advance,
+  input  wire age_tick,
+  input  wire promote,
+  input  wire [9:0] length,
+  input  wire [3:0] weight,
+  input  wire [9:0] covered,
+  output reg  occupied,
+  output reg  hungry,
+  output wire [3:0] drive
+);
+  initial occupied = 1'h0;
+  initial hungry = 1'h0;
   wire _23;
-  wire _24;
-  wire _25;
-  wire _27;
-  wire _28;
-  wire [9:0] _3;
   wire _30;
-  wire _31;
-  wire [4:0] _35;
   reg [9:0] cells; initial cells = 10'h000;
-  wire occupied_2;
   reg [4:0] pairs; initial pairs = 5'h00;
   reg urgent; initial urgent = 1'h0;
   reg waited; initial waited = 1'h0;
   reg waits; initial waits = 1'h0;
-  wire wants_credit;
-  assign _3 = cells & ~covered;
-  assign _21 = connected ? 3'h4 : 3'h0;
-  assign _22 = weight[0] ^ _21[0];
-  assign _24 = weight[1] ^ _21[1];
-  assign _25 = _22 ? 1'h0 : weight[0];
-  assign _27 = weight[2] ^ _21[2];
-  assign _28 = _24 ? _25 : weight[1];
-  assign _31 = _27 ? _28 : weight[2];
-  assign _35 = { (_30 ? _31 : weight[3]), (_30 ^ _31), (_27 ^ _28), (_24 ^ _25), _23 } | { 1'h0, (urgent ? 4'hc : 4'h0) };
+
+  wire [9:0] _3 = cells & ~covered;
+  wire [2:0] _21 = connected ? 3'h4 : 3'h0;
+  wire _22 = weight[0] ^ _21[0];
+  wire _24 = weight[1] ^ _21[1];
+  wire _25 = _22 ? 1'h0 : weight[0];
+  wire _27 = weight[2] ^ _21[2];
+  wire _28 = _24 ? _25 : weight[1];
+  wire _31 = _27 ? _28 : weight[2];
+  wire [4:0] _35 = { (_30 ? _31 : weight[3]), (_30 ^ _31), (_27 ^ _28), (_24 ^ _25), _23 } | { 1'h0, (urgent ? 4'hc : 4'h0) };
   always @(posedge clk)
     pairs <= { (|_3[9:8]), (|_3[7:6]), (|_3[5:4]), (|_3[3:2]), (|_3[1:0]) };
   always @(posedge clk)
@@ -2418,11 +1849,13 @@ module hopcell_scheduler_voq__queue_drive(clk, load, connected, served, stalled,
     if (advance) urgent <= waits & (urgent | (waited & promote));
     if (rst) urgent <= 1'h0;
   end
-  assign occupied_2 = occupied;
-  assign wants_credit = hungry;
   assign drive = _35[3:0];
   assign _23 = _22;
   assign _30 = weight[3];
+
+  // Other names of the signals above, for waveforms.
+  wire occupied_2 = occupied;
+  wire wants_credit = hungry;
 endmodule
 
 /// Approximates a maximum-weight matching, updating all neurons twice in eight clocks.
@@ -2439,566 +1872,279 @@ endmodule
 ///         and one less than that in the second. This and weights are read one and five clocks
 ///         after start.
 ///     settled: High seven clocks after start, when firing shows the second update.
-module hopcell_scheduler_voq__price_network(clk, start, weights, enabled, connected, settled,
-    firing, rst);
-  input clk;
-  input start;
-  input [63:0] weights;
-  input [15:0] enabled;
-  input [15:0] connected;
-  output settled;
-  output [15:0] firing;
-  input rst;
-  wire [3:0] column_price0_firing;
-  wire column_price0_move;
-  wire [3:0] column_price0_value;
-  wire [3:0] column_price1_firing;
-  wire column_price1_move;
-  wire [3:0] column_price1_value;
-  wire [3:0] column_price2_firing;
-  wire column_price2_move;
-  wire [3:0] column_price2_value;
-  wire [3:0] column_price3_firing;
-  wire column_price3_move;
-  wire [3:0] column_price3_value;
-  wire [3:0] connected_0;
-  wire [3:0] connected_1;
-  wire [3:0] connected_2;
-  wire [3:0] connected_3;
-  wire [3:0] enabled_0;
-  wire [3:0] enabled_1;
-  wire [3:0] enabled_2;
-  wire [3:0] enabled_3;
-  wire [3:0] firing_0;
-  wire [3:0] firing_1;
-  wire [3:0] firing_2;
-  wire [3:0] firing_3;
+module hopcell_scheduler_voq__price_network (
+  input  wire clk,
+  input  wire rst,
+  input  wire start,
+  input  wire [63:0] weights,
+  input  wire [15:0] enabled,
+  input  wire [15:0] connected,
+  output wire settled,
+  output wire [15:0] firing
+);
   wire [3:0] neuron0_0_column_price;
-  wire neuron0_0_connected;
-  wire neuron0_0_enabled;
   wire neuron0_0_fires;
   wire [3:0] neuron0_0_row_price;
-  wire neuron0_0_second_update;
-  wire [3:0] neuron0_0_weight;
   wire [3:0] neuron0_1_column_price;
-  wire neuron0_1_connected;
-  wire neuron0_1_enabled;
   wire neuron0_1_fires;
-  wire [3:0] neuron0_1_row_price;
-  wire neuron0_1_second_update;
-  wire [3:0] neuron0_1_weight;
   wire [3:0] neuron0_2_column_price;
-  wire neuron0_2_connected;
-  wire neuron0_2_enabled;
   wire neuron0_2_fires;
-  wire [3:0] neuron0_2_row_price;
-  wire neuron0_2_second_update;
-  wire [3:0] neuron0_2_weight;
   wire [3:0] neuron0_3_column_price;
-  wire neuron0_3_connected;
-  wire neuron0_3_enabled;
   wire neuron0_3_fires;
-  wire [3:0] neuron0_3_row_price;
-  wire neuron0_3_second_update;
-  wire [3:0] neuron0_3_weight;
-  wire [3:0] neuron1_0_column_price;
-  wire neuron1_0_connected;
-  wire neuron1_0_enabled;
   wire neuron1_0_fires;
   wire [3:0] neuron1_0_row_price;
-  wire neuron1_0_second_update;
-  wire [3:0] neuron1_0_weight;
-  wire [3:0] neuron1_1_column_price;
-  wire neuron1_1_connected;
-  wire neuron1_1_enabled;
   wire neuron1_1_fires;
-  wire [3:0] neuron1_1_row_price;
-  wire neuron1_1_second_update;
-  wire [3:0] neuron1_1_weight;
-  wire [3:0] neuron1_2_column_price;
-  wire neuron1_2_connected;
-  wire neuron1_2_enabled;
   wire neuron1_2_fires;
-  wire [3:0] neuron1_2_row_price;
-  wire neuron1_2_second_update;
-  wire [3:0] neuron1_2_weight;
-  wire [3:0] neuron1_3_column_price;
-  wire neuron1_3_connected;
-  wire neuron1_3_enabled;
   wire neuron1_3_fires;
-  wire [3:0] neuron1_3_row_price;
-  wire neuron1_3_second_update;
-  wire [3:0] neuron1_3_weight;
-  wire [3:0] neuron2_0_column_price;
-  wire neuron2_0_connected;
-  wire neuron2_0_enabled;
   wire neuron2_0_fires;
   wire [3:0] neuron2_0_row_price;
-  wire neuron2_0_second_update;
-  wire [3:0] neuron2_0_weight;
-  wire [3:0] neuron2_1_column_price;
-  wire neuron2_1_connected;
-  wire neuron2_1_enabled;
   wire neuron2_1_fires;
-  wire [3:0] neuron2_1_row_price;
-  wire neuron2_1_second_update;
-  wire [3:0] neuron2_1_weight;
-  wire [3:0] neuron2_2_column_price;
-  wire neuron2_2_connected;
-  wire neuron2_2_enabled;
   wire neuron2_2_fires;
-  wire [3:0] neuron2_2_row_price;
-  wire neuron2_2_second_update;
-  wire [3:0] neuron2_2_weight;
-  wire [3:0] neuron2_3_column_price;
-  wire neuron2_3_connected;
-  wire neuron2_3_enabled;
   wire neuron2_3_fires;
-  wire [3:0] neuron2_3_row_price;
-  wire neuron2_3_second_update;
-  wire [3:0] neuron2_3_weight;
-  wire [3:0] neuron3_0_column_price;
-  wire neuron3_0_connected;
-  wire neuron3_0_enabled;
   wire neuron3_0_fires;
   wire [3:0] neuron3_0_row_price;
-  wire neuron3_0_second_update;
-  wire [3:0] neuron3_0_weight;
-  wire [3:0] neuron3_1_column_price;
-  wire neuron3_1_connected;
-  wire neuron3_1_enabled;
   wire neuron3_1_fires;
-  wire [3:0] neuron3_1_row_price;
-  wire neuron3_1_second_update;
-  wire [3:0] neuron3_1_weight;
-  wire [3:0] neuron3_2_column_price;
-  wire neuron3_2_connected;
-  wire neuron3_2_enabled;
   wire neuron3_2_fires;
-  wire [3:0] neuron3_2_row_price;
-  wire neuron3_2_second_update;
-  wire [3:0] neuron3_2_weight;
-  wire [3:0] neuron3_3_column_price;
-  wire neuron3_3_connected;
-  wire neuron3_3_enabled;
   wire neuron3_3_fires;
-  wire [3:0] neuron3_3_row_price;
-  wire neuron3_3_second_update;
-  wire [3:0] neuron3_3_weight;
   reg [7:0] phase; initial phase = 8'h00;
-  wire [3:0] row_price0_firing;
-  wire row_price0_move;
-  wire [3:0] row_price0_value;
-  wire [3:0] row_price1_firing;
-  wire row_price1_move;
-  wire [3:0] row_price1_value;
-  wire [3:0] row_price2_firing;
-  wire row_price2_move;
-  wire [3:0] row_price2_value;
-  wire [3:0] row_price3_firing;
-  wire row_price3_move;
-  wire [3:0] row_price3_value;
-  wire [15:0] weights_0;
-  wire [3:0] weights_0_0;
-  wire [3:0] weights_0_1;
-  wire [3:0] weights_0_2;
-  wire [3:0] weights_0_3;
-  wire [15:0] weights_1;
-  wire [3:0] weights_1_0;
-  wire [3:0] weights_1_1;
-  wire [3:0] weights_1_2;
-  wire [3:0] weights_1_3;
-  wire [15:0] weights_2;
-  wire [3:0] weights_2_0;
-  wire [3:0] weights_2_1;
-  wire [3:0] weights_2_2;
-  wire [3:0] weights_2_3;
-  wire [15:0] weights_3;
-  wire [3:0] weights_3_0;
-  wire [3:0] weights_3_1;
-  wire [3:0] weights_3_2;
-  wire [3:0] weights_3_3;
+
   hopcell_scheduler_voq__price column_price0 (
     .clk(clk),
+    .rst(rst),
     .firing({ firing[12], firing[8], firing[4], firing[0] }),
     .move(phase[7]),
-    .rst(rst),
     .value(neuron0_0_column_price)
   );
   hopcell_scheduler_voq__price column_price1 (
     .clk(clk),
+    .rst(rst),
     .firing({ firing[13], firing[9], firing[5], firing[1] }),
     .move(phase[7]),
-    .rst(rst),
     .value(neuron0_1_column_price)
   );
   hopcell_scheduler_voq__price column_price2 (
     .clk(clk),
+    .rst(rst),
     .firing({ firing[14], firing[10], firing[6], firing[2] }),
     .move(phase[7]),
-    .rst(rst),
     .value(neuron0_2_column_price)
   );
   hopcell_scheduler_voq__price column_price3 (
     .clk(clk),
+    .rst(rst),
     .firing({ firing[15], firing[11], firing[7], firing[3] }),
     .move(phase[7]),
-    .rst(rst),
     .value(neuron0_3_column_price)
   );
   hopcell_scheduler_voq__neuron neuron0_0 (
     .clk(clk),
-    .column_price(neuron0_0_column_price),
-    .connected(connected[0]),
-    .enabled(enabled[0]),
-    .fires(neuron0_0_fires),
-    .row_price(neuron0_0_row_price),
     .rst(rst),
+    .weight(weights[3:0]),
+    .enabled(enabled[0]),
+    .connected(connected[0]),
+    .row_price(neuron0_0_row_price),
+    .column_price(neuron0_0_column_price),
     .second_update(phase[4]),
-    .weight(weights[3:0])
+    .fires(neuron0_0_fires)
   );
   hopcell_scheduler_voq__neuron neuron0_1 (
     .clk(clk),
-    .column_price(neuron0_1_column_price),
-    .connected(connected[1]),
-    .enabled(enabled[1]),
-    .fires(neuron0_1_fires),
-    .row_price(neuron0_0_row_price),
     .rst(rst),
+    .weight(weights[7:4]),
+    .enabled(enabled[1]),
+    .connected(connected[1]),
+    .row_price(neuron0_0_row_price),
+    .column_price(neuron0_1_column_price),
     .second_update(phase[4]),
-    .weight(weights[7:4])
+    .fires(neuron0_1_fires)
   );
   hopcell_scheduler_voq__neuron neuron0_2 (
     .clk(clk),
-    .column_price(neuron0_2_column_price),
-    .connected(connected[2]),
-    .enabled(enabled[2]),
-    .fires(neuron0_2_fires),
-    .row_price(neuron0_0_row_price),
     .rst(rst),
+    .weight(weights[11:8]),
+    .enabled(enabled[2]),
+    .connected(connected[2]),
+    .row_price(neuron0_0_row_price),
+    .column_price(neuron0_2_column_price),
     .second_update(phase[4]),
-    .weight(weights[11:8])
+    .fires(neuron0_2_fires)
   );
   hopcell_scheduler_voq__neuron neuron0_3 (
     .clk(clk),
-    .column_price(neuron0_3_column_price),
-    .connected(connected[3]),
-    .enabled(enabled[3]),
-    .fires(neuron0_3_fires),
-    .row_price(neuron0_0_row_price),
     .rst(rst),
+    .weight(weights[15:12]),
+    .enabled(enabled[3]),
+    .connected(connected[3]),
+    .row_price(neuron0_0_row_price),
+    .column_price(neuron0_3_column_price),
     .second_update(phase[4]),
-    .weight(weights[15:12])
+    .fires(neuron0_3_fires)
   );
   hopcell_scheduler_voq__neuron neuron1_0 (
     .clk(clk),
-    .column_price(neuron0_0_column_price),
-    .connected(connected[4]),
-    .enabled(enabled[4]),
-    .fires(neuron1_0_fires),
-    .row_price(neuron1_0_row_price),
     .rst(rst),
+    .weight(weights[19:16]),
+    .enabled(enabled[4]),
+    .connected(connected[4]),
+    .row_price(neuron1_0_row_price),
+    .column_price(neuron0_0_column_price),
     .second_update(phase[4]),
-    .weight(weights[19:16])
+    .fires(neuron1_0_fires)
   );
   hopcell_scheduler_voq__neuron neuron1_1 (
     .clk(clk),
-    .column_price(neuron0_1_column_price),
-    .connected(connected[5]),
-    .enabled(enabled[5]),
-    .fires(neuron1_1_fires),
-    .row_price(neuron1_0_row_price),
     .rst(rst),
+    .weight(weights[23:20]),
+    .enabled(enabled[5]),
+    .connected(connected[5]),
+    .row_price(neuron1_0_row_price),
+    .column_price(neuron0_1_column_price),
     .second_update(phase[4]),
-    .weight(weights[23:20])
+    .fires(neuron1_1_fires)
   );
   hopcell_scheduler_voq__neuron neuron1_2 (
     .clk(clk),
-    .column_price(neuron0_2_column_price),
-    .connected(connected[6]),
-    .enabled(enabled[6]),
-    .fires(neuron1_2_fires),
-    .row_price(neuron1_0_row_price),
     .rst(rst),
+    .weight(weights[27:24]),
+    .enabled(enabled[6]),
+    .connected(connected[6]),
+    .row_price(neuron1_0_row_price),
+    .column_price(neuron0_2_column_price),
     .second_update(phase[4]),
-    .weight(weights[27:24])
+    .fires(neuron1_2_fires)
   );
   hopcell_scheduler_voq__neuron neuron1_3 (
     .clk(clk),
-    .column_price(neuron0_3_column_price),
-    .connected(connected[7]),
-    .enabled(enabled[7]),
-    .fires(neuron1_3_fires),
-    .row_price(neuron1_0_row_price),
     .rst(rst),
+    .weight(weights[31:28]),
+    .enabled(enabled[7]),
+    .connected(connected[7]),
+    .row_price(neuron1_0_row_price),
+    .column_price(neuron0_3_column_price),
     .second_update(phase[4]),
-    .weight(weights[31:28])
+    .fires(neuron1_3_fires)
   );
   hopcell_scheduler_voq__neuron neuron2_0 (
     .clk(clk),
-    .column_price(neuron0_0_column_price),
-    .connected(connected[8]),
-    .enabled(enabled[8]),
-    .fires(neuron2_0_fires),
-    .row_price(neuron2_0_row_price),
     .rst(rst),
+    .weight(weights[35:32]),
+    .enabled(enabled[8]),
+    .connected(connected[8]),
+    .row_price(neuron2_0_row_price),
+    .column_price(neuron0_0_column_price),
     .second_update(phase[4]),
-    .weight(weights[35:32])
+    .fires(neuron2_0_fires)
   );
   hopcell_scheduler_voq__neuron neuron2_1 (
     .clk(clk),
-    .column_price(neuron0_1_column_price),
-    .connected(connected[9]),
-    .enabled(enabled[9]),
-    .fires(neuron2_1_fires),
-    .row_price(neuron2_0_row_price),
     .rst(rst),
+    .weight(weights[39:36]),
+    .enabled(enabled[9]),
+    .connected(connected[9]),
+    .row_price(neuron2_0_row_price),
+    .column_price(neuron0_1_column_price),
     .second_update(phase[4]),
-    .weight(weights[39:36])
+    .fires(neuron2_1_fires)
   );
   hopcell_scheduler_voq__neuron neuron2_2 (
     .clk(clk),
-    .column_price(neuron0_2_column_price),
-    .connected(connected[10]),
-    .enabled(enabled[10]),
-    .fires(neuron2_2_fires),
-    .row_price(neuron2_0_row_price),
     .rst(rst),
+    .weight(weights[43:40]),
+    .enabled(enabled[10]),
+    .connected(connected[10]),
+    .row_price(neuron2_0_row_price),
+    .column_price(neuron0_2_column_price),
     .second_update(phase[4]),
-    .weight(weights[43:40])
+    .fires(neuron2_2_fires)
   );
   hopcell_scheduler_voq__neuron neuron2_3 (
     .clk(clk),
-    .column_price(neuron0_3_column_price),
-    .connected(connected[11]),
-    .enabled(enabled[11]),
-    .fires(neuron2_3_fires),
-    .row_price(neuron2_0_row_price),
     .rst(rst),
+    .weight(weights[47:44]),
+    .enabled(enabled[11]),
+    .connected(connected[11]),
+    .row_price(neuron2_0_row_price),
+    .column_price(neuron0_3_column_price),
     .second_update(phase[4]),
-    .weight(weights[47:44])
+    .fires(neuron2_3_fires)
   );
   hopcell_scheduler_voq__neuron neuron3_0 (
     .clk(clk),
-    .column_price(neuron0_0_column_price),
-    .connected(connected[12]),
-    .enabled(enabled[12]),
-    .fires(neuron3_0_fires),
-    .row_price(neuron3_0_row_price),
     .rst(rst),
+    .weight(weights[51:48]),
+    .enabled(enabled[12]),
+    .connected(connected[12]),
+    .row_price(neuron3_0_row_price),
+    .column_price(neuron0_0_column_price),
     .second_update(phase[4]),
-    .weight(weights[51:48])
+    .fires(neuron3_0_fires)
   );
   hopcell_scheduler_voq__neuron neuron3_1 (
     .clk(clk),
-    .column_price(neuron0_1_column_price),
-    .connected(connected[13]),
-    .enabled(enabled[13]),
-    .fires(neuron3_1_fires),
-    .row_price(neuron3_0_row_price),
     .rst(rst),
+    .weight(weights[55:52]),
+    .enabled(enabled[13]),
+    .connected(connected[13]),
+    .row_price(neuron3_0_row_price),
+    .column_price(neuron0_1_column_price),
     .second_update(phase[4]),
-    .weight(weights[55:52])
+    .fires(neuron3_1_fires)
   );
   hopcell_scheduler_voq__neuron neuron3_2 (
     .clk(clk),
-    .column_price(neuron0_2_column_price),
-    .connected(connected[14]),
-    .enabled(enabled[14]),
-    .fires(neuron3_2_fires),
-    .row_price(neuron3_0_row_price),
     .rst(rst),
+    .weight(weights[59:56]),
+    .enabled(enabled[14]),
+    .connected(connected[14]),
+    .row_price(neuron3_0_row_price),
+    .column_price(neuron0_2_column_price),
     .second_update(phase[4]),
-    .weight(weights[59:56])
+    .fires(neuron3_2_fires)
   );
   hopcell_scheduler_voq__neuron neuron3_3 (
     .clk(clk),
-    .column_price(neuron0_3_column_price),
-    .connected(connected[15]),
-    .enabled(enabled[15]),
-    .fires(neuron3_3_fires),
-    .row_price(neuron3_0_row_price),
     .rst(rst),
+    .weight(weights[63:60]),
+    .enabled(enabled[15]),
+    .connected(connected[15]),
+    .row_price(neuron3_0_row_price),
+    .column_price(neuron0_3_column_price),
     .second_update(phase[4]),
-    .weight(weights[63:60])
+    .fires(neuron3_3_fires)
   );
   hopcell_scheduler_voq__price row_price0 (
     .clk(clk),
+    .rst(rst),
     .firing(firing[3:0]),
     .move(phase[3]),
-    .rst(rst),
     .value(neuron0_0_row_price)
   );
   hopcell_scheduler_voq__price row_price1 (
     .clk(clk),
+    .rst(rst),
     .firing(firing[7:4]),
     .move(phase[3]),
-    .rst(rst),
     .value(neuron1_0_row_price)
   );
   hopcell_scheduler_voq__price row_price2 (
     .clk(clk),
+    .rst(rst),
     .firing(firing[11:8]),
     .move(phase[3]),
-    .rst(rst),
     .value(neuron2_0_row_price)
   );
   hopcell_scheduler_voq__price row_price3 (
     .clk(clk),
+    .rst(rst),
     .firing(firing[15:12]),
     .move(phase[3]),
-    .rst(rst),
     .value(neuron3_0_row_price)
   );
   always @(posedge clk) begin
     phase <= { phase[6:0], start };
     if (rst) phase <= 8'h00;
   end
-  assign row_price0_firing = firing[3:0];
-  assign row_price0_move = phase[3];
-  assign row_price1_firing = firing[7:4];
-  assign row_price1_move = phase[3];
-  assign row_price2_firing = firing[11:8];
-  assign row_price2_move = phase[3];
-  assign row_price3_firing = firing[15:12];
-  assign row_price3_move = phase[3];
-  assign column_price0_firing = { firing[12], firing[8], firing[4], firing[0] };
-  assign column_price0_move = phase[7];
-  assign column_price1_firing = { firing[13], firing[9], firing[5], firing[1] };
-  assign column_price1_move = phase[7];
-  assign column_price2_firing = { firing[14], firing[10], firing[6], firing[2] };
-  assign column_price2_move = phase[7];
-  assign column_price3_firing = { firing[15], firing[11], firing[7], firing[3] };
-  assign column_price3_move = phase[7];
-  assign neuron0_0_weight = weights[3:0];
-  assign neuron0_0_enabled = enabled[0];
-  assign neuron0_0_connected = connected[0];
-  assign row_price0_value = neuron0_0_row_price;
-  assign column_price0_value = neuron0_0_column_price;
-  assign neuron0_0_second_update = phase[4];
-  assign neuron0_1_weight = weights[7:4];
-  assign neuron0_1_enabled = enabled[1];
-  assign neuron0_1_connected = connected[1];
-  assign neuron0_1_row_price = neuron0_0_row_price;
-  assign column_price1_value = neuron0_1_column_price;
-  assign neuron0_1_second_update = phase[4];
-  assign neuron0_2_weight = weights[11:8];
-  assign neuron0_2_enabled = enabled[2];
-  assign neuron0_2_connected = connected[2];
-  assign neuron0_2_row_price = neuron0_0_row_price;
-  assign column_price2_value = neuron0_2_column_price;
-  assign neuron0_2_second_update = phase[4];
-  assign neuron0_3_weight = weights[15:12];
-  assign neuron0_3_enabled = enabled[3];
-  assign neuron0_3_connected = connected[3];
-  assign neuron0_3_row_price = neuron0_0_row_price;
-  assign column_price3_value = neuron0_3_column_price;
-  assign neuron0_3_second_update = phase[4];
-  assign neuron1_0_weight = weights[19:16];
-  assign neuron1_0_enabled = enabled[4];
-  assign neuron1_0_connected = connected[4];
-  assign row_price1_value = neuron1_0_row_price;
-  assign neuron1_0_column_price = neuron0_0_column_price;
-  assign neuron1_0_second_update = phase[4];
-  assign neuron1_1_weight = weights[23:20];
-  assign neuron1_1_enabled = enabled[5];
-  assign neuron1_1_connected = connected[5];
-  assign neuron1_1_row_price = neuron1_0_row_price;
-  assign neuron1_1_column_price = neuron0_1_column_price;
-  assign neuron1_1_second_update = phase[4];
-  assign neuron1_2_weight = weights[27:24];
-  assign neuron1_2_enabled = enabled[6];
-  assign neuron1_2_connected = connected[6];
-  assign neuron1_2_row_price = neuron1_0_row_price;
-  assign neuron1_2_column_price = neuron0_2_column_price;
-  assign neuron1_2_second_update = phase[4];
-  assign neuron1_3_weight = weights[31:28];
-  assign neuron1_3_enabled = enabled[7];
-  assign neuron1_3_connected = connected[7];
-  assign neuron1_3_row_price = neuron1_0_row_price;
-  assign neuron1_3_column_price = neuron0_3_column_price;
-  assign neuron1_3_second_update = phase[4];
-  assign neuron2_0_weight = weights[35:32];
-  assign neuron2_0_enabled = enabled[8];
-  assign neuron2_0_connected = connected[8];
-  assign row_price2_value = neuron2_0_row_price;
-  assign neuron2_0_column_price = neuron0_0_column_price;
-  assign neuron2_0_second_update = phase[4];
-  assign neuron2_1_weight = weights[39:36];
-  assign neuron2_1_enabled = enabled[9];
-  assign neuron2_1_connected = connected[9];
-  assign neuron2_1_row_price = neuron2_0_row_price;
-  assign neuron2_1_column_price = neuron0_1_column_price;
-  assign neuron2_1_second_update = phase[4];
-  assign neuron2_2_weight = weights[43:40];
-  assign neuron2_2_enabled = enabled[10];
-  assign neuron2_2_connected = connected[10];
-  assign neuron2_2_row_price = neuron2_0_row_price;
-  assign neuron2_2_column_price = neuron0_2_column_price;
-  assign neuron2_2_second_update = phase[4];
-  assign neuron2_3_weight = weights[47:44];
-  assign neuron2_3_enabled = enabled[11];
-  assign neuron2_3_connected = connected[11];
-  assign neuron2_3_row_price = neuron2_0_row_price;
-  assign neuron2_3_column_price = neuron0_3_column_price;
-  assign neuron2_3_second_update = phase[4];
-  assign neuron3_0_weight = weights[51:48];
-  assign neuron3_0_enabled = enabled[12];
-  assign neuron3_0_connected = connected[12];
-  assign row_price3_value = neuron3_0_row_price;
-  assign neuron3_0_column_price = neuron0_0_column_price;
-  assign neuron3_0_second_update = phase[4];
-  assign neuron3_1_weight = weights[55:52];
-  assign neuron3_1_enabled = enabled[13];
-  assign neuron3_1_connected = connected[13];
-  assign neuron3_1_row_price = neuron3_0_row_price;
-  assign neuron3_1_column_price = neuron0_1_column_price;
-  assign neuron3_1_second_update = phase[4];
-  assign neuron3_2_weight = weights[59:56];
-  assign neuron3_2_enabled = enabled[14];
-  assign neuron3_2_connected = connected[14];
-  assign neuron3_2_row_price = neuron3_0_row_price;
-  assign neuron3_2_column_price = neuron0_2_column_price;
-  assign neuron3_2_second_update = phase[4];
-  assign neuron3_3_weight = weights[63:60];
-  assign neuron3_3_enabled = enabled[15];
-  assign neuron3_3_connected = connected[15];
-  assign neuron3_3_row_price = neuron3_0_row_price;
-  assign neuron3_3_column_price = neuron0_3_column_price;
-  assign neuron3_3_second_update = phase[4];
   assign settled = phase[6];
-  assign weights_0 = weights[15:0];
-  assign weights_0_0 = weights[3:0];
-  assign weights_0_1 = weights[7:4];
-  assign weights_0_2 = weights[11:8];
-  assign weights_0_3 = weights[15:12];
-  assign weights_1 = weights[31:16];
-  assign weights_1_0 = weights[19:16];
-  assign weights_1_1 = weights[23:20];
-  assign weights_1_2 = weights[27:24];
-  assign weights_1_3 = weights[31:28];
-  assign weights_2 = weights[47:32];
-  assign weights_2_0 = weights[35:32];
-  assign weights_2_1 = weights[39:36];
-  assign weights_2_2 = weights[43:40];
-  assign weights_2_3 = weights[47:44];
-  assign weights_3 = weights[63:48];
-  assign weights_3_0 = weights[51:48];
-  assign weights_3_1 = weights[55:52];
-  assign weights_3_2 = weights[59:56];
-  assign weights_3_3 = weights[63:60];
-  assign enabled_0 = enabled[3:0];
-  assign enabled_1 = enabled[7:4];
-  assign enabled_2 = enabled[11:8];
-  assign enabled_3 = enabled[15:12];
-  assign connected_0 = connected[3:0];
-  assign connected_1 = connected[7:4];
-  assign connected_2 = connected[11:8];
-  assign connected_3 = connected[15:12];
-  assign firing_0 = firing[3:0];
-  assign firing_1 = firing[7:4];
-  assign firing_2 = firing[11:8];
-  assign firing_3 = firing[15:12];
   assign firing[15] = neuron3_3_fires;
   assign firing[14] = neuron3_2_fires;
   assign firing[13] = neuron3_1_fires;
@@ -3015,39 +2161,178 @@ module hopcell_scheduler_voq__price_network(clk, start, weights, enabled, connec
   assign firing[2] = neuron0_2_fires;
   assign firing[1] = neuron0_1_fires;
   assign firing[0] = neuron0_0_fires;
+
+  // Other names of the signals above, for waveforms.
+  wire [3:0] column_price0_firing = { firing[12], firing[8], firing[4], firing[0] };
+  wire column_price0_move = phase[7];
+  wire [3:0] column_price0_value = neuron0_0_column_price;
+  wire [3:0] column_price1_firing = { firing[13], firing[9], firing[5], firing[1] };
+  wire column_price1_move = phase[7];
+  wire [3:0] column_price1_value = neuron0_1_column_price;
+  wire [3:0] column_price2_firing = { firing[14], firing[10], firing[6], firing[2] };
+  wire column_price2_move = phase[7];
+  wire [3:0] column_price2_value = neuron0_2_column_price;
+  wire [3:0] column_price3_firing = { firing[15], firing[11], firing[7], firing[3] };
+  wire column_price3_move = phase[7];
+  wire [3:0] column_price3_value = neuron0_3_column_price;
+  wire [3:0] connected_0 = connected[3:0];
+  wire [3:0] connected_1 = connected[7:4];
+  wire [3:0] connected_2 = connected[11:8];
+  wire [3:0] connected_3 = connected[15:12];
+  wire [3:0] enabled_0 = enabled[3:0];
+  wire [3:0] enabled_1 = enabled[7:4];
+  wire [3:0] enabled_2 = enabled[11:8];
+  wire [3:0] enabled_3 = enabled[15:12];
+  wire [3:0] firing_0 = firing[3:0];
+  wire [3:0] firing_1 = firing[7:4];
+  wire [3:0] firing_2 = firing[11:8];
+  wire [3:0] firing_3 = firing[15:12];
+  wire neuron0_0_connected = connected[0];
+  wire neuron0_0_enabled = enabled[0];
+  wire neuron0_0_second_update = phase[4];
+  wire [3:0] neuron0_0_weight = weights[3:0];
+  wire neuron0_1_connected = connected[1];
+  wire neuron0_1_enabled = enabled[1];
+  wire [3:0] neuron0_1_row_price = neuron0_0_row_price;
+  wire neuron0_1_second_update = phase[4];
+  wire [3:0] neuron0_1_weight = weights[7:4];
+  wire neuron0_2_connected = connected[2];
+  wire neuron0_2_enabled = enabled[2];
+  wire [3:0] neuron0_2_row_price = neuron0_0_row_price;
+  wire neuron0_2_second_update = phase[4];
+  wire [3:0] neuron0_2_weight = weights[11:8];
+  wire neuron0_3_connected = connected[3];
+  wire neuron0_3_enabled = enabled[3];
+  wire [3:0] neuron0_3_row_price = neuron0_0_row_price;
+  wire neuron0_3_second_update = phase[4];
+  wire [3:0] neuron0_3_weight = weights[15:12];
+  wire [3:0] neuron1_0_column_price = neuron0_0_column_price;
+  wire neuron1_0_connected = connected[4];
+  wire neuron1_0_enabled = enabled[4];
+  wire neuron1_0_second_update = phase[4];
+  wire [3:0] neuron1_0_weight = weights[19:16];
+  wire [3:0] neuron1_1_column_price = neuron0_1_column_price;
+  wire neuron1_1_connected = connected[5];
+  wire neuron1_1_enabled = enabled[5];
+  wire [3:0] neuron1_1_row_price = neuron1_0_row_price;
+  wire neuron1_1_second_update = phase[4];
+  wire [3:0] neuron1_1_weight = weights[23:20];
+  wire [3:0] neuron1_2_column_price = neuron0_2_column_price;
+  wire neuron1_2_connected = connected[6];
+  wire neuron1_2_enabled = enabled[6];
+  wire [3:0] neuron1_2_row_price = neuron1_0_row_price;
+  wire neuron1_2_second_update = phase[4];
+  wire [3:0] neuron1_2_weight = weights[27:24];
+  wire [3:0] neuron1_3_column_price = neuron0_3_column_price;
+  wire neuron1_3_connected = connected[7];
+  wire neuron1_3_enabled = enabled[7];
+  wire [3:0] neuron1_3_row_price = neuron1_0_row_price;
+  wire neuron1_3_second_update = phase[4];
+  wire [3:0] neuron1_3_weight = weights[31:28];
+  wire [3:0] neuron2_0_column_price = neuron0_0_column_price;
+  wire neuron2_0_connected = connected[8];
+  wire neuron2_0_enabled = enabled[8];
+  wire neuron2_0_second_update = phase[4];
+  wire [3:0] neuron2_0_weight = weights[35:32];
+  wire [3:0] neuron2_1_column_price = neuron0_1_column_price;
+  wire neuron2_1_connected = connected[9];
+  wire neuron2_1_enabled = enabled[9];
+  wire [3:0] neuron2_1_row_price = neuron2_0_row_price;
+  wire neuron2_1_second_update = phase[4];
+  wire [3:0] neuron2_1_weight = weights[39:36];
+  wire [3:0] neuron2_2_column_price = neuron0_2_column_price;
+  wire neuron2_2_connected = connected[10];
+  wire neuron2_2_enabled = enabled[10];
+  wire [3:0] neuron2_2_row_price = neuron2_0_row_price;
+  wire neuron2_2_second_update = phase[4];
+  wire [3:0] neuron2_2_weight = weights[43:40];
+  wire [3:0] neuron2_3_column_price = neuron0_3_column_price;
+  wire neuron2_3_connected = connected[11];
+  wire neuron2_3_enabled = enabled[11];
+  wire [3:0] neuron2_3_row_price = neuron2_0_row_price;
+  wire neuron2_3_second_update = phase[4];
+  wire [3:0] neuron2_3_weight = weights[47:44];
+  wire [3:0] neuron3_0_column_price = neuron0_0_column_price;
+  wire neuron3_0_connected = connected[12];
+  wire neuron3_0_enabled = enabled[12];
+  wire neuron3_0_second_update = phase[4];
+  wire [3:0] neuron3_0_weight = weights[51:48];
+  wire [3:0] neuron3_1_column_price = neuron0_1_column_price;
+  wire neuron3_1_connected = connected[13];
+  wire neuron3_1_enabled = enabled[13];
+  wire [3:0] neuron3_1_row_price = neuron3_0_row_price;
+  wire neuron3_1_second_update = phase[4];
+  wire [3:0] neuron3_1_weight = weights[55:52];
+  wire [3:0] neuron3_2_column_price = neuron0_2_column_price;
+  wire neuron3_2_connected = connected[14];
+  wire neuron3_2_enabled = enabled[14];
+  wire [3:0] neuron3_2_row_price = neuron3_0_row_price;
+  wire neuron3_2_second_update = phase[4];
+  wire [3:0] neuron3_2_weight = weights[59:56];
+  wire [3:0] neuron3_3_column_price = neuron0_3_column_price;
+  wire neuron3_3_connected = connected[15];
+  wire neuron3_3_enabled = enabled[15];
+  wire [3:0] neuron3_3_row_price = neuron3_0_row_price;
+  wire neuron3_3_second_update = phase[4];
+  wire [3:0] neuron3_3_weight = weights[63:60];
+  wire [3:0] row_price0_firing = firing[3:0];
+  wire row_price0_move = phase[3];
+  wire [3:0] row_price0_value = neuron0_0_row_price;
+  wire [3:0] row_price1_firing = firing[7:4];
+  wire row_price1_move = phase[3];
+  wire [3:0] row_price1_value = neuron1_0_row_price;
+  wire [3:0] row_price2_firing = firing[11:8];
+  wire row_price2_move = phase[3];
+  wire [3:0] row_price2_value = neuron2_0_row_price;
+  wire [3:0] row_price3_firing = firing[15:12];
+  wire row_price3_move = phase[3];
+  wire [3:0] row_price3_value = neuron3_0_row_price;
+  wire [15:0] weights_0 = weights[15:0];
+  wire [3:0] weights_0_0 = weights[3:0];
+  wire [3:0] weights_0_1 = weights[7:4];
+  wire [3:0] weights_0_2 = weights[11:8];
+  wire [3:0] weights_0_3 = weights[15:12];
+  wire [15:0] weights_1 = weights[31:16];
+  wire [3:0] weights_1_0 = weights[19:16];
+  wire [3:0] weights_1_1 = weights[23:20];
+  wire [3:0] weights_1_2 = weights[27:24];
+  wire [3:0] weights_1_3 = weights[31:28];
+  wire [15:0] weights_2 = weights[47:32];
+  wire [3:0] weights_2_0 = weights[35:32];
+  wire [3:0] weights_2_1 = weights[39:36];
+  wire [3:0] weights_2_2 = weights[43:40];
+  wire [3:0] weights_2_3 = weights[47:44];
+  wire [15:0] weights_3 = weights[63:48];
+  wire [3:0] weights_3_0 = weights[51:48];
+  wire [3:0] weights_3_1 = weights[55:52];
+  wire [3:0] weights_3_2 = weights[59:56];
+  wire [3:0] weights_3_3 = weights[63:60];
 endmodule
 
 /// The Lagrange multiplier of one port's limit of one match.
 ///
 /// On move it rises by 1 if several of the port's neurons were firing a clock earlier, and
 /// falls by 1, but not below 0, if none was.
-module hopcell_scheduler_voq__price(clk, firing, move, value, rst);
-  input clk;
-  input [3:0] firing;
-  input move;
-  output [3:0] value;
-  reg [3:0] value; initial value = 4'h0;
-  input rst;
+module hopcell_scheduler_voq__price (
+  input  wire clk,
+  input  wire rst,
+  input  wire [3:0] firing,
+  input  wire move,
+  output reg  [3:0] value
+);
+  initial value = 4'h0;
   wire _1;
-  wire _11;
-  wire _13;
-  wire _14;
-  wire _16;
-  wire _17;
-  wire _19;
   wire _2;
-  wire _20;
-  wire _22;
   reg falls; initial falls = 1'h0;
   reg rises; initial rises = 1'h0;
-  assign _11 = value[0] ^ falls;
-  assign _13 = value[1] ^ falls;
-  assign _14 = _11 ? rises : value[0];
-  assign _16 = value[2] ^ falls;
-  assign _17 = _13 ? _14 : value[1];
-  assign _19 = value[3] ^ falls;
-  assign _20 = _16 ? _17 : value[2];
-  assign _22 = _19 ? _20 : value[3];
+
+  wire _11 = value[0] ^ falls;
+  wire _13 = value[1] ^ falls;
+  wire _14 = _11 ? rises : value[0];
+  wire _16 = value[2] ^ falls;
+  wire _17 = _13 ? _14 : value[1];
+  wire _19 = value[3] ^ falls;
+  wire _20 = _16 ? _17 : value[2];
   always @(posedge clk)
     rises <= |(firing & { (|firing[2:0]), (|firing[1:0]), _2, _1 });
   always @(posedge clk)
@@ -3058,68 +2343,54 @@ module hopcell_scheduler_voq__price(clk, firing, move, value, rst);
   end
   assign _1 = 1'h0;
   assign _2 = firing[0];
+
+  // Other names of the signals above, for waveforms.
+  wire _22 = _19 ? _20 : value[3];
 endmodule
 
 /// Fires, two clocks later, when its weight and bonus exceed the sum of its two prices.
-module hopcell_scheduler_voq__neuron(clk, weight, enabled, connected, row_price, column_price,
-    second_update, fires, rst);
-  input clk;
-  input [3:0] weight;
-  input enabled;
-  input connected;
-  input [3:0] row_price;
-  input [3:0] column_price;
-  input second_update;
-  output fires;
-  reg fires; initial fires = 1'h0;
-  input rst;
+module hopcell_scheduler_voq__neuron (
+  input  wire clk,
+  input  wire rst,
+  input  wire [3:0] weight,
+  input  wire enabled,
+  input  wire connected,
+  input  wire [3:0] row_price,
+  input  wire [3:0] column_price,
+  input  wire second_update,
+  output reg  fires
+);
+  initial fires = 1'h0;
   wire _10;
   wire _12;
   wire _13;
-  wire _15;
   wire _16;
   wire _17;
   wire _19;
-  wire _2;
   wire _20;
   wire _22;
   wire _23;
   wire _25;
   wire _26;
-  wire _3;
-  wire _30;
-  wire _31;
-  wire _32;
-  wire _33;
-  wire _34;
-  wire _35;
-  wire _37;
-  wire _39;
   wire _4;
-  wire _40;
   wire _41;
-  wire _44;
-  wire _45;
   wire _5;
-  wire _51;
   wire _53;
   wire _6;
   wire _7;
   wire _9;
   reg [3:0] drive; initial drive = 4'h0;
-  wire firing;
   reg [4:0] price; initial price = 5'h00;
+
   always @(posedge clk)
     drive <= { (_12 ^ _13), (_9 ^ _10), (_6 ^ _7), _5 };
   always @(posedge clk)
     price <= { (_25 ? _26 : row_price[3]), (_25 ^ _26), (_22 ^ _23), (_19 ^ _20), (_16 ^ _17) };
   always @(posedge clk)
     fires <= enabled & _53;
-  assign _2 = connected & (|weight);
   assign _7 = _4 ? 1'h0 : weight[0];
   assign _10 = _6 ? _7 : weight[1];
   assign _13 = _9 ? _10 : weight[2];
-  assign _15 = _12 ? _13 : weight[3];
   assign _16 = row_price[0] ^ column_price[0];
   assign _17 = connected & second_update;
   assign _19 = row_price[1] ^ column_price[1];
@@ -3128,26 +2399,30 @@ module hopcell_scheduler_voq__neuron(clk, weight, enabled, connected, row_price,
   assign _23 = _19 ? _20 : row_price[1];
   assign _25 = row_price[3] ^ column_price[3];
   assign _26 = _22 ? _23 : row_price[2];
-  assign _31 = ~price[3];
-  assign _32 = drive[3] & _31;
-  assign _33 = ~price[2];
-  assign _34 = drive[2] & _33;
-  assign _35 = ~price[1];
-  assign _37 = ~price[0];
-  assign _39 = drive[0] | _37;
-  assign _44 = (drive[1] & _35) | (_41 & (drive[1] | _35));
-  assign _45 = drive[2] | _33;
-  assign firing = fires;
-  assign _3 = 1'h0;
+  wire _31 = ~price[3];
+  wire _32 = drive[3] & _31;
+  wire _33 = ~price[2];
+  wire _34 = drive[2] & _33;
+  wire _35 = ~price[1];
+  wire _37 = ~price[0];
+  wire _44 = (drive[1] & _35) | (_41 & (drive[1] | _35));
+  wire _45 = drive[2] | _33;
   assign _4 = weight[0];
   assign _5 = weight[0];
   assign _6 = weight[1];
   assign _9 = weight[2];
   assign _12 = weight[3];
-  assign _30 = 1'h0;
-  assign _40 = 1'h0;
   assign _41 = drive[0] & _37;
-  assign _51 = ~price[4];
+  wire _51 = ~price[4];
   assign _53 = (_32 | ((_34 | (_44 & _45)) & (drive[3] | _31))) & _51;
+
+  // Other names of the signals above, for waveforms.
+  wire _15 = _12 ? _13 : weight[3];
+  wire _2 = connected & (|weight);
+  wire _3 = 1'h0;
+  wire _30 = 1'h0;
+  wire _39 = drive[0] | _37;
+  wire _40 = 1'h0;
+  wire firing = fires;
 endmodule
 /* verilator lint_restore */

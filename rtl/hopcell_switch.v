@@ -55,123 +55,82 @@
 ///
 /// No valid or ready output is high unless aresetn is. Each tdata is a whole number of
 /// bytes: the bits added at the top are 0 on an output and ignored on an input.
-module hopcell_switch(aresetn, s00_axis_tdata, s00_axis_tkeep, s00_axis_tlast, s00_axis_tdest,
-    s00_axis_tvalid, s01_axis_tdata, s01_axis_tkeep, s01_axis_tlast, s01_axis_tdest,
-    s01_axis_tvalid, s02_axis_tdata, s02_axis_tkeep, s02_axis_tlast, s02_axis_tdest,
-    s02_axis_tvalid, m00_axis_tready, m01_axis_tready, m02_axis_tready, s00_axis_tready,
-    s01_axis_tready
-, s02_axis_tready, m00_axis_tdata, m00_axis_tkeep, m00_axis_tlast, m00_axis_tid, m00_axis_tvalid, m01_axis_tdata, m01_axis_tkeep, m01_axis_tlast, m01_axis_tid, m01_axis_tvalid, m02_axis_tdata, m02_axis_tkeep, m02_axis_tlast, m02_axis_tid, m02_axis_tvalid, aclk);
+module hopcell_switch (
+  input  wire aclk,
+  input  wire aresetn,
+  input  wire [63:0] s00_axis_tdata,
+  input  wire [7:0] s00_axis_tkeep,
+  input  wire s00_axis_tlast,
+  input  wire [1:0] s00_axis_tdest,
+  input  wire s00_axis_tvalid,
+  output reg  s00_axis_tready,
+  input  wire [63:0] s01_axis_tdata,
+  input  wire [7:0] s01_axis_tkeep,
+  input  wire s01_axis_tlast,
+  input  wire [1:0] s01_axis_tdest,
+  input  wire s01_axis_tvalid,
+  output reg  s01_axis_tready,
+  input  wire [63:0] s02_axis_tdata,
+  input  wire [7:0] s02_axis_tkeep,
+  input  wire s02_axis_tlast,
+  input  wire [1:0] s02_axis_tdest,
+  input  wire s02_axis_tvalid,
+  output reg  s02_axis_tready,
+  output wire [63:0] m00_axis_tdata,
+  output wire [7:0] m00_axis_tkeep,
+  output wire m00_axis_tlast,
+  output wire [1:0] m00_axis_tid,
+  output reg  m00_axis_tvalid,
+  input  wire m00_axis_tready,
+  output wire [63:0] m01_axis_tdata,
+  output wire [7:0] m01_axis_tkeep,
+  output wire m01_axis_tlast,
+  output wire [1:0] m01_axis_tid,
+  output reg  m01_axis_tvalid,
+  input  wire m01_axis_tready,
+  output wire [63:0] m02_axis_tdata,
+  output wire [7:0] m02_axis_tkeep,
+  output wire m02_axis_tlast,
+  output wire [1:0] m02_axis_tid,
+  output reg  m02_axis_tvalid,
+  input  wire m02_axis_tready
+);
   reg start_of_time; initial start_of_time = 0;
-  input aresetn;
-  input [63:0] s00_axis_tdata;
-  input [7:0] s00_axis_tkeep;
-  input s00_axis_tlast;
-  input [1:0] s00_axis_tdest;
-  input s00_axis_tvalid;
-  input [63:0] s01_axis_tdata;
-  input [7:0] s01_axis_tkeep;
-  input s01_axis_tlast;
-  input [1:0] s01_axis_tdest;
-  input s01_axis_tvalid;
-  input [63:0] s02_axis_tdata;
-  input [7:0] s02_axis_tkeep;
-  input s02_axis_tlast;
-  input [1:0] s02_axis_tdest;
-  input s02_axis_tvalid;
-  input m00_axis_tready;
-  input m01_axis_tready;
-  input m02_axis_tready;
-  output s00_axis_tready;
-  reg s00_axis_tready;
-  output s01_axis_tready;
-  reg s01_axis_tready;
-  output s02_axis_tready;
-  reg s02_axis_tready;
-  output [63:0] m00_axis_tdata;
-  output [7:0] m00_axis_tkeep;
-  output m00_axis_tlast;
-  output [1:0] m00_axis_tid;
-  output m00_axis_tvalid;
-  reg m00_axis_tvalid;
-  output [63:0] m01_axis_tdata;
-  output [7:0] m01_axis_tkeep;
-  output m01_axis_tlast;
-  output [1:0] m01_axis_tid;
-  output m01_axis_tvalid;
-  reg m01_axis_tvalid;
-  output [63:0] m02_axis_tdata;
-  output [7:0] m02_axis_tkeep;
-  output m02_axis_tlast;
-  output [1:0] m02_axis_tid;
-  output m02_axis_tvalid;
-  reg m02_axis_tvalid;
-  input aclk;
-  wire clk;
   wire [74:0] core_m00_axis_payload;
-  wire [63:0] core_m00_axis_payload_data;
-  wire [1:0] core_m00_axis_payload_id;
-  wire [7:0] core_m00_axis_payload_keep;
-  wire core_m00_axis_payload_last;
-  wire core_m00_axis_ready;
   wire core_m00_axis_valid;
   wire [74:0] core_m01_axis_payload;
-  wire [63:0] core_m01_axis_payload_data;
-  wire [1:0] core_m01_axis_payload_id;
-  wire [7:0] core_m01_axis_payload_keep;
-  wire core_m01_axis_payload_last;
-  wire core_m01_axis_ready;
   wire core_m01_axis_valid;
   wire [74:0] core_m02_axis_payload;
-  wire [63:0] core_m02_axis_payload_data;
-  wire [1:0] core_m02_axis_payload_id;
-  wire [7:0] core_m02_axis_payload_keep;
-  wire core_m02_axis_payload_last;
-  wire core_m02_axis_ready;
   wire core_m02_axis_valid;
   wire [74:0] core_s00_axis_payload;
-  wire [63:0] core_s00_axis_payload_data;
-  wire [1:0] core_s00_axis_payload_dest;
-  wire [7:0] core_s00_axis_payload_keep;
-  wire core_s00_axis_payload_last;
   wire core_s00_axis_ready;
-  wire core_s00_axis_valid;
   wire [74:0] core_s01_axis_payload;
-  wire [63:0] core_s01_axis_payload_data;
-  wire [1:0] core_s01_axis_payload_dest;
-  wire [7:0] core_s01_axis_payload_keep;
-  wire core_s01_axis_payload_last;
   wire core_s01_axis_ready;
-  wire core_s01_axis_valid;
   wire [74:0] core_s02_axis_payload;
-  wire [63:0] core_s02_axis_payload_data;
-  wire [1:0] core_s02_axis_payload_dest;
-  wire [7:0] core_s02_axis_payload_keep;
-  wire core_s02_axis_payload_last;
   wire core_s02_axis_ready;
-  wire core_s02_axis_valid;
-  wire rst;
-  assign rst = ~aresetn;
+
+  wire rst = ~aresetn;
   hopcell_switch__switch core (
     .clk(aclk),
-    .m00_axis_payload(core_m00_axis_payload),
-    .m00_axis_ready(m00_axis_tready),
-    .m00_axis_valid(core_m00_axis_valid),
-    .m01_axis_payload(core_m01_axis_payload),
-    .m01_axis_ready(m01_axis_tready),
-    .m01_axis_valid(core_m01_axis_valid),
-    .m02_axis_payload(core_m02_axis_payload),
-    .m02_axis_ready(m02_axis_tready),
-    .m02_axis_valid(core_m02_axis_valid),
     .rst(rst),
     .s00_axis_payload(core_s00_axis_payload),
-    .s00_axis_ready(core_s00_axis_ready),
     .s00_axis_valid(s00_axis_tvalid),
+    .s00_axis_ready(core_s00_axis_ready),
     .s01_axis_payload(core_s01_axis_payload),
-    .s01_axis_ready(core_s01_axis_ready),
     .s01_axis_valid(s01_axis_tvalid),
+    .s01_axis_ready(core_s01_axis_ready),
     .s02_axis_payload(core_s02_axis_payload),
+    .s02_axis_valid(s02_axis_tvalid),
     .s02_axis_ready(core_s02_axis_ready),
-    .s02_axis_valid(s02_axis_tvalid)
+    .m00_axis_payload(core_m00_axis_payload),
+    .m00_axis_valid(core_m00_axis_valid),
+    .m00_axis_ready(m00_axis_tready),
+    .m01_axis_payload(core_m01_axis_payload),
+    .m01_axis_valid(core_m01_axis_valid),
+    .m01_axis_ready(m01_axis_tready),
+    .m02_axis_payload(core_m02_axis_payload),
+    .m02_axis_valid(core_m02_axis_valid),
+    .m02_axis_ready(m02_axis_tready)
   );
   always @* begin
     if (start_of_time) begin end
@@ -203,13 +162,6 @@ module hopcell_switch(aresetn, s00_axis_tdata, s00_axis_tkeep, s00_axis_tlast, s
     m01_axis_tvalid = 1'h0;
     if (aresetn) m01_axis_tvalid = core_m01_axis_valid;
   end
-  assign clk = aclk;
-  assign core_s00_axis_valid = s00_axis_tvalid;
-  assign core_s01_axis_valid = s01_axis_tvalid;
-  assign core_s02_axis_valid = s02_axis_tvalid;
-  assign core_m00_axis_ready = m00_axis_tready;
-  assign core_m01_axis_ready = m01_axis_tready;
-  assign core_m02_axis_ready = m02_axis_tready;
   assign m00_axis_tdata = core_m00_axis_payload[63:0];
   assign m00_axis_tkeep = core_m00_axis_payload[71:64];
   assign m00_axis_tlast = core_m00_axis_payload[72];
@@ -222,30 +174,6 @@ module hopcell_switch(aresetn, s00_axis_tdata, s00_axis_tkeep, s00_axis_tlast, s
   assign m02_axis_tkeep = core_m02_axis_payload[71:64];
   assign m02_axis_tlast = core_m02_axis_payload[72];
   assign m02_axis_tid = core_m02_axis_payload[74:73];
-  assign core_s00_axis_payload_data = core_s00_axis_payload[63:0];
-  assign core_s00_axis_payload_keep = core_s00_axis_payload[71:64];
-  assign core_s00_axis_payload_last = core_s00_axis_payload[72];
-  assign core_s00_axis_payload_dest = core_s00_axis_payload[74:73];
-  assign core_s01_axis_payload_data = core_s01_axis_payload[63:0];
-  assign core_s01_axis_payload_keep = core_s01_axis_payload[71:64];
-  assign core_s01_axis_payload_last = core_s01_axis_payload[72];
-  assign core_s01_axis_payload_dest = core_s01_axis_payload[74:73];
-  assign core_s02_axis_payload_data = core_s02_axis_payload[63:0];
-  assign core_s02_axis_payload_keep = core_s02_axis_payload[71:64];
-  assign core_s02_axis_payload_last = core_s02_axis_payload[72];
-  assign core_s02_axis_payload_dest = core_s02_axis_payload[74:73];
-  assign core_m00_axis_payload_data = core_m00_axis_payload[63:0];
-  assign core_m00_axis_payload_keep = core_m00_axis_payload[71:64];
-  assign core_m00_axis_payload_last = core_m00_axis_payload[72];
-  assign core_m00_axis_payload_id = core_m00_axis_payload[74:73];
-  assign core_m01_axis_payload_data = core_m01_axis_payload[63:0];
-  assign core_m01_axis_payload_keep = core_m01_axis_payload[71:64];
-  assign core_m01_axis_payload_last = core_m01_axis_payload[72];
-  assign core_m01_axis_payload_id = core_m01_axis_payload[74:73];
-  assign core_m02_axis_payload_data = core_m02_axis_payload[63:0];
-  assign core_m02_axis_payload_keep = core_m02_axis_payload[71:64];
-  assign core_m02_axis_payload_last = core_m02_axis_payload[72];
-  assign core_m02_axis_payload_id = core_m02_axis_payload[74:73];
   assign core_s02_axis_payload[74:73] = s02_axis_tdest;
   assign core_s02_axis_payload[72] = s02_axis_tlast;
   assign core_s02_axis_payload[71:64] = s02_axis_tkeep;
@@ -258,34 +186,64 @@ module hopcell_switch(aresetn, s00_axis_tdata, s00_axis_tkeep, s00_axis_tlast, s
   assign core_s00_axis_payload[72] = s00_axis_tlast;
   assign core_s00_axis_payload[71:64] = s00_axis_tkeep;
   assign core_s00_axis_payload[63:0] = s00_axis_tdata;
+
+  // Other names of the signals above, for waveforms.
+  wire clk = aclk;
+  wire [63:0] core_m00_axis_payload_data = core_m00_axis_payload[63:0];
+  wire [1:0] core_m00_axis_payload_id = core_m00_axis_payload[74:73];
+  wire [7:0] core_m00_axis_payload_keep = core_m00_axis_payload[71:64];
+  wire core_m00_axis_payload_last = core_m00_axis_payload[72];
+  wire core_m00_axis_ready = m00_axis_tready;
+  wire [63:0] core_m01_axis_payload_data = core_m01_axis_payload[63:0];
+  wire [1:0] core_m01_axis_payload_id = core_m01_axis_payload[74:73];
+  wire [7:0] core_m01_axis_payload_keep = core_m01_axis_payload[71:64];
+  wire core_m01_axis_payload_last = core_m01_axis_payload[72];
+  wire core_m01_axis_ready = m01_axis_tready;
+  wire [63:0] core_m02_axis_payload_data = core_m02_axis_payload[63:0];
+  wire [1:0] core_m02_axis_payload_id = core_m02_axis_payload[74:73];
+  wire [7:0] core_m02_axis_payload_keep = core_m02_axis_payload[71:64];
+  wire core_m02_axis_payload_last = core_m02_axis_payload[72];
+  wire core_m02_axis_ready = m02_axis_tready;
+  wire [63:0] core_s00_axis_payload_data = core_s00_axis_payload[63:0];
+  wire [1:0] core_s00_axis_payload_dest = core_s00_axis_payload[74:73];
+  wire [7:0] core_s00_axis_payload_keep = core_s00_axis_payload[71:64];
+  wire core_s00_axis_payload_last = core_s00_axis_payload[72];
+  wire core_s00_axis_valid = s00_axis_tvalid;
+  wire [63:0] core_s01_axis_payload_data = core_s01_axis_payload[63:0];
+  wire [1:0] core_s01_axis_payload_dest = core_s01_axis_payload[74:73];
+  wire [7:0] core_s01_axis_payload_keep = core_s01_axis_payload[71:64];
+  wire core_s01_axis_payload_last = core_s01_axis_payload[72];
+  wire core_s01_axis_valid = s01_axis_tvalid;
+  wire [63:0] core_s02_axis_payload_data = core_s02_axis_payload[63:0];
+  wire [1:0] core_s02_axis_payload_dest = core_s02_axis_payload[74:73];
+  wire [7:0] core_s02_axis_payload_keep = core_s02_axis_payload[71:64];
+  wire core_s02_axis_payload_last = core_s02_axis_payload[72];
+  wire core_s02_axis_valid = s02_axis_tvalid;
 endmodule
 
 /// An input-queued crossbar with virtual output queues, matched by a Hopfield network.
-module hopcell_switch__switch(clk, s00_axis_payload, s00_axis_valid, s01_axis_payload,
-    s01_axis_valid, s02_axis_payload, s02_axis_valid, m00_axis_ready, m01_axis_ready,
-    m02_axis_ready, s00_axis_ready, s01_axis_ready, s02_axis_ready, m00_axis_payload,
-    m00_axis_valid, m01_axis_payload, m01_axis_valid, m02_axis_payload, m02_axis_valid, rst);
-  input clk;
-  input [74:0] s00_axis_payload;
-  input s00_axis_valid;
-  input [74:0] s01_axis_payload;
-  input s01_axis_valid;
-  input [74:0] s02_axis_payload;
-  input s02_axis_valid;
-  input m00_axis_ready;
-  input m01_axis_ready;
-  input m02_axis_ready;
-  output s00_axis_ready;
-  output s01_axis_ready;
-  output s02_axis_ready;
-  output [74:0] m00_axis_payload;
-  output m00_axis_valid;
-  output [74:0] m01_axis_payload;
-  output m01_axis_valid;
-  output [74:0] m02_axis_payload;
-  output m02_axis_valid;
-  input rst;
-  wire [5:0] _1;
+module hopcell_switch__switch (
+  input  wire clk,
+  input  wire rst,
+  input  wire [74:0] s00_axis_payload,
+  input  wire s00_axis_valid,
+  output wire s00_axis_ready,
+  input  wire [74:0] s01_axis_payload,
+  input  wire s01_axis_valid,
+  output wire s01_axis_ready,
+  input  wire [74:0] s02_axis_payload,
+  input  wire s02_axis_valid,
+  output wire s02_axis_ready,
+  output wire [74:0] m00_axis_payload,
+  output wire m00_axis_valid,
+  input  wire m00_axis_ready,
+  output wire [74:0] m01_axis_payload,
+  output wire m01_axis_valid,
+  input  wire m01_axis_ready,
+  output wire [74:0] m02_axis_payload,
+  output wire m02_axis_valid,
+  input  wire m02_axis_ready
+);
   wire _10;
   wire _11;
   wire _12;
@@ -301,585 +259,74 @@ module hopcell_switch__switch(clk, s00_axis_payload, s00_axis_valid, s01_axis_pa
   reg [2:0] firing0; initial firing0 = 3'h0;
   reg [2:0] firing1; initial firing1 = 3'h0;
   reg [2:0] firing2; initial firing2 = 3'h0;
-  wire input0_clk;
-  wire input0_ingress_clearing;
-  wire [2:0] input0_ingress_firing;
-  wire [2:0] input0_ingress_free;
-  wire [2:0] input0_ingress_granted;
   wire [75:0] input0_ingress_i_payload;
-  wire [72:0] input0_ingress_i_payload_beat;
-  wire [63:0] input0_ingress_i_payload_beat_data;
-  wire [7:0] input0_ingress_i_payload_beat_keep;
-  wire input0_ingress_i_payload_beat_last;
-  wire [2:0] input0_ingress_i_payload_outputs;
-  wire input0_ingress_i_ready;
   wire input0_ingress_i_valid;
   wire [72:0] input0_ingress_lane;
-  wire [17:0] input0_ingress_outputs;
-  wire [5:0] input0_ingress_outputs_0;
-  wire input0_ingress_outputs_0_claimed;
-  wire input0_ingress_outputs_0_has_bid;
-  wire input0_ingress_outputs_0_locked;
-  wire input0_ingress_outputs_0_refund;
-  wire input0_ingress_outputs_0_room;
-  wire input0_ingress_outputs_0_vacant;
-  wire [5:0] input0_ingress_outputs_1;
-  wire input0_ingress_outputs_1_claimed;
-  wire input0_ingress_outputs_1_has_bid;
-  wire input0_ingress_outputs_1_locked;
-  wire input0_ingress_outputs_1_refund;
-  wire input0_ingress_outputs_1_room;
-  wire input0_ingress_outputs_1_vacant;
-  wire [5:0] input0_ingress_outputs_2;
-  wire input0_ingress_outputs_2_claimed;
-  wire input0_ingress_outputs_2_has_bid;
-  wire input0_ingress_outputs_2_locked;
-  wire input0_ingress_outputs_2_refund;
-  wire input0_ingress_outputs_2_room;
-  wire input0_ingress_outputs_2_vacant;
-  wire [3:0] input0_ingress_quantum;
   wire [26:0] input0_ingress_requests;
-  wire [8:0] input0_ingress_requests_0;
-  wire input0_ingress_requests_0_bids;
-  wire input0_ingress_requests_0_chosen;
-  wire input0_ingress_requests_0_claims;
-  wire input0_ingress_requests_0_connected;
-  wire input0_ingress_requests_0_deep_in_debt;
-  wire input0_ingress_requests_0_in_debt;
-  wire input0_ingress_requests_0_owner;
-  wire input0_ingress_requests_0_suspends;
-  wire input0_ingress_requests_0_took;
-  wire [8:0] input0_ingress_requests_1;
-  wire input0_ingress_requests_1_bids;
-  wire input0_ingress_requests_1_chosen;
-  wire input0_ingress_requests_1_claims;
-  wire input0_ingress_requests_1_connected;
-  wire input0_ingress_requests_1_deep_in_debt;
-  wire input0_ingress_requests_1_in_debt;
-  wire input0_ingress_requests_1_owner;
-  wire input0_ingress_requests_1_suspends;
-  wire input0_ingress_requests_1_took;
-  wire [8:0] input0_ingress_requests_2;
-  wire input0_ingress_requests_2_bids;
-  wire input0_ingress_requests_2_chosen;
-  wire input0_ingress_requests_2_claims;
-  wire input0_ingress_requests_2_connected;
-  wire input0_ingress_requests_2_deep_in_debt;
-  wire input0_ingress_requests_2_in_debt;
-  wire input0_ingress_requests_2_owner;
-  wire input0_ingress_requests_2_suspends;
-  wire input0_ingress_requests_2_took;
-  wire [5:0] input0_ingress_ticks;
-  wire input0_ingress_ticks_busy_age;
-  wire input0_ingress_ticks_congested_busy_age;
-  wire input0_ingress_ticks_congested_idle_age;
-  wire input0_ingress_ticks_idle_age;
-  wire input0_ingress_ticks_patience;
-  wire input0_ingress_ticks_slot;
   wire [8:0] input0_ingress_weights;
-  wire [2:0] input0_ingress_weights_0;
-  wire [2:0] input0_ingress_weights_1;
-  wire [2:0] input0_ingress_weights_2;
-  wire [2:0] input0_port_allowed;
-  wire [74:0] input0_port_i_payload;
-  wire [63:0] input0_port_i_payload_data;
-  wire [1:0] input0_port_i_payload_dest;
-  wire [7:0] input0_port_i_payload_keep;
-  wire input0_port_i_payload_last;
   wire input0_port_i_ready;
   wire input0_port_i_valid;
-  wire [75:0] input0_port_o_payload;
-  wire [72:0] input0_port_o_payload_beat;
-  wire [63:0] input0_port_o_payload_beat_data;
-  wire [7:0] input0_port_o_payload_beat_keep;
-  wire input0_port_o_payload_beat_last;
-  wire [2:0] input0_port_o_payload_outputs;
   wire input0_port_o_ready;
-  wire input0_port_o_valid;
-  wire input0_reset_extended;
-  wire input0_reset_resetting;
   wire input0_rst;
-  wire input1_clk;
-  wire input1_ingress_clearing;
-  wire [2:0] input1_ingress_firing;
-  wire [2:0] input1_ingress_free;
-  wire [2:0] input1_ingress_granted;
   wire [75:0] input1_ingress_i_payload;
-  wire [72:0] input1_ingress_i_payload_beat;
-  wire [63:0] input1_ingress_i_payload_beat_data;
-  wire [7:0] input1_ingress_i_payload_beat_keep;
-  wire input1_ingress_i_payload_beat_last;
-  wire [2:0] input1_ingress_i_payload_outputs;
-  wire input1_ingress_i_ready;
   wire input1_ingress_i_valid;
   wire [72:0] input1_ingress_lane;
-  wire [17:0] input1_ingress_outputs;
-  wire [5:0] input1_ingress_outputs_0;
-  wire input1_ingress_outputs_0_claimed;
-  wire input1_ingress_outputs_0_has_bid;
-  wire input1_ingress_outputs_0_locked;
-  wire input1_ingress_outputs_0_refund;
-  wire input1_ingress_outputs_0_room;
-  wire input1_ingress_outputs_0_vacant;
-  wire [5:0] input1_ingress_outputs_1;
-  wire input1_ingress_outputs_1_claimed;
-  wire input1_ingress_outputs_1_has_bid;
-  wire input1_ingress_outputs_1_locked;
-  wire input1_ingress_outputs_1_refund;
-  wire input1_ingress_outputs_1_room;
-  wire input1_ingress_outputs_1_vacant;
-  wire [5:0] input1_ingress_outputs_2;
-  wire input1_ingress_outputs_2_claimed;
-  wire input1_ingress_outputs_2_has_bid;
-  wire input1_ingress_outputs_2_locked;
-  wire input1_ingress_outputs_2_refund;
-  wire input1_ingress_outputs_2_room;
-  wire input1_ingress_outputs_2_vacant;
-  wire [3:0] input1_ingress_quantum;
   wire [26:0] input1_ingress_requests;
-  wire [8:0] input1_ingress_requests_0;
-  wire input1_ingress_requests_0_bids;
-  wire input1_ingress_requests_0_chosen;
-  wire input1_ingress_requests_0_claims;
-  wire input1_ingress_requests_0_connected;
-  wire input1_ingress_requests_0_deep_in_debt;
-  wire input1_ingress_requests_0_in_debt;
-  wire input1_ingress_requests_0_owner;
-  wire input1_ingress_requests_0_suspends;
-  wire input1_ingress_requests_0_took;
-  wire [8:0] input1_ingress_requests_1;
-  wire input1_ingress_requests_1_bids;
-  wire input1_ingress_requests_1_chosen;
-  wire input1_ingress_requests_1_claims;
-  wire input1_ingress_requests_1_connected;
-  wire input1_ingress_requests_1_deep_in_debt;
-  wire input1_ingress_requests_1_in_debt;
-  wire input1_ingress_requests_1_owner;
-  wire input1_ingress_requests_1_suspends;
-  wire input1_ingress_requests_1_took;
-  wire [8:0] input1_ingress_requests_2;
-  wire input1_ingress_requests_2_bids;
-  wire input1_ingress_requests_2_chosen;
-  wire input1_ingress_requests_2_claims;
-  wire input1_ingress_requests_2_connected;
-  wire input1_ingress_requests_2_deep_in_debt;
-  wire input1_ingress_requests_2_in_debt;
-  wire input1_ingress_requests_2_owner;
-  wire input1_ingress_requests_2_suspends;
-  wire input1_ingress_requests_2_took;
-  wire [5:0] input1_ingress_ticks;
-  wire input1_ingress_ticks_busy_age;
-  wire input1_ingress_ticks_congested_busy_age;
-  wire input1_ingress_ticks_congested_idle_age;
-  wire input1_ingress_ticks_idle_age;
-  wire input1_ingress_ticks_patience;
-  wire input1_ingress_ticks_slot;
   wire [8:0] input1_ingress_weights;
-  wire [2:0] input1_ingress_weights_0;
-  wire [2:0] input1_ingress_weights_1;
-  wire [2:0] input1_ingress_weights_2;
-  wire [2:0] input1_port_allowed;
-  wire [74:0] input1_port_i_payload;
-  wire [63:0] input1_port_i_payload_data;
-  wire [1:0] input1_port_i_payload_dest;
-  wire [7:0] input1_port_i_payload_keep;
-  wire input1_port_i_payload_last;
   wire input1_port_i_ready;
   wire input1_port_i_valid;
-  wire [75:0] input1_port_o_payload;
-  wire [72:0] input1_port_o_payload_beat;
-  wire [63:0] input1_port_o_payload_beat_data;
-  wire [7:0] input1_port_o_payload_beat_keep;
-  wire input1_port_o_payload_beat_last;
-  wire [2:0] input1_port_o_payload_outputs;
   wire input1_port_o_ready;
-  wire input1_port_o_valid;
-  wire input1_reset_extended;
-  wire input1_reset_resetting;
   wire input1_rst;
-  wire input2_clk;
-  wire input2_ingress_clearing;
-  wire [2:0] input2_ingress_firing;
-  wire [2:0] input2_ingress_free;
-  wire [2:0] input2_ingress_granted;
   wire [75:0] input2_ingress_i_payload;
-  wire [72:0] input2_ingress_i_payload_beat;
-  wire [63:0] input2_ingress_i_payload_beat_data;
-  wire [7:0] input2_ingress_i_payload_beat_keep;
-  wire input2_ingress_i_payload_beat_last;
-  wire [2:0] input2_ingress_i_payload_outputs;
-  wire input2_ingress_i_ready;
   wire input2_ingress_i_valid;
   wire [72:0] input2_ingress_lane;
-  wire [17:0] input2_ingress_outputs;
-  wire [5:0] input2_ingress_outputs_0;
-  wire input2_ingress_outputs_0_claimed;
-  wire input2_ingress_outputs_0_has_bid;
-  wire input2_ingress_outputs_0_locked;
-  wire input2_ingress_outputs_0_refund;
-  wire input2_ingress_outputs_0_room;
-  wire input2_ingress_outputs_0_vacant;
-  wire [5:0] input2_ingress_outputs_1;
-  wire input2_ingress_outputs_1_claimed;
-  wire input2_ingress_outputs_1_has_bid;
-  wire input2_ingress_outputs_1_locked;
-  wire input2_ingress_outputs_1_refund;
-  wire input2_ingress_outputs_1_room;
-  wire input2_ingress_outputs_1_vacant;
-  wire [5:0] input2_ingress_outputs_2;
-  wire input2_ingress_outputs_2_claimed;
-  wire input2_ingress_outputs_2_has_bid;
-  wire input2_ingress_outputs_2_locked;
-  wire input2_ingress_outputs_2_refund;
-  wire input2_ingress_outputs_2_room;
-  wire input2_ingress_outputs_2_vacant;
-  wire [3:0] input2_ingress_quantum;
   wire [26:0] input2_ingress_requests;
-  wire [8:0] input2_ingress_requests_0;
-  wire input2_ingress_requests_0_bids;
-  wire input2_ingress_requests_0_chosen;
-  wire input2_ingress_requests_0_claims;
-  wire input2_ingress_requests_0_connected;
-  wire input2_ingress_requests_0_deep_in_debt;
-  wire input2_ingress_requests_0_in_debt;
-  wire input2_ingress_requests_0_owner;
-  wire input2_ingress_requests_0_suspends;
-  wire input2_ingress_requests_0_took;
-  wire [8:0] input2_ingress_requests_1;
-  wire input2_ingress_requests_1_bids;
-  wire input2_ingress_requests_1_chosen;
-  wire input2_ingress_requests_1_claims;
-  wire input2_ingress_requests_1_connected;
-  wire input2_ingress_requests_1_deep_in_debt;
-  wire input2_ingress_requests_1_in_debt;
-  wire input2_ingress_requests_1_owner;
-  wire input2_ingress_requests_1_suspends;
-  wire input2_ingress_requests_1_took;
-  wire [8:0] input2_ingress_requests_2;
-  wire input2_ingress_requests_2_bids;
-  wire input2_ingress_requests_2_chosen;
-  wire input2_ingress_requests_2_claims;
-  wire input2_ingress_requests_2_connected;
-  wire input2_ingress_requests_2_deep_in_debt;
-  wire input2_ingress_requests_2_in_debt;
-  wire input2_ingress_requests_2_owner;
-  wire input2_ingress_requests_2_suspends;
-  wire input2_ingress_requests_2_took;
-  wire [5:0] input2_ingress_ticks;
-  wire input2_ingress_ticks_busy_age;
-  wire input2_ingress_ticks_congested_busy_age;
-  wire input2_ingress_ticks_congested_idle_age;
-  wire input2_ingress_ticks_idle_age;
-  wire input2_ingress_ticks_patience;
-  wire input2_ingress_ticks_slot;
   wire [8:0] input2_ingress_weights;
-  wire [2:0] input2_ingress_weights_0;
-  wire [2:0] input2_ingress_weights_1;
-  wire [2:0] input2_ingress_weights_2;
-  wire [2:0] input2_port_allowed;
-  wire [74:0] input2_port_i_payload;
-  wire [63:0] input2_port_i_payload_data;
-  wire [1:0] input2_port_i_payload_dest;
-  wire [7:0] input2_port_i_payload_keep;
-  wire input2_port_i_payload_last;
   wire input2_port_i_ready;
   wire input2_port_i_valid;
-  wire [75:0] input2_port_o_payload;
-  wire [72:0] input2_port_o_payload_beat;
-  wire [63:0] input2_port_o_payload_beat_data;
-  wire [7:0] input2_port_o_payload_beat_keep;
-  wire input2_port_o_payload_beat_last;
-  wire [2:0] input2_port_o_payload_outputs;
   wire input2_port_o_ready;
-  wire input2_port_o_valid;
-  wire input2_reset_extended;
-  wire input2_reset_resetting;
   wire input2_rst;
-  wire [63:0] m00_axis_payload_data;
-  wire [1:0] m00_axis_payload_id;
-  wire [7:0] m00_axis_payload_keep;
-  wire m00_axis_payload_last;
-  wire [63:0] m01_axis_payload_data;
-  wire [1:0] m01_axis_payload_id;
-  wire [7:0] m01_axis_payload_keep;
-  wire m01_axis_payload_last;
-  wire [63:0] m02_axis_payload_data;
-  wire [1:0] m02_axis_payload_id;
-  wire [7:0] m02_axis_payload_keep;
-  wire m02_axis_payload_last;
-  wire matcher_clk;
   wire [8:0] matcher_network_firing;
-  wire [2:0] matcher_network_firing_0;
-  wire [2:0] matcher_network_firing_1;
-  wire [2:0] matcher_network_firing_2;
   wire matcher_network_settled;
-  wire matcher_network_start;
-  wire [26:0] matcher_network_weights;
-  wire [8:0] matcher_network_weights_0;
-  wire [2:0] matcher_network_weights_0_0;
-  wire [2:0] matcher_network_weights_0_1;
-  wire [2:0] matcher_network_weights_0_2;
-  wire [8:0] matcher_network_weights_1;
-  wire [2:0] matcher_network_weights_1_0;
-  wire [2:0] matcher_network_weights_1_1;
-  wire [2:0] matcher_network_weights_1_2;
-  wire [8:0] matcher_network_weights_2;
-  wire [2:0] matcher_network_weights_2_0;
-  wire [2:0] matcher_network_weights_2_1;
-  wire [2:0] matcher_network_weights_2_2;
-  wire matcher_reset_extended;
-  wire matcher_reset_resetting;
   wire matcher_rst;
   wire [5:0] matcher_timers_ticks;
-  wire matcher_timers_ticks_busy_age;
-  wire matcher_timers_ticks_congested_busy_age;
-  wire matcher_timers_ticks_congested_idle_age;
-  wire matcher_timers_ticks_idle_age;
-  wire matcher_timers_ticks_patience;
-  wire matcher_timers_ticks_slot;
   wire output0_arbiter_free;
   wire [2:0] output0_arbiter_granted;
-  wire [26:0] output0_arbiter_requests;
-  wire [8:0] output0_arbiter_requests_0;
-  wire output0_arbiter_requests_0_bids;
-  wire output0_arbiter_requests_0_chosen;
-  wire output0_arbiter_requests_0_claims;
-  wire output0_arbiter_requests_0_connected;
-  wire output0_arbiter_requests_0_deep_in_debt;
-  wire output0_arbiter_requests_0_in_debt;
-  wire output0_arbiter_requests_0_owner;
-  wire output0_arbiter_requests_0_suspends;
-  wire output0_arbiter_requests_0_took;
-  wire [8:0] output0_arbiter_requests_1;
-  wire output0_arbiter_requests_1_bids;
-  wire output0_arbiter_requests_1_chosen;
-  wire output0_arbiter_requests_1_claims;
-  wire output0_arbiter_requests_1_connected;
-  wire output0_arbiter_requests_1_deep_in_debt;
-  wire output0_arbiter_requests_1_in_debt;
-  wire output0_arbiter_requests_1_owner;
-  wire output0_arbiter_requests_1_suspends;
-  wire output0_arbiter_requests_1_took;
-  wire [8:0] output0_arbiter_requests_2;
-  wire output0_arbiter_requests_2_bids;
-  wire output0_arbiter_requests_2_chosen;
-  wire output0_arbiter_requests_2_claims;
-  wire output0_arbiter_requests_2_connected;
-  wire output0_arbiter_requests_2_deep_in_debt;
-  wire output0_arbiter_requests_2_in_debt;
-  wire output0_arbiter_requests_2_owner;
-  wire output0_arbiter_requests_2_suspends;
-  wire output0_arbiter_requests_2_took;
   wire output0_arbiter_room;
-  wire output0_arbiter_slot;
   wire [5:0] output0_arbiter_state;
-  wire output0_arbiter_state_claimed;
-  wire output0_arbiter_state_has_bid;
-  wire output0_arbiter_state_locked;
-  wire output0_arbiter_state_refund;
-  wire output0_arbiter_state_room;
-  wire output0_arbiter_state_vacant;
-  wire [2:0] output0_arbiter_took;
-  wire output0_clk;
-  wire [218:0] output0_egress_lanes;
-  wire [72:0] output0_egress_lanes_0;
-  wire [72:0] output0_egress_lanes_1;
-  wire [72:0] output0_egress_lanes_2;
-  wire [74:0] output0_egress_o_payload;
-  wire [72:0] output0_egress_o_payload_beat;
-  wire [63:0] output0_egress_o_payload_beat_data;
-  wire [7:0] output0_egress_o_payload_beat_keep;
-  wire output0_egress_o_payload_beat_last;
-  wire [1:0] output0_egress_o_payload_source;
   wire output0_egress_o_ready;
-  wire output0_egress_o_valid;
-  wire output0_egress_room;
   wire [2:0] output0_egress_took;
   wire [74:0] output0_port_i_payload;
-  wire [72:0] output0_port_i_payload_beat;
-  wire [63:0] output0_port_i_payload_beat_data;
-  wire [7:0] output0_port_i_payload_beat_keep;
-  wire output0_port_i_payload_beat_last;
-  wire [1:0] output0_port_i_payload_source;
-  wire output0_port_i_ready;
   wire output0_port_i_valid;
-  wire [74:0] output0_port_o_payload;
-  wire [63:0] output0_port_o_payload_data;
-  wire [1:0] output0_port_o_payload_id;
-  wire [7:0] output0_port_o_payload_keep;
-  wire output0_port_o_payload_last;
   wire output0_port_o_ready;
   wire output0_port_o_valid;
-  wire output0_reset_extended;
-  wire output0_reset_resetting;
   wire output0_rst;
   wire output1_arbiter_free;
   wire [2:0] output1_arbiter_granted;
-  wire [26:0] output1_arbiter_requests;
-  wire [8:0] output1_arbiter_requests_0;
-  wire output1_arbiter_requests_0_bids;
-  wire output1_arbiter_requests_0_chosen;
-  wire output1_arbiter_requests_0_claims;
-  wire output1_arbiter_requests_0_connected;
-  wire output1_arbiter_requests_0_deep_in_debt;
-  wire output1_arbiter_requests_0_in_debt;
-  wire output1_arbiter_requests_0_owner;
-  wire output1_arbiter_requests_0_suspends;
-  wire output1_arbiter_requests_0_took;
-  wire [8:0] output1_arbiter_requests_1;
-  wire output1_arbiter_requests_1_bids;
-  wire output1_arbiter_requests_1_chosen;
-  wire output1_arbiter_requests_1_claims;
-  wire output1_arbiter_requests_1_connected;
-  wire output1_arbiter_requests_1_deep_in_debt;
-  wire output1_arbiter_requests_1_in_debt;
-  wire output1_arbiter_requests_1_owner;
-  wire output1_arbiter_requests_1_suspends;
-  wire output1_arbiter_requests_1_took;
-  wire [8:0] output1_arbiter_requests_2;
-  wire output1_arbiter_requests_2_bids;
-  wire output1_arbiter_requests_2_chosen;
-  wire output1_arbiter_requests_2_claims;
-  wire output1_arbiter_requests_2_connected;
-  wire output1_arbiter_requests_2_deep_in_debt;
-  wire output1_arbiter_requests_2_in_debt;
-  wire output1_arbiter_requests_2_owner;
-  wire output1_arbiter_requests_2_suspends;
-  wire output1_arbiter_requests_2_took;
   wire output1_arbiter_room;
-  wire output1_arbiter_slot;
   wire [5:0] output1_arbiter_state;
-  wire output1_arbiter_state_claimed;
-  wire output1_arbiter_state_has_bid;
-  wire output1_arbiter_state_locked;
-  wire output1_arbiter_state_refund;
-  wire output1_arbiter_state_room;
-  wire output1_arbiter_state_vacant;
-  wire [2:0] output1_arbiter_took;
-  wire output1_clk;
-  wire [218:0] output1_egress_lanes;
-  wire [72:0] output1_egress_lanes_0;
-  wire [72:0] output1_egress_lanes_1;
-  wire [72:0] output1_egress_lanes_2;
-  wire [74:0] output1_egress_o_payload;
-  wire [72:0] output1_egress_o_payload_beat;
-  wire [63:0] output1_egress_o_payload_beat_data;
-  wire [7:0] output1_egress_o_payload_beat_keep;
-  wire output1_egress_o_payload_beat_last;
-  wire [1:0] output1_egress_o_payload_source;
   wire output1_egress_o_ready;
-  wire output1_egress_o_valid;
-  wire output1_egress_room;
   wire [2:0] output1_egress_took;
   wire [74:0] output1_port_i_payload;
-  wire [72:0] output1_port_i_payload_beat;
-  wire [63:0] output1_port_i_payload_beat_data;
-  wire [7:0] output1_port_i_payload_beat_keep;
-  wire output1_port_i_payload_beat_last;
-  wire [1:0] output1_port_i_payload_source;
-  wire output1_port_i_ready;
   wire output1_port_i_valid;
-  wire [74:0] output1_port_o_payload;
-  wire [63:0] output1_port_o_payload_data;
-  wire [1:0] output1_port_o_payload_id;
-  wire [7:0] output1_port_o_payload_keep;
-  wire output1_port_o_payload_last;
   wire output1_port_o_ready;
   wire output1_port_o_valid;
-  wire output1_reset_extended;
-  wire output1_reset_resetting;
   wire output1_rst;
   wire output2_arbiter_free;
   wire [2:0] output2_arbiter_granted;
-  wire [26:0] output2_arbiter_requests;
-  wire [8:0] output2_arbiter_requests_0;
-  wire output2_arbiter_requests_0_bids;
-  wire output2_arbiter_requests_0_chosen;
-  wire output2_arbiter_requests_0_claims;
-  wire output2_arbiter_requests_0_connected;
-  wire output2_arbiter_requests_0_deep_in_debt;
-  wire output2_arbiter_requests_0_in_debt;
-  wire output2_arbiter_requests_0_owner;
-  wire output2_arbiter_requests_0_suspends;
-  wire output2_arbiter_requests_0_took;
-  wire [8:0] output2_arbiter_requests_1;
-  wire output2_arbiter_requests_1_bids;
-  wire output2_arbiter_requests_1_chosen;
-  wire output2_arbiter_requests_1_claims;
-  wire output2_arbiter_requests_1_connected;
-  wire output2_arbiter_requests_1_deep_in_debt;
-  wire output2_arbiter_requests_1_in_debt;
-  wire output2_arbiter_requests_1_owner;
-  wire output2_arbiter_requests_1_suspends;
-  wire output2_arbiter_requests_1_took;
-  wire [8:0] output2_arbiter_requests_2;
-  wire output2_arbiter_requests_2_bids;
-  wire output2_arbiter_requests_2_chosen;
-  wire output2_arbiter_requests_2_claims;
-  wire output2_arbiter_requests_2_connected;
-  wire output2_arbiter_requests_2_deep_in_debt;
-  wire output2_arbiter_requests_2_in_debt;
-  wire output2_arbiter_requests_2_owner;
-  wire output2_arbiter_requests_2_suspends;
-  wire output2_arbiter_requests_2_took;
   wire output2_arbiter_room;
-  wire output2_arbiter_slot;
   wire [5:0] output2_arbiter_state;
-  wire output2_arbiter_state_claimed;
-  wire output2_arbiter_state_has_bid;
-  wire output2_arbiter_state_locked;
-  wire output2_arbiter_state_refund;
-  wire output2_arbiter_state_room;
-  wire output2_arbiter_state_vacant;
-  wire [2:0] output2_arbiter_took;
-  wire output2_clk;
-  wire [218:0] output2_egress_lanes;
-  wire [72:0] output2_egress_lanes_0;
-  wire [72:0] output2_egress_lanes_1;
-  wire [72:0] output2_egress_lanes_2;
-  wire [74:0] output2_egress_o_payload;
-  wire [72:0] output2_egress_o_payload_beat;
-  wire [63:0] output2_egress_o_payload_beat_data;
-  wire [7:0] output2_egress_o_payload_beat_keep;
-  wire output2_egress_o_payload_beat_last;
-  wire [1:0] output2_egress_o_payload_source;
   wire output2_egress_o_ready;
-  wire output2_egress_o_valid;
-  wire output2_egress_room;
   wire [2:0] output2_egress_took;
   wire [74:0] output2_port_i_payload;
-  wire [72:0] output2_port_i_payload_beat;
-  wire [63:0] output2_port_i_payload_beat_data;
-  wire [7:0] output2_port_i_payload_beat_keep;
-  wire output2_port_i_payload_beat_last;
-  wire [1:0] output2_port_i_payload_source;
-  wire output2_port_i_ready;
   wire output2_port_i_valid;
-  wire [74:0] output2_port_o_payload;
-  wire [63:0] output2_port_o_payload_data;
-  wire [1:0] output2_port_o_payload_id;
-  wire [7:0] output2_port_o_payload_keep;
-  wire output2_port_o_payload_last;
   wire output2_port_o_ready;
   wire output2_port_o_valid;
-  wire output2_reset_extended;
-  wire output2_reset_resetting;
   wire output2_rst;
   reg signed [4:0] reset_countdown; initial reset_countdown = 5'h0b;
   reg reset_extended; initial reset_extended = 1'h1;
-  wire [63:0] s00_axis_payload_data;
-  wire [1:0] s00_axis_payload_dest;
-  wire [7:0] s00_axis_payload_keep;
-  wire s00_axis_payload_last;
-  wire [63:0] s01_axis_payload_data;
-  wire [1:0] s01_axis_payload_dest;
-  wire [7:0] s01_axis_payload_keep;
-  wire s01_axis_payload_last;
-  wire [63:0] s02_axis_payload_data;
-  wire [1:0] s02_axis_payload_dest;
-  wire [7:0] s02_axis_payload_keep;
-  wire s02_axis_payload_last;
-  assign _1 = $signed(reset_countdown) - $signed(2'h1);
+
+  wire [5:0] _1 = $signed(reset_countdown) - $signed(2'h1);
   assign s00_axis_ready = input0_port_i_ready & ~input0_rst;
   assign s01_axis_ready = input1_port_i_ready & ~input1_rst;
   assign s02_axis_ready = input2_port_i_ready & ~input2_rst;
@@ -887,131 +334,131 @@ module hopcell_switch__switch(clk, s00_axis_payload, s00_axis_valid, s01_axis_pa
   assign m01_axis_valid = output1_port_o_valid & ~output1_rst;
   assign m02_axis_valid = output2_port_o_valid & ~output2_rst;
   hopcell_switch__ingress input0_ingress (
-    .clearing(input0_rst),
     .clk(clk),
+    .rst(input0_rst),
+    .clearing(input0_rst),
     .discarded(_11),
-    .firing(firing0),
+    .refused(_12),
+    .i_payload(input0_ingress_i_payload),
+    .i_valid(input0_ingress_i_valid),
+    .i_ready(input0_port_o_ready),
+    .quantum(4'hf),
+    .lane(input0_ingress_lane),
     .free({ output2_arbiter_free, output1_arbiter_free, output0_arbiter_free }),
     .granted({ output2_arbiter_granted[0], output1_arbiter_granted[0], output0_arbiter_granted[0] }),
-    .i_payload(input0_ingress_i_payload),
-    .i_ready(input0_port_o_ready),
-    .i_valid(input0_ingress_i_valid),
-    .lane(input0_ingress_lane),
-    .outputs({ output2_arbiter_state, output1_arbiter_state, output0_arbiter_state }),
-    .quantum(4'hf),
-    .refused(_12),
-    .requests(input0_ingress_requests),
-    .rst(input0_rst),
+    .firing(firing0),
     .ticks(matcher_timers_ticks),
+    .outputs({ output2_arbiter_state, output1_arbiter_state, output0_arbiter_state }),
+    .requests(input0_ingress_requests),
     .weights(input0_ingress_weights)
   );
   hopcell_switch__input_port input0_port (
-    .allowed(3'h7),
     .clk(clk),
+    .rst(input0_rst),
     .ended(_10),
     .i_payload(s00_axis_payload),
-    .i_ready(input0_port_i_ready),
     .i_valid(input0_port_i_valid),
+    .i_ready(input0_port_i_ready),
+    .allowed(3'h7),
     .o_payload(input0_ingress_i_payload),
-    .o_ready(input0_port_o_ready),
     .o_valid(input0_ingress_i_valid),
-    .rst(input0_rst)
+    .o_ready(input0_port_o_ready)
   );
   hopcell_switch__reset_copy input0_reset (
     .clk(clk),
+    .rst(rst),
     .extended(reset_extended),
-    .resetting(input0_rst),
-    .rst(rst)
+    .resetting(input0_rst)
   );
   hopcell_switch__ingress input1_ingress (
-    .clearing(input1_rst),
     .clk(clk),
+    .rst(input1_rst),
+    .clearing(input1_rst),
     .discarded(_14),
-    .firing(firing1),
+    .refused(_15),
+    .i_payload(input1_ingress_i_payload),
+    .i_valid(input1_ingress_i_valid),
+    .i_ready(input1_port_o_ready),
+    .quantum(4'hf),
+    .lane(input1_ingress_lane),
     .free({ output2_arbiter_free, output1_arbiter_free, output0_arbiter_free }),
     .granted({ output2_arbiter_granted[1], output1_arbiter_granted[1], output0_arbiter_granted[1] }),
-    .i_payload(input1_ingress_i_payload),
-    .i_ready(input1_port_o_ready),
-    .i_valid(input1_ingress_i_valid),
-    .lane(input1_ingress_lane),
-    .outputs({ output2_arbiter_state, output1_arbiter_state, output0_arbiter_state }),
-    .quantum(4'hf),
-    .refused(_15),
-    .requests(input1_ingress_requests),
-    .rst(input1_rst),
+    .firing(firing1),
     .ticks(matcher_timers_ticks),
+    .outputs({ output2_arbiter_state, output1_arbiter_state, output0_arbiter_state }),
+    .requests(input1_ingress_requests),
     .weights(input1_ingress_weights)
   );
   hopcell_switch__input_port input1_port (
-    .allowed(3'h7),
     .clk(clk),
+    .rst(input1_rst),
     .ended(_13),
     .i_payload(s01_axis_payload),
-    .i_ready(input1_port_i_ready),
     .i_valid(input1_port_i_valid),
+    .i_ready(input1_port_i_ready),
+    .allowed(3'h7),
     .o_payload(input1_ingress_i_payload),
-    .o_ready(input1_port_o_ready),
     .o_valid(input1_ingress_i_valid),
-    .rst(input1_rst)
+    .o_ready(input1_port_o_ready)
   );
   hopcell_switch__reset_copy input1_reset (
     .clk(clk),
+    .rst(rst),
     .extended(reset_extended),
-    .resetting(input1_rst),
-    .rst(rst)
+    .resetting(input1_rst)
   );
   hopcell_switch__ingress input2_ingress (
-    .clearing(input2_rst),
     .clk(clk),
+    .rst(input2_rst),
+    .clearing(input2_rst),
     .discarded(_17),
-    .firing(firing2),
+    .refused(_18),
+    .i_payload(input2_ingress_i_payload),
+    .i_valid(input2_ingress_i_valid),
+    .i_ready(input2_port_o_ready),
+    .quantum(4'hf),
+    .lane(input2_ingress_lane),
     .free({ output2_arbiter_free, output1_arbiter_free, output0_arbiter_free }),
     .granted({ output2_arbiter_granted[2], output1_arbiter_granted[2], output0_arbiter_granted[2] }),
-    .i_payload(input2_ingress_i_payload),
-    .i_ready(input2_port_o_ready),
-    .i_valid(input2_ingress_i_valid),
-    .lane(input2_ingress_lane),
-    .outputs({ output2_arbiter_state, output1_arbiter_state, output0_arbiter_state }),
-    .quantum(4'hf),
-    .refused(_18),
-    .requests(input2_ingress_requests),
-    .rst(input2_rst),
+    .firing(firing2),
     .ticks(matcher_timers_ticks),
+    .outputs({ output2_arbiter_state, output1_arbiter_state, output0_arbiter_state }),
+    .requests(input2_ingress_requests),
     .weights(input2_ingress_weights)
   );
   hopcell_switch__input_port input2_port (
-    .allowed(3'h7),
     .clk(clk),
+    .rst(input2_rst),
     .ended(_16),
     .i_payload(s02_axis_payload),
-    .i_ready(input2_port_i_ready),
     .i_valid(input2_port_i_valid),
+    .i_ready(input2_port_i_ready),
+    .allowed(3'h7),
     .o_payload(input2_ingress_i_payload),
-    .o_ready(input2_port_o_ready),
     .o_valid(input2_ingress_i_valid),
-    .rst(input2_rst)
+    .o_ready(input2_port_o_ready)
   );
   hopcell_switch__reset_copy input2_reset (
     .clk(clk),
+    .rst(rst),
     .extended(reset_extended),
-    .resetting(input2_rst),
-    .rst(rst)
+    .resetting(input2_rst)
   );
   hopcell_switch__price_network matcher_network (
     .clk(clk),
-    .connected(9'h000),
-    .enabled(9'h1ff),
-    .firing(matcher_network_firing),
     .rst(matcher_rst),
-    .settled(matcher_network_settled),
     .start(matcher_timers_ticks[0]),
-    .weights({ input2_ingress_weights, input1_ingress_weights, input0_ingress_weights })
+    .weights({ input2_ingress_weights, input1_ingress_weights, input0_ingress_weights }),
+    .enabled(9'h1ff),
+    .connected(9'h000),
+    .settled(matcher_network_settled),
+    .firing(matcher_network_firing)
   );
   hopcell_switch__reset_copy matcher_reset (
     .clk(clk),
+    .rst(rst),
     .extended(reset_extended),
-    .resetting(matcher_rst),
-    .rst(rst)
+    .resetting(matcher_rst)
   );
   hopcell_switch__timers matcher_timers (
     .clk(clk),
@@ -1020,117 +467,117 @@ module hopcell_switch__switch(clk, s00_axis_payload, s00_axis_valid, s01_axis_pa
   );
   hopcell_switch__output_arbiter output0_arbiter (
     .clk(clk),
-    .free(output0_arbiter_free),
-    .granted(output0_arbiter_granted),
-    .requests({ input2_ingress_requests[8:0], input1_ingress_requests[8:0], input0_ingress_requests[8:0] }),
-    .room(output0_arbiter_room),
     .rst(output0_rst),
     .slot(matcher_timers_ticks[0]),
-    .state(output0_arbiter_state),
-    .took(output0_egress_took)
+    .room(output0_arbiter_room),
+    .free(output0_arbiter_free),
+    .granted(output0_arbiter_granted),
+    .took(output0_egress_took),
+    .requests({ input2_ingress_requests[8:0], input1_ingress_requests[8:0], input0_ingress_requests[8:0] }),
+    .state(output0_arbiter_state)
   );
   hopcell_switch__egress output0_egress (
     .clk(clk),
-    .lanes({ input2_ingress_lane, input1_ingress_lane, input0_ingress_lane }),
-    .o_payload(output0_port_i_payload),
-    .o_ready(output0_egress_o_ready),
-    .o_valid(output0_port_i_valid),
-    .room(output0_arbiter_room),
     .rst(output0_rst),
-    .took(output0_egress_took)
+    .took(output0_egress_took),
+    .lanes({ input2_ingress_lane, input1_ingress_lane, input0_ingress_lane }),
+    .room(output0_arbiter_room),
+    .o_payload(output0_port_i_payload),
+    .o_valid(output0_port_i_valid),
+    .o_ready(output0_egress_o_ready)
   );
   hopcell_switch__output_port output0_port (
     .clk(clk),
+    .rst(output0_rst),
     .ended(_19),
     .i_payload(output0_port_i_payload),
-    .i_ready(output0_egress_o_ready),
     .i_valid(output0_port_i_valid),
+    .i_ready(output0_egress_o_ready),
     .o_payload(m00_axis_payload),
-    .o_ready(output0_port_o_ready),
     .o_valid(output0_port_o_valid),
-    .rst(output0_rst)
+    .o_ready(output0_port_o_ready)
   );
   hopcell_switch__reset_copy output0_reset (
     .clk(clk),
+    .rst(rst),
     .extended(reset_extended),
-    .resetting(output0_rst),
-    .rst(rst)
+    .resetting(output0_rst)
   );
   hopcell_switch__output_arbiter output1_arbiter (
     .clk(clk),
-    .free(output1_arbiter_free),
-    .granted(output1_arbiter_granted),
-    .requests({ input2_ingress_requests[17:9], input1_ingress_requests[17:9], input0_ingress_requests[17:9] }),
-    .room(output1_arbiter_room),
     .rst(output1_rst),
     .slot(matcher_timers_ticks[0]),
-    .state(output1_arbiter_state),
-    .took(output1_egress_took)
+    .room(output1_arbiter_room),
+    .free(output1_arbiter_free),
+    .granted(output1_arbiter_granted),
+    .took(output1_egress_took),
+    .requests({ input2_ingress_requests[17:9], input1_ingress_requests[17:9], input0_ingress_requests[17:9] }),
+    .state(output1_arbiter_state)
   );
   hopcell_switch__egress output1_egress (
     .clk(clk),
-    .lanes({ input2_ingress_lane, input1_ingress_lane, input0_ingress_lane }),
-    .o_payload(output1_port_i_payload),
-    .o_ready(output1_egress_o_ready),
-    .o_valid(output1_port_i_valid),
-    .room(output1_arbiter_room),
     .rst(output1_rst),
-    .took(output1_egress_took)
+    .took(output1_egress_took),
+    .lanes({ input2_ingress_lane, input1_ingress_lane, input0_ingress_lane }),
+    .room(output1_arbiter_room),
+    .o_payload(output1_port_i_payload),
+    .o_valid(output1_port_i_valid),
+    .o_ready(output1_egress_o_ready)
   );
   hopcell_switch__output_port output1_port (
     .clk(clk),
+    .rst(output1_rst),
     .ended(_20),
     .i_payload(output1_port_i_payload),
-    .i_ready(output1_egress_o_ready),
     .i_valid(output1_port_i_valid),
+    .i_ready(output1_egress_o_ready),
     .o_payload(m01_axis_payload),
-    .o_ready(output1_port_o_ready),
     .o_valid(output1_port_o_valid),
-    .rst(output1_rst)
+    .o_ready(output1_port_o_ready)
   );
   hopcell_switch__reset_copy output1_reset (
     .clk(clk),
+    .rst(rst),
     .extended(reset_extended),
-    .resetting(output1_rst),
-    .rst(rst)
+    .resetting(output1_rst)
   );
   hopcell_switch__output_arbiter output2_arbiter (
     .clk(clk),
-    .free(output2_arbiter_free),
-    .granted(output2_arbiter_granted),
-    .requests({ input2_ingress_requests[26:18], input1_ingress_requests[26:18], input0_ingress_requests[26:18] }),
-    .room(output2_arbiter_room),
     .rst(output2_rst),
     .slot(matcher_timers_ticks[0]),
-    .state(output2_arbiter_state),
-    .took(output2_egress_took)
+    .room(output2_arbiter_room),
+    .free(output2_arbiter_free),
+    .granted(output2_arbiter_granted),
+    .took(output2_egress_took),
+    .requests({ input2_ingress_requests[26:18], input1_ingress_requests[26:18], input0_ingress_requests[26:18] }),
+    .state(output2_arbiter_state)
   );
   hopcell_switch__egress output2_egress (
     .clk(clk),
-    .lanes({ input2_ingress_lane, input1_ingress_lane, input0_ingress_lane }),
-    .o_payload(output2_port_i_payload),
-    .o_ready(output2_egress_o_ready),
-    .o_valid(output2_port_i_valid),
-    .room(output2_arbiter_room),
     .rst(output2_rst),
-    .took(output2_egress_took)
+    .took(output2_egress_took),
+    .lanes({ input2_ingress_lane, input1_ingress_lane, input0_ingress_lane }),
+    .room(output2_arbiter_room),
+    .o_payload(output2_port_i_payload),
+    .o_valid(output2_port_i_valid),
+    .o_ready(output2_egress_o_ready)
   );
   hopcell_switch__output_port output2_port (
     .clk(clk),
+    .rst(output2_rst),
     .ended(_21),
     .i_payload(output2_port_i_payload),
-    .i_ready(output2_egress_o_ready),
     .i_valid(output2_port_i_valid),
+    .i_ready(output2_egress_o_ready),
     .o_payload(m02_axis_payload),
-    .o_ready(output2_port_o_ready),
     .o_valid(output2_port_o_valid),
-    .rst(output2_rst)
+    .o_ready(output2_port_o_ready)
   );
   hopcell_switch__reset_copy output2_reset (
     .clk(clk),
+    .rst(rst),
     .extended(reset_extended),
-    .resetting(output2_rst),
-    .rst(rst)
+    .resetting(output2_rst)
   );
   always @(posedge clk) begin
     reset_countdown <= _1[4:0];
@@ -1149,536 +596,540 @@ module hopcell_switch__switch(clk, s00_axis_payload, s00_axis_valid, s01_axis_pa
   always @(posedge clk) begin
     if (matcher_network_settled) firing2 <= matcher_network_firing[8:6];
   end
-  assign input0_reset_extended = reset_extended;
-  assign input0_clk = clk;
-  assign input0_reset_resetting = input0_rst;
-  assign input0_port_i_payload = s00_axis_payload;
-  assign input0_port_o_valid = input0_ingress_i_valid;
-  assign input0_port_o_payload = input0_ingress_i_payload;
-  assign input0_ingress_i_ready = input0_port_o_ready;
-  assign input0_port_allowed = 3'h7;
-  assign input0_ingress_clearing = input0_rst;
-  assign input0_ingress_quantum = 4'hf;
-  assign input1_reset_extended = reset_extended;
-  assign input1_clk = clk;
-  assign input1_reset_resetting = input1_rst;
-  assign input1_port_i_payload = s01_axis_payload;
-  assign input1_port_o_valid = input1_ingress_i_valid;
-  assign input1_port_o_payload = input1_ingress_i_payload;
-  assign input1_ingress_i_ready = input1_port_o_ready;
-  assign input1_port_allowed = 3'h7;
-  assign input1_ingress_clearing = input1_rst;
-  assign input1_ingress_quantum = 4'hf;
-  assign input2_reset_extended = reset_extended;
-  assign input2_clk = clk;
-  assign input2_reset_resetting = input2_rst;
-  assign input2_port_i_payload = s02_axis_payload;
-  assign input2_port_o_valid = input2_ingress_i_valid;
-  assign input2_port_o_payload = input2_ingress_i_payload;
-  assign input2_ingress_i_ready = input2_port_o_ready;
-  assign input2_port_allowed = 3'h7;
-  assign input2_ingress_clearing = input2_rst;
-  assign input2_ingress_quantum = 4'hf;
-  assign output0_reset_extended = reset_extended;
-  assign output0_clk = clk;
-  assign output0_reset_resetting = output0_rst;
-  assign output0_port_o_payload = m00_axis_payload;
-  assign output0_egress_o_valid = output0_port_i_valid;
-  assign output0_egress_o_payload = output0_port_i_payload;
-  assign output0_port_i_ready = output0_egress_o_ready;
-  assign output0_egress_room = output0_arbiter_room;
-  assign output0_arbiter_took = output0_egress_took;
-  assign output1_reset_extended = reset_extended;
-  assign output1_clk = clk;
-  assign output1_reset_resetting = output1_rst;
-  assign output1_port_o_payload = m01_axis_payload;
-  assign output1_egress_o_valid = output1_port_i_valid;
-  assign output1_egress_o_payload = output1_port_i_payload;
-  assign output1_port_i_ready = output1_egress_o_ready;
-  assign output1_egress_room = output1_arbiter_room;
-  assign output1_arbiter_took = output1_egress_took;
-  assign output2_reset_extended = reset_extended;
-  assign output2_clk = clk;
-  assign output2_reset_resetting = output2_rst;
-  assign output2_port_o_payload = m02_axis_payload;
-  assign output2_egress_o_valid = output2_port_i_valid;
-  assign output2_egress_o_payload = output2_port_i_payload;
-  assign output2_port_i_ready = output2_egress_o_ready;
-  assign output2_egress_room = output2_arbiter_room;
-  assign output2_arbiter_took = output2_egress_took;
-  assign matcher_network_start = matcher_timers_ticks[0];
-  assign matcher_network_weights = { input2_ingress_weights, input1_ingress_weights, input0_ingress_weights };
-  assign input0_ingress_firing = firing0;
-  assign input1_ingress_firing = firing1;
-  assign input2_ingress_firing = firing2;
-  assign matcher_reset_extended = reset_extended;
-  assign matcher_clk = clk;
-  assign matcher_reset_resetting = matcher_rst;
-  assign input0_ingress_ticks = matcher_timers_ticks;
-  assign input0_ingress_free = { output2_arbiter_free, output1_arbiter_free, output0_arbiter_free };
-  assign input0_ingress_outputs = { output2_arbiter_state, output1_arbiter_state, output0_arbiter_state };
-  assign input0_ingress_granted = { output2_arbiter_granted[0], output1_arbiter_granted[0], output0_arbiter_granted[0] };
-  assign input1_ingress_ticks = matcher_timers_ticks;
-  assign input1_ingress_free = { output2_arbiter_free, output1_arbiter_free, output0_arbiter_free };
-  assign input1_ingress_outputs = { output2_arbiter_state, output1_arbiter_state, output0_arbiter_state };
-  assign input1_ingress_granted = { output2_arbiter_granted[1], output1_arbiter_granted[1], output0_arbiter_granted[1] };
-  assign input2_ingress_ticks = matcher_timers_ticks;
-  assign input2_ingress_free = { output2_arbiter_free, output1_arbiter_free, output0_arbiter_free };
-  assign input2_ingress_outputs = { output2_arbiter_state, output1_arbiter_state, output0_arbiter_state };
-  assign input2_ingress_granted = { output2_arbiter_granted[2], output1_arbiter_granted[2], output0_arbiter_granted[2] };
-  assign output0_arbiter_slot = matcher_timers_ticks[0];
-  assign output0_arbiter_requests = { input2_ingress_requests[8:0], input1_ingress_requests[8:0], input0_ingress_requests[8:0] };
-  assign output0_egress_lanes = { input2_ingress_lane, input1_ingress_lane, input0_ingress_lane };
-  assign output1_arbiter_slot = matcher_timers_ticks[0];
-  assign output1_arbiter_requests = { input2_ingress_requests[17:9], input1_ingress_requests[17:9], input0_ingress_requests[17:9] };
-  assign output1_egress_lanes = { input2_ingress_lane, input1_ingress_lane, input0_ingress_lane };
-  assign output2_arbiter_slot = matcher_timers_ticks[0];
-  assign output2_arbiter_requests = { input2_ingress_requests[26:18], input1_ingress_requests[26:18], input0_ingress_requests[26:18] };
-  assign output2_egress_lanes = { input2_ingress_lane, input1_ingress_lane, input0_ingress_lane };
-  assign s00_axis_payload_data = s00_axis_payload[63:0];
-  assign s00_axis_payload_keep = s00_axis_payload[71:64];
-  assign s00_axis_payload_last = s00_axis_payload[72];
-  assign s00_axis_payload_dest = s00_axis_payload[74:73];
-  assign s01_axis_payload_data = s01_axis_payload[63:0];
-  assign s01_axis_payload_keep = s01_axis_payload[71:64];
-  assign s01_axis_payload_last = s01_axis_payload[72];
-  assign s01_axis_payload_dest = s01_axis_payload[74:73];
-  assign s02_axis_payload_data = s02_axis_payload[63:0];
-  assign s02_axis_payload_keep = s02_axis_payload[71:64];
-  assign s02_axis_payload_last = s02_axis_payload[72];
-  assign s02_axis_payload_dest = s02_axis_payload[74:73];
-  assign m00_axis_payload_data = m00_axis_payload[63:0];
-  assign m00_axis_payload_keep = m00_axis_payload[71:64];
-  assign m00_axis_payload_last = m00_axis_payload[72];
-  assign m00_axis_payload_id = m00_axis_payload[74:73];
-  assign m01_axis_payload_data = m01_axis_payload[63:0];
-  assign m01_axis_payload_keep = m01_axis_payload[71:64];
-  assign m01_axis_payload_last = m01_axis_payload[72];
-  assign m01_axis_payload_id = m01_axis_payload[74:73];
-  assign m02_axis_payload_data = m02_axis_payload[63:0];
-  assign m02_axis_payload_keep = m02_axis_payload[71:64];
-  assign m02_axis_payload_last = m02_axis_payload[72];
-  assign m02_axis_payload_id = m02_axis_payload[74:73];
-  assign matcher_network_firing_0 = matcher_network_firing[2:0];
-  assign matcher_network_firing_1 = matcher_network_firing[5:3];
-  assign matcher_network_firing_2 = matcher_network_firing[8:6];
-  assign input0_port_i_payload_data = s00_axis_payload[63:0];
-  assign input0_port_i_payload_keep = s00_axis_payload[71:64];
-  assign input0_port_i_payload_last = s00_axis_payload[72];
-  assign input0_port_i_payload_dest = s00_axis_payload[74:73];
-  assign input0_ingress_i_payload_beat = input0_ingress_i_payload[72:0];
-  assign input0_ingress_i_payload_beat_data = input0_ingress_i_payload[63:0];
-  assign input0_ingress_i_payload_beat_keep = input0_ingress_i_payload[71:64];
-  assign input0_ingress_i_payload_beat_last = input0_ingress_i_payload[72];
-  assign input0_ingress_i_payload_outputs = input0_ingress_i_payload[75:73];
-  assign input0_port_o_payload_beat = input0_ingress_i_payload[72:0];
-  assign input0_port_o_payload_beat_data = input0_ingress_i_payload[63:0];
-  assign input0_port_o_payload_beat_keep = input0_ingress_i_payload[71:64];
-  assign input0_port_o_payload_beat_last = input0_ingress_i_payload[72];
-  assign input0_port_o_payload_outputs = input0_ingress_i_payload[75:73];
-  assign input1_port_i_payload_data = s01_axis_payload[63:0];
-  assign input1_port_i_payload_keep = s01_axis_payload[71:64];
-  assign input1_port_i_payload_last = s01_axis_payload[72];
-  assign input1_port_i_payload_dest = s01_axis_payload[74:73];
-  assign input1_ingress_i_payload_beat = input1_ingress_i_payload[72:0];
-  assign input1_ingress_i_payload_beat_data = input1_ingress_i_payload[63:0];
-  assign input1_ingress_i_payload_beat_keep = input1_ingress_i_payload[71:64];
-  assign input1_ingress_i_payload_beat_last = input1_ingress_i_payload[72];
-  assign input1_ingress_i_payload_outputs = input1_ingress_i_payload[75:73];
-  assign input1_port_o_payload_beat = input1_ingress_i_payload[72:0];
-  assign input1_port_o_payload_beat_data = input1_ingress_i_payload[63:0];
-  assign input1_port_o_payload_beat_keep = input1_ingress_i_payload[71:64];
-  assign input1_port_o_payload_beat_last = input1_ingress_i_payload[72];
-  assign input1_port_o_payload_outputs = input1_ingress_i_payload[75:73];
-  assign input2_port_i_payload_data = s02_axis_payload[63:0];
-  assign input2_port_i_payload_keep = s02_axis_payload[71:64];
-  assign input2_port_i_payload_last = s02_axis_payload[72];
-  assign input2_port_i_payload_dest = s02_axis_payload[74:73];
-  assign input2_ingress_i_payload_beat = input2_ingress_i_payload[72:0];
-  assign input2_ingress_i_payload_beat_data = input2_ingress_i_payload[63:0];
-  assign input2_ingress_i_payload_beat_keep = input2_ingress_i_payload[71:64];
-  assign input2_ingress_i_payload_beat_last = input2_ingress_i_payload[72];
-  assign input2_ingress_i_payload_outputs = input2_ingress_i_payload[75:73];
-  assign input2_port_o_payload_beat = input2_ingress_i_payload[72:0];
-  assign input2_port_o_payload_beat_data = input2_ingress_i_payload[63:0];
-  assign input2_port_o_payload_beat_keep = input2_ingress_i_payload[71:64];
-  assign input2_port_o_payload_beat_last = input2_ingress_i_payload[72];
-  assign input2_port_o_payload_outputs = input2_ingress_i_payload[75:73];
-  assign output0_port_o_payload_data = m00_axis_payload[63:0];
-  assign output0_port_o_payload_keep = m00_axis_payload[71:64];
-  assign output0_port_o_payload_last = m00_axis_payload[72];
-  assign output0_port_o_payload_id = m00_axis_payload[74:73];
-  assign output0_port_i_payload_beat = output0_port_i_payload[72:0];
-  assign output0_port_i_payload_beat_data = output0_port_i_payload[63:0];
-  assign output0_port_i_payload_beat_keep = output0_port_i_payload[71:64];
-  assign output0_port_i_payload_beat_last = output0_port_i_payload[72];
-  assign output0_port_i_payload_source = output0_port_i_payload[74:73];
-  assign output0_egress_o_payload_beat = output0_port_i_payload[72:0];
-  assign output0_egress_o_payload_beat_data = output0_port_i_payload[63:0];
-  assign output0_egress_o_payload_beat_keep = output0_port_i_payload[71:64];
-  assign output0_egress_o_payload_beat_last = output0_port_i_payload[72];
-  assign output0_egress_o_payload_source = output0_port_i_payload[74:73];
-  assign output1_port_o_payload_data = m01_axis_payload[63:0];
-  assign output1_port_o_payload_keep = m01_axis_payload[71:64];
-  assign output1_port_o_payload_last = m01_axis_payload[72];
-  assign output1_port_o_payload_id = m01_axis_payload[74:73];
-  assign output1_port_i_payload_beat = output1_port_i_payload[72:0];
-  assign output1_port_i_payload_beat_data = output1_port_i_payload[63:0];
-  assign output1_port_i_payload_beat_keep = output1_port_i_payload[71:64];
-  assign output1_port_i_payload_beat_last = output1_port_i_payload[72];
-  assign output1_port_i_payload_source = output1_port_i_payload[74:73];
-  assign output1_egress_o_payload_beat = output1_port_i_payload[72:0];
-  assign output1_egress_o_payload_beat_data = output1_port_i_payload[63:0];
-  assign output1_egress_o_payload_beat_keep = output1_port_i_payload[71:64];
-  assign output1_egress_o_payload_beat_last = output1_port_i_payload[72];
-  assign output1_egress_o_payload_source = output1_port_i_payload[74:73];
-  assign output2_port_o_payload_data = m02_axis_payload[63:0];
-  assign output2_port_o_payload_keep = m02_axis_payload[71:64];
-  assign output2_port_o_payload_last = m02_axis_payload[72];
-  assign output2_port_o_payload_id = m02_axis_payload[74:73];
-  assign output2_port_i_payload_beat = output2_port_i_payload[72:0];
-  assign output2_port_i_payload_beat_data = output2_port_i_payload[63:0];
-  assign output2_port_i_payload_beat_keep = output2_port_i_payload[71:64];
-  assign output2_port_i_payload_beat_last = output2_port_i_payload[72];
-  assign output2_port_i_payload_source = output2_port_i_payload[74:73];
-  assign output2_egress_o_payload_beat = output2_port_i_payload[72:0];
-  assign output2_egress_o_payload_beat_data = output2_port_i_payload[63:0];
-  assign output2_egress_o_payload_beat_keep = output2_port_i_payload[71:64];
-  assign output2_egress_o_payload_beat_last = output2_port_i_payload[72];
-  assign output2_egress_o_payload_source = output2_port_i_payload[74:73];
-  assign matcher_timers_ticks_slot = matcher_timers_ticks[0];
-  assign matcher_timers_ticks_idle_age = matcher_timers_ticks[1];
-  assign matcher_timers_ticks_busy_age = matcher_timers_ticks[2];
-  assign matcher_timers_ticks_congested_idle_age = matcher_timers_ticks[3];
-  assign matcher_timers_ticks_congested_busy_age = matcher_timers_ticks[4];
-  assign matcher_timers_ticks_patience = matcher_timers_ticks[5];
-  assign matcher_network_weights_0 = input0_ingress_weights;
-  assign matcher_network_weights_0_0 = input0_ingress_weights[2:0];
-  assign matcher_network_weights_0_1 = input0_ingress_weights[5:3];
-  assign matcher_network_weights_0_2 = input0_ingress_weights[8:6];
-  assign matcher_network_weights_1 = input1_ingress_weights;
-  assign matcher_network_weights_1_0 = input1_ingress_weights[2:0];
-  assign matcher_network_weights_1_1 = input1_ingress_weights[5:3];
-  assign matcher_network_weights_1_2 = input1_ingress_weights[8:6];
-  assign matcher_network_weights_2 = input2_ingress_weights;
-  assign matcher_network_weights_2_0 = input2_ingress_weights[2:0];
-  assign matcher_network_weights_2_1 = input2_ingress_weights[5:3];
-  assign matcher_network_weights_2_2 = input2_ingress_weights[8:6];
-  assign input0_ingress_weights_0 = input0_ingress_weights[2:0];
-  assign input0_ingress_weights_1 = input0_ingress_weights[5:3];
-  assign input0_ingress_weights_2 = input0_ingress_weights[8:6];
-  assign input1_ingress_weights_0 = input1_ingress_weights[2:0];
-  assign input1_ingress_weights_1 = input1_ingress_weights[5:3];
-  assign input1_ingress_weights_2 = input1_ingress_weights[8:6];
-  assign input2_ingress_weights_0 = input2_ingress_weights[2:0];
-  assign input2_ingress_weights_1 = input2_ingress_weights[5:3];
-  assign input2_ingress_weights_2 = input2_ingress_weights[8:6];
-  assign input0_ingress_ticks_slot = matcher_timers_ticks[0];
-  assign input0_ingress_ticks_idle_age = matcher_timers_ticks[1];
-  assign input0_ingress_ticks_busy_age = matcher_timers_ticks[2];
-  assign input0_ingress_ticks_congested_idle_age = matcher_timers_ticks[3];
-  assign input0_ingress_ticks_congested_busy_age = matcher_timers_ticks[4];
-  assign input0_ingress_ticks_patience = matcher_timers_ticks[5];
-  assign input0_ingress_outputs_0 = output0_arbiter_state;
-  assign input0_ingress_outputs_0_room = output0_arbiter_state[0];
-  assign input0_ingress_outputs_0_vacant = output0_arbiter_state[1];
-  assign input0_ingress_outputs_0_locked = output0_arbiter_state[2];
-  assign input0_ingress_outputs_0_claimed = output0_arbiter_state[3];
-  assign input0_ingress_outputs_0_has_bid = output0_arbiter_state[4];
-  assign input0_ingress_outputs_0_refund = output0_arbiter_state[5];
-  assign input0_ingress_outputs_1 = output1_arbiter_state;
-  assign input0_ingress_outputs_1_room = output1_arbiter_state[0];
-  assign input0_ingress_outputs_1_vacant = output1_arbiter_state[1];
-  assign input0_ingress_outputs_1_locked = output1_arbiter_state[2];
-  assign input0_ingress_outputs_1_claimed = output1_arbiter_state[3];
-  assign input0_ingress_outputs_1_has_bid = output1_arbiter_state[4];
-  assign input0_ingress_outputs_1_refund = output1_arbiter_state[5];
-  assign input0_ingress_outputs_2 = output2_arbiter_state;
-  assign input0_ingress_outputs_2_room = output2_arbiter_state[0];
-  assign input0_ingress_outputs_2_vacant = output2_arbiter_state[1];
-  assign input0_ingress_outputs_2_locked = output2_arbiter_state[2];
-  assign input0_ingress_outputs_2_claimed = output2_arbiter_state[3];
-  assign input0_ingress_outputs_2_has_bid = output2_arbiter_state[4];
-  assign input0_ingress_outputs_2_refund = output2_arbiter_state[5];
-  assign output0_arbiter_state_room = output0_arbiter_state[0];
-  assign output0_arbiter_state_vacant = output0_arbiter_state[1];
-  assign output0_arbiter_state_locked = output0_arbiter_state[2];
-  assign output0_arbiter_state_claimed = output0_arbiter_state[3];
-  assign output0_arbiter_state_has_bid = output0_arbiter_state[4];
-  assign output0_arbiter_state_refund = output0_arbiter_state[5];
-  assign output1_arbiter_state_room = output1_arbiter_state[0];
-  assign output1_arbiter_state_vacant = output1_arbiter_state[1];
-  assign output1_arbiter_state_locked = output1_arbiter_state[2];
-  assign output1_arbiter_state_claimed = output1_arbiter_state[3];
-  assign output1_arbiter_state_has_bid = output1_arbiter_state[4];
-  assign output1_arbiter_state_refund = output1_arbiter_state[5];
-  assign output2_arbiter_state_room = output2_arbiter_state[0];
-  assign output2_arbiter_state_vacant = output2_arbiter_state[1];
-  assign output2_arbiter_state_locked = output2_arbiter_state[2];
-  assign output2_arbiter_state_claimed = output2_arbiter_state[3];
-  assign output2_arbiter_state_has_bid = output2_arbiter_state[4];
-  assign output2_arbiter_state_refund = output2_arbiter_state[5];
-  assign input1_ingress_ticks_slot = matcher_timers_ticks[0];
-  assign input1_ingress_ticks_idle_age = matcher_timers_ticks[1];
-  assign input1_ingress_ticks_busy_age = matcher_timers_ticks[2];
-  assign input1_ingress_ticks_congested_idle_age = matcher_timers_ticks[3];
-  assign input1_ingress_ticks_congested_busy_age = matcher_timers_ticks[4];
-  assign input1_ingress_ticks_patience = matcher_timers_ticks[5];
-  assign input1_ingress_outputs_0 = output0_arbiter_state;
-  assign input1_ingress_outputs_0_room = output0_arbiter_state[0];
-  assign input1_ingress_outputs_0_vacant = output0_arbiter_state[1];
-  assign input1_ingress_outputs_0_locked = output0_arbiter_state[2];
-  assign input1_ingress_outputs_0_claimed = output0_arbiter_state[3];
-  assign input1_ingress_outputs_0_has_bid = output0_arbiter_state[4];
-  assign input1_ingress_outputs_0_refund = output0_arbiter_state[5];
-  assign input1_ingress_outputs_1 = output1_arbiter_state;
-  assign input1_ingress_outputs_1_room = output1_arbiter_state[0];
-  assign input1_ingress_outputs_1_vacant = output1_arbiter_state[1];
-  assign input1_ingress_outputs_1_locked = output1_arbiter_state[2];
-  assign input1_ingress_outputs_1_claimed = output1_arbiter_state[3];
-  assign input1_ingress_outputs_1_has_bid = output1_arbiter_state[4];
-  assign input1_ingress_outputs_1_refund = output1_arbiter_state[5];
-  assign input1_ingress_outputs_2 = output2_arbiter_state;
-  assign input1_ingress_outputs_2_room = output2_arbiter_state[0];
-  assign input1_ingress_outputs_2_vacant = output2_arbiter_state[1];
-  assign input1_ingress_outputs_2_locked = output2_arbiter_state[2];
-  assign input1_ingress_outputs_2_claimed = output2_arbiter_state[3];
-  assign input1_ingress_outputs_2_has_bid = output2_arbiter_state[4];
-  assign input1_ingress_outputs_2_refund = output2_arbiter_state[5];
-  assign input2_ingress_ticks_slot = matcher_timers_ticks[0];
-  assign input2_ingress_ticks_idle_age = matcher_timers_ticks[1];
-  assign input2_ingress_ticks_busy_age = matcher_timers_ticks[2];
-  assign input2_ingress_ticks_congested_idle_age = matcher_timers_ticks[3];
-  assign input2_ingress_ticks_congested_busy_age = matcher_timers_ticks[4];
-  assign input2_ingress_ticks_patience = matcher_timers_ticks[5];
-  assign input2_ingress_outputs_0 = output0_arbiter_state;
-  assign input2_ingress_outputs_0_room = output0_arbiter_state[0];
-  assign input2_ingress_outputs_0_vacant = output0_arbiter_state[1];
-  assign input2_ingress_outputs_0_locked = output0_arbiter_state[2];
-  assign input2_ingress_outputs_0_claimed = output0_arbiter_state[3];
-  assign input2_ingress_outputs_0_has_bid = output0_arbiter_state[4];
-  assign input2_ingress_outputs_0_refund = output0_arbiter_state[5];
-  assign input2_ingress_outputs_1 = output1_arbiter_state;
-  assign input2_ingress_outputs_1_room = output1_arbiter_state[0];
-  assign input2_ingress_outputs_1_vacant = output1_arbiter_state[1];
-  assign input2_ingress_outputs_1_locked = output1_arbiter_state[2];
-  assign input2_ingress_outputs_1_claimed = output1_arbiter_state[3];
-  assign input2_ingress_outputs_1_has_bid = output1_arbiter_state[4];
-  assign input2_ingress_outputs_1_refund = output1_arbiter_state[5];
-  assign input2_ingress_outputs_2 = output2_arbiter_state;
-  assign input2_ingress_outputs_2_room = output2_arbiter_state[0];
-  assign input2_ingress_outputs_2_vacant = output2_arbiter_state[1];
-  assign input2_ingress_outputs_2_locked = output2_arbiter_state[2];
-  assign input2_ingress_outputs_2_claimed = output2_arbiter_state[3];
-  assign input2_ingress_outputs_2_has_bid = output2_arbiter_state[4];
-  assign input2_ingress_outputs_2_refund = output2_arbiter_state[5];
-  assign output0_arbiter_requests_0 = input0_ingress_requests[8:0];
-  assign output0_arbiter_requests_0_chosen = input0_ingress_requests[0];
-  assign output0_arbiter_requests_0_owner = input0_ingress_requests[1];
-  assign output0_arbiter_requests_0_connected = input0_ingress_requests[2];
-  assign output0_arbiter_requests_0_suspends = input0_ingress_requests[3];
-  assign output0_arbiter_requests_0_took = input0_ingress_requests[4];
-  assign output0_arbiter_requests_0_claims = input0_ingress_requests[5];
-  assign output0_arbiter_requests_0_bids = input0_ingress_requests[6];
-  assign output0_arbiter_requests_0_in_debt = input0_ingress_requests[7];
-  assign output0_arbiter_requests_0_deep_in_debt = input0_ingress_requests[8];
-  assign output0_arbiter_requests_1 = input1_ingress_requests[8:0];
-  assign output0_arbiter_requests_1_chosen = input1_ingress_requests[0];
-  assign output0_arbiter_requests_1_owner = input1_ingress_requests[1];
-  assign output0_arbiter_requests_1_connected = input1_ingress_requests[2];
-  assign output0_arbiter_requests_1_suspends = input1_ingress_requests[3];
-  assign output0_arbiter_requests_1_took = input1_ingress_requests[4];
-  assign output0_arbiter_requests_1_claims = input1_ingress_requests[5];
-  assign output0_arbiter_requests_1_bids = input1_ingress_requests[6];
-  assign output0_arbiter_requests_1_in_debt = input1_ingress_requests[7];
-  assign output0_arbiter_requests_1_deep_in_debt = input1_ingress_requests[8];
-  assign output0_arbiter_requests_2 = input2_ingress_requests[8:0];
-  assign output0_arbiter_requests_2_chosen = input2_ingress_requests[0];
-  assign output0_arbiter_requests_2_owner = input2_ingress_requests[1];
-  assign output0_arbiter_requests_2_connected = input2_ingress_requests[2];
-  assign output0_arbiter_requests_2_suspends = input2_ingress_requests[3];
-  assign output0_arbiter_requests_2_took = input2_ingress_requests[4];
-  assign output0_arbiter_requests_2_claims = input2_ingress_requests[5];
-  assign output0_arbiter_requests_2_bids = input2_ingress_requests[6];
-  assign output0_arbiter_requests_2_in_debt = input2_ingress_requests[7];
-  assign output0_arbiter_requests_2_deep_in_debt = input2_ingress_requests[8];
-  assign input0_ingress_requests_0 = input0_ingress_requests[8:0];
-  assign input0_ingress_requests_0_chosen = input0_ingress_requests[0];
-  assign input0_ingress_requests_0_owner = input0_ingress_requests[1];
-  assign input0_ingress_requests_0_connected = input0_ingress_requests[2];
-  assign input0_ingress_requests_0_suspends = input0_ingress_requests[3];
-  assign input0_ingress_requests_0_took = input0_ingress_requests[4];
-  assign input0_ingress_requests_0_claims = input0_ingress_requests[5];
-  assign input0_ingress_requests_0_bids = input0_ingress_requests[6];
-  assign input0_ingress_requests_0_in_debt = input0_ingress_requests[7];
-  assign input0_ingress_requests_0_deep_in_debt = input0_ingress_requests[8];
-  assign input0_ingress_requests_1 = input0_ingress_requests[17:9];
-  assign input0_ingress_requests_1_chosen = input0_ingress_requests[9];
-  assign input0_ingress_requests_1_owner = input0_ingress_requests[10];
-  assign input0_ingress_requests_1_connected = input0_ingress_requests[11];
-  assign input0_ingress_requests_1_suspends = input0_ingress_requests[12];
-  assign input0_ingress_requests_1_took = input0_ingress_requests[13];
-  assign input0_ingress_requests_1_claims = input0_ingress_requests[14];
-  assign input0_ingress_requests_1_bids = input0_ingress_requests[15];
-  assign input0_ingress_requests_1_in_debt = input0_ingress_requests[16];
-  assign input0_ingress_requests_1_deep_in_debt = input0_ingress_requests[17];
-  assign input0_ingress_requests_2 = input0_ingress_requests[26:18];
-  assign input0_ingress_requests_2_chosen = input0_ingress_requests[18];
-  assign input0_ingress_requests_2_owner = input0_ingress_requests[19];
-  assign input0_ingress_requests_2_connected = input0_ingress_requests[20];
-  assign input0_ingress_requests_2_suspends = input0_ingress_requests[21];
-  assign input0_ingress_requests_2_took = input0_ingress_requests[22];
-  assign input0_ingress_requests_2_claims = input0_ingress_requests[23];
-  assign input0_ingress_requests_2_bids = input0_ingress_requests[24];
-  assign input0_ingress_requests_2_in_debt = input0_ingress_requests[25];
-  assign input0_ingress_requests_2_deep_in_debt = input0_ingress_requests[26];
-  assign input1_ingress_requests_0 = input1_ingress_requests[8:0];
-  assign input1_ingress_requests_0_chosen = input1_ingress_requests[0];
-  assign input1_ingress_requests_0_owner = input1_ingress_requests[1];
-  assign input1_ingress_requests_0_connected = input1_ingress_requests[2];
-  assign input1_ingress_requests_0_suspends = input1_ingress_requests[3];
-  assign input1_ingress_requests_0_took = input1_ingress_requests[4];
-  assign input1_ingress_requests_0_claims = input1_ingress_requests[5];
-  assign input1_ingress_requests_0_bids = input1_ingress_requests[6];
-  assign input1_ingress_requests_0_in_debt = input1_ingress_requests[7];
-  assign input1_ingress_requests_0_deep_in_debt = input1_ingress_requests[8];
-  assign input1_ingress_requests_1 = input1_ingress_requests[17:9];
-  assign input1_ingress_requests_1_chosen = input1_ingress_requests[9];
-  assign input1_ingress_requests_1_owner = input1_ingress_requests[10];
-  assign input1_ingress_requests_1_connected = input1_ingress_requests[11];
-  assign input1_ingress_requests_1_suspends = input1_ingress_requests[12];
-  assign input1_ingress_requests_1_took = input1_ingress_requests[13];
-  assign input1_ingress_requests_1_claims = input1_ingress_requests[14];
-  assign input1_ingress_requests_1_bids = input1_ingress_requests[15];
-  assign input1_ingress_requests_1_in_debt = input1_ingress_requests[16];
-  assign input1_ingress_requests_1_deep_in_debt = input1_ingress_requests[17];
-  assign input1_ingress_requests_2 = input1_ingress_requests[26:18];
-  assign input1_ingress_requests_2_chosen = input1_ingress_requests[18];
-  assign input1_ingress_requests_2_owner = input1_ingress_requests[19];
-  assign input1_ingress_requests_2_connected = input1_ingress_requests[20];
-  assign input1_ingress_requests_2_suspends = input1_ingress_requests[21];
-  assign input1_ingress_requests_2_took = input1_ingress_requests[22];
-  assign input1_ingress_requests_2_claims = input1_ingress_requests[23];
-  assign input1_ingress_requests_2_bids = input1_ingress_requests[24];
-  assign input1_ingress_requests_2_in_debt = input1_ingress_requests[25];
-  assign input1_ingress_requests_2_deep_in_debt = input1_ingress_requests[26];
-  assign input2_ingress_requests_0 = input2_ingress_requests[8:0];
-  assign input2_ingress_requests_0_chosen = input2_ingress_requests[0];
-  assign input2_ingress_requests_0_owner = input2_ingress_requests[1];
-  assign input2_ingress_requests_0_connected = input2_ingress_requests[2];
-  assign input2_ingress_requests_0_suspends = input2_ingress_requests[3];
-  assign input2_ingress_requests_0_took = input2_ingress_requests[4];
-  assign input2_ingress_requests_0_claims = input2_ingress_requests[5];
-  assign input2_ingress_requests_0_bids = input2_ingress_requests[6];
-  assign input2_ingress_requests_0_in_debt = input2_ingress_requests[7];
-  assign input2_ingress_requests_0_deep_in_debt = input2_ingress_requests[8];
-  assign input2_ingress_requests_1 = input2_ingress_requests[17:9];
-  assign input2_ingress_requests_1_chosen = input2_ingress_requests[9];
-  assign input2_ingress_requests_1_owner = input2_ingress_requests[10];
-  assign input2_ingress_requests_1_connected = input2_ingress_requests[11];
-  assign input2_ingress_requests_1_suspends = input2_ingress_requests[12];
-  assign input2_ingress_requests_1_took = input2_ingress_requests[13];
-  assign input2_ingress_requests_1_claims = input2_ingress_requests[14];
-  assign input2_ingress_requests_1_bids = input2_ingress_requests[15];
-  assign input2_ingress_requests_1_in_debt = input2_ingress_requests[16];
-  assign input2_ingress_requests_1_deep_in_debt = input2_ingress_requests[17];
-  assign input2_ingress_requests_2 = input2_ingress_requests[26:18];
-  assign input2_ingress_requests_2_chosen = input2_ingress_requests[18];
-  assign input2_ingress_requests_2_owner = input2_ingress_requests[19];
-  assign input2_ingress_requests_2_connected = input2_ingress_requests[20];
-  assign input2_ingress_requests_2_suspends = input2_ingress_requests[21];
-  assign input2_ingress_requests_2_took = input2_ingress_requests[22];
-  assign input2_ingress_requests_2_claims = input2_ingress_requests[23];
-  assign input2_ingress_requests_2_bids = input2_ingress_requests[24];
-  assign input2_ingress_requests_2_in_debt = input2_ingress_requests[25];
-  assign input2_ingress_requests_2_deep_in_debt = input2_ingress_requests[26];
-  assign output0_egress_lanes_0 = input0_ingress_lane;
-  assign output0_egress_lanes_1 = input1_ingress_lane;
-  assign output0_egress_lanes_2 = input2_ingress_lane;
-  assign output1_arbiter_requests_0 = input0_ingress_requests[17:9];
-  assign output1_arbiter_requests_0_chosen = input0_ingress_requests[9];
-  assign output1_arbiter_requests_0_owner = input0_ingress_requests[10];
-  assign output1_arbiter_requests_0_connected = input0_ingress_requests[11];
-  assign output1_arbiter_requests_0_suspends = input0_ingress_requests[12];
-  assign output1_arbiter_requests_0_took = input0_ingress_requests[13];
-  assign output1_arbiter_requests_0_claims = input0_ingress_requests[14];
-  assign output1_arbiter_requests_0_bids = input0_ingress_requests[15];
-  assign output1_arbiter_requests_0_in_debt = input0_ingress_requests[16];
-  assign output1_arbiter_requests_0_deep_in_debt = input0_ingress_requests[17];
-  assign output1_arbiter_requests_1 = input1_ingress_requests[17:9];
-  assign output1_arbiter_requests_1_chosen = input1_ingress_requests[9];
-  assign output1_arbiter_requests_1_owner = input1_ingress_requests[10];
-  assign output1_arbiter_requests_1_connected = input1_ingress_requests[11];
-  assign output1_arbiter_requests_1_suspends = input1_ingress_requests[12];
-  assign output1_arbiter_requests_1_took = input1_ingress_requests[13];
-  assign output1_arbiter_requests_1_claims = input1_ingress_requests[14];
-  assign output1_arbiter_requests_1_bids = input1_ingress_requests[15];
-  assign output1_arbiter_requests_1_in_debt = input1_ingress_requests[16];
-  assign output1_arbiter_requests_1_deep_in_debt = input1_ingress_requests[17];
-  assign output1_arbiter_requests_2 = input2_ingress_requests[17:9];
-  assign output1_arbiter_requests_2_chosen = input2_ingress_requests[9];
-  assign output1_arbiter_requests_2_owner = input2_ingress_requests[10];
-  assign output1_arbiter_requests_2_connected = input2_ingress_requests[11];
-  assign output1_arbiter_requests_2_suspends = input2_ingress_requests[12];
-  assign output1_arbiter_requests_2_took = input2_ingress_requests[13];
-  assign output1_arbiter_requests_2_claims = input2_ingress_requests[14];
-  assign output1_arbiter_requests_2_bids = input2_ingress_requests[15];
-  assign output1_arbiter_requests_2_in_debt = input2_ingress_requests[16];
-  assign output1_arbiter_requests_2_deep_in_debt = input2_ingress_requests[17];
-  assign output1_egress_lanes_0 = input0_ingress_lane;
-  assign output1_egress_lanes_1 = input1_ingress_lane;
-  assign output1_egress_lanes_2 = input2_ingress_lane;
-  assign output2_arbiter_requests_0 = input0_ingress_requests[26:18];
-  assign output2_arbiter_requests_0_chosen = input0_ingress_requests[18];
-  assign output2_arbiter_requests_0_owner = input0_ingress_requests[19];
-  assign output2_arbiter_requests_0_connected = input0_ingress_requests[20];
-  assign output2_arbiter_requests_0_suspends = input0_ingress_requests[21];
-  assign output2_arbiter_requests_0_took = input0_ingress_requests[22];
-  assign output2_arbiter_requests_0_claims = input0_ingress_requests[23];
-  assign output2_arbiter_requests_0_bids = input0_ingress_requests[24];
-  assign output2_arbiter_requests_0_in_debt = input0_ingress_requests[25];
-  assign output2_arbiter_requests_0_deep_in_debt = input0_ingress_requests[26];
-  assign output2_arbiter_requests_1 = input1_ingress_requests[26:18];
-  assign output2_arbiter_requests_1_chosen = input1_ingress_requests[18];
-  assign output2_arbiter_requests_1_owner = input1_ingress_requests[19];
-  assign output2_arbiter_requests_1_connected = input1_ingress_requests[20];
-  assign output2_arbiter_requests_1_suspends = input1_ingress_requests[21];
-  assign output2_arbiter_requests_1_took = input1_ingress_requests[22];
-  assign output2_arbiter_requests_1_claims = input1_ingress_requests[23];
-  assign output2_arbiter_requests_1_bids = input1_ingress_requests[24];
-  assign output2_arbiter_requests_1_in_debt = input1_ingress_requests[25];
-  assign output2_arbiter_requests_1_deep_in_debt = input1_ingress_requests[26];
-  assign output2_arbiter_requests_2 = input2_ingress_requests[26:18];
-  assign output2_arbiter_requests_2_chosen = input2_ingress_requests[18];
-  assign output2_arbiter_requests_2_owner = input2_ingress_requests[19];
-  assign output2_arbiter_requests_2_connected = input2_ingress_requests[20];
-  assign output2_arbiter_requests_2_suspends = input2_ingress_requests[21];
-  assign output2_arbiter_requests_2_took = input2_ingress_requests[22];
-  assign output2_arbiter_requests_2_claims = input2_ingress_requests[23];
-  assign output2_arbiter_requests_2_bids = input2_ingress_requests[24];
-  assign output2_arbiter_requests_2_in_debt = input2_ingress_requests[25];
-  assign output2_arbiter_requests_2_deep_in_debt = input2_ingress_requests[26];
-  assign output2_egress_lanes_0 = input0_ingress_lane;
-  assign output2_egress_lanes_1 = input1_ingress_lane;
-  assign output2_egress_lanes_2 = input2_ingress_lane;
   assign input0_port_i_valid = s00_axis_valid;
   assign input1_port_i_valid = s01_axis_valid;
   assign input2_port_i_valid = s02_axis_valid;
   assign output0_port_o_ready = m00_axis_ready;
   assign output1_port_o_ready = m01_axis_ready;
   assign output2_port_o_ready = m02_axis_ready;
+
+  // Other names of the signals above, for waveforms.
+  wire input0_clk = clk;
+  wire input0_ingress_clearing = input0_rst;
+  wire [2:0] input0_ingress_firing = firing0;
+  wire [2:0] input0_ingress_free = { output2_arbiter_free, output1_arbiter_free, output0_arbiter_free };
+  wire [2:0] input0_ingress_granted = { output2_arbiter_granted[0], output1_arbiter_granted[0], output0_arbiter_granted[0] };
+  wire [72:0] input0_ingress_i_payload_beat = input0_ingress_i_payload[72:0];
+  wire [63:0] input0_ingress_i_payload_beat_data = input0_ingress_i_payload[63:0];
+  wire [7:0] input0_ingress_i_payload_beat_keep = input0_ingress_i_payload[71:64];
+  wire input0_ingress_i_payload_beat_last = input0_ingress_i_payload[72];
+  wire [2:0] input0_ingress_i_payload_outputs = input0_ingress_i_payload[75:73];
+  wire input0_ingress_i_ready = input0_port_o_ready;
+  wire [17:0] input0_ingress_outputs = { output2_arbiter_state, output1_arbiter_state, output0_arbiter_state };
+  wire [5:0] input0_ingress_outputs_0 = output0_arbiter_state;
+  wire input0_ingress_outputs_0_claimed = output0_arbiter_state[3];
+  wire input0_ingress_outputs_0_has_bid = output0_arbiter_state[4];
+  wire input0_ingress_outputs_0_locked = output0_arbiter_state[2];
+  wire input0_ingress_outputs_0_refund = output0_arbiter_state[5];
+  wire input0_ingress_outputs_0_room = output0_arbiter_state[0];
+  wire input0_ingress_outputs_0_vacant = output0_arbiter_state[1];
+  wire [5:0] input0_ingress_outputs_1 = output1_arbiter_state;
+  wire input0_ingress_outputs_1_claimed = output1_arbiter_state[3];
+  wire input0_ingress_outputs_1_has_bid = output1_arbiter_state[4];
+  wire input0_ingress_outputs_1_locked = output1_arbiter_state[2];
+  wire input0_ingress_outputs_1_refund = output1_arbiter_state[5];
+  wire input0_ingress_outputs_1_room = output1_arbiter_state[0];
+  wire input0_ingress_outputs_1_vacant = output1_arbiter_state[1];
+  wire [5:0] input0_ingress_outputs_2 = output2_arbiter_state;
+  wire input0_ingress_outputs_2_claimed = output2_arbiter_state[3];
+  wire input0_ingress_outputs_2_has_bid = output2_arbiter_state[4];
+  wire input0_ingress_outputs_2_locked = output2_arbiter_state[2];
+  wire input0_ingress_outputs_2_refund = output2_arbiter_state[5];
+  wire input0_ingress_outputs_2_room = output2_arbiter_state[0];
+  wire input0_ingress_outputs_2_vacant = output2_arbiter_state[1];
+  wire [3:0] input0_ingress_quantum = 4'hf;
+  wire [8:0] input0_ingress_requests_0 = input0_ingress_requests[8:0];
+  wire input0_ingress_requests_0_bids = input0_ingress_requests[6];
+  wire input0_ingress_requests_0_chosen = input0_ingress_requests[0];
+  wire input0_ingress_requests_0_claims = input0_ingress_requests[5];
+  wire input0_ingress_requests_0_connected = input0_ingress_requests[2];
+  wire input0_ingress_requests_0_deep_in_debt = input0_ingress_requests[8];
+  wire input0_ingress_requests_0_in_debt = input0_ingress_requests[7];
+  wire input0_ingress_requests_0_owner = input0_ingress_requests[1];
+  wire input0_ingress_requests_0_suspends = input0_ingress_requests[3];
+  wire input0_ingress_requests_0_took = input0_ingress_requests[4];
+  wire [8:0] input0_ingress_requests_1 = input0_ingress_requests[17:9];
+  wire input0_ingress_requests_1_bids = input0_ingress_requests[15];
+  wire input0_ingress_requests_1_chosen = input0_ingress_requests[9];
+  wire input0_ingress_requests_1_claims = input0_ingress_requests[14];
+  wire input0_ingress_requests_1_connected = input0_ingress_requests[11];
+  wire input0_ingress_requests_1_deep_in_debt = input0_ingress_requests[17];
+  wire input0_ingress_requests_1_in_debt = input0_ingress_requests[16];
+  wire input0_ingress_requests_1_owner = input0_ingress_requests[10];
+  wire input0_ingress_requests_1_suspends = input0_ingress_requests[12];
+  wire input0_ingress_requests_1_took = input0_ingress_requests[13];
+  wire [8:0] input0_ingress_requests_2 = input0_ingress_requests[26:18];
+  wire input0_ingress_requests_2_bids = input0_ingress_requests[24];
+  wire input0_ingress_requests_2_chosen = input0_ingress_requests[18];
+  wire input0_ingress_requests_2_claims = input0_ingress_requests[23];
+  wire input0_ingress_requests_2_connected = input0_ingress_requests[20];
+  wire input0_ingress_requests_2_deep_in_debt = input0_ingress_requests[26];
+  wire input0_ingress_requests_2_in_debt = input0_ingress_requests[25];
+  wire input0_ingress_requests_2_owner = input0_ingress_requests[19];
+  wire input0_ingress_requests_2_suspends = input0_ingress_requests[21];
+  wire input0_ingress_requests_2_took = input0_ingress_requests[22];
+  wire [5:0] input0_ingress_ticks = matcher_timers_ticks;
+  wire input0_ingress_ticks_busy_age = matcher_timers_ticks[2];
+  wire input0_ingress_ticks_congested_busy_age = matcher_timers_ticks[4];
+  wire input0_ingress_ticks_congested_idle_age = matcher_timers_ticks[3];
+  wire input0_ingress_ticks_idle_age = matcher_timers_ticks[1];
+  wire input0_ingress_ticks_patience = matcher_timers_ticks[5];
+  wire input0_ingress_ticks_slot = matcher_timers_ticks[0];
+  wire [2:0] input0_ingress_weights_0 = input0_ingress_weights[2:0];
+  wire [2:0] input0_ingress_weights_1 = input0_ingress_weights[5:3];
+  wire [2:0] input0_ingress_weights_2 = input0_ingress_weights[8:6];
+  wire [2:0] input0_port_allowed = 3'h7;
+  wire [74:0] input0_port_i_payload = s00_axis_payload;
+  wire [63:0] input0_port_i_payload_data = s00_axis_payload[63:0];
+  wire [1:0] input0_port_i_payload_dest = s00_axis_payload[74:73];
+  wire [7:0] input0_port_i_payload_keep = s00_axis_payload[71:64];
+  wire input0_port_i_payload_last = s00_axis_payload[72];
+  wire [75:0] input0_port_o_payload = input0_ingress_i_payload;
+  wire [72:0] input0_port_o_payload_beat = input0_ingress_i_payload[72:0];
+  wire [63:0] input0_port_o_payload_beat_data = input0_ingress_i_payload[63:0];
+  wire [7:0] input0_port_o_payload_beat_keep = input0_ingress_i_payload[71:64];
+  wire input0_port_o_payload_beat_last = input0_ingress_i_payload[72];
+  wire [2:0] input0_port_o_payload_outputs = input0_ingress_i_payload[75:73];
+  wire input0_port_o_valid = input0_ingress_i_valid;
+  wire input0_reset_extended = reset_extended;
+  wire input0_reset_resetting = input0_rst;
+  wire input1_clk = clk;
+  wire input1_ingress_clearing = input1_rst;
+  wire [2:0] input1_ingress_firing = firing1;
+  wire [2:0] input1_ingress_free = { output2_arbiter_free, output1_arbiter_free, output0_arbiter_free };
+  wire [2:0] input1_ingress_granted = { output2_arbiter_granted[1], output1_arbiter_granted[1], output0_arbiter_granted[1] };
+  wire [72:0] input1_ingress_i_payload_beat = input1_ingress_i_payload[72:0];
+  wire [63:0] input1_ingress_i_payload_beat_data = input1_ingress_i_payload[63:0];
+  wire [7:0] input1_ingress_i_payload_beat_keep = input1_ingress_i_payload[71:64];
+  wire input1_ingress_i_payload_beat_last = input1_ingress_i_payload[72];
+  wire [2:0] input1_ingress_i_payload_outputs = input1_ingress_i_payload[75:73];
+  wire input1_ingress_i_ready = input1_port_o_ready;
+  wire [17:0] input1_ingress_outputs = { output2_arbiter_state, output1_arbiter_state, output0_arbiter_state };
+  wire [5:0] input1_ingress_outputs_0 = output0_arbiter_state;
+  wire input1_ingress_outputs_0_claimed = output0_arbiter_state[3];
+  wire input1_ingress_outputs_0_has_bid = output0_arbiter_state[4];
+  wire input1_ingress_outputs_0_locked = output0_arbiter_state[2];
+  wire input1_ingress_outputs_0_refund = output0_arbiter_state[5];
+  wire input1_ingress_outputs_0_room = output0_arbiter_state[0];
+  wire input1_ingress_outputs_0_vacant = output0_arbiter_state[1];
+  wire [5:0] input1_ingress_outputs_1 = output1_arbiter_state;
+  wire input1_ingress_outputs_1_claimed = output1_arbiter_state[3];
+  wire input1_ingress_outputs_1_has_bid = output1_arbiter_state[4];
+  wire input1_ingress_outputs_1_locked = output1_arbiter_state[2];
+  wire input1_ingress_outputs_1_refund = output1_arbiter_state[5];
+  wire input1_ingress_outputs_1_room = output1_arbiter_state[0];
+  wire input1_ingress_outputs_1_vacant = output1_arbiter_state[1];
+  wire [5:0] input1_ingress_outputs_2 = output2_arbiter_state;
+  wire input1_ingress_outputs_2_claimed = output2_arbiter_state[3];
+  wire input1_ingress_outputs_2_has_bid = output2_arbiter_state[4];
+  wire input1_ingress_outputs_2_locked = output2_arbiter_state[2];
+  wire input1_ingress_outputs_2_refund = output2_arbiter_state[5];
+  wire input1_ingress_outputs_2_room = output2_arbiter_state[0];
+  wire input1_ingress_outputs_2_vacant = output2_arbiter_state[1];
+  wire [3:0] input1_ingress_quantum = 4'hf;
+  wire [8:0] input1_ingress_requests_0 = input1_ingress_requests[8:0];
+  wire input1_ingress_requests_0_bids = input1_ingress_requests[6];
+  wire input1_ingress_requests_0_chosen = input1_ingress_requests[0];
+  wire input1_ingress_requests_0_claims = input1_ingress_requests[5];
+  wire input1_ingress_requests_0_connected = input1_ingress_requests[2];
+  wire input1_ingress_requests_0_deep_in_debt = input1_ingress_requests[8];
+  wire input1_ingress_requests_0_in_debt = input1_ingress_requests[7];
+  wire input1_ingress_requests_0_owner = input1_ingress_requests[1];
+  wire input1_ingress_requests_0_suspends = input1_ingress_requests[3];
+  wire input1_ingress_requests_0_took = input1_ingress_requests[4];
+  wire [8:0] input1_ingress_requests_1 = input1_ingress_requests[17:9];
+  wire input1_ingress_requests_1_bids = input1_ingress_requests[15];
+  wire input1_ingress_requests_1_chosen = input1_ingress_requests[9];
+  wire input1_ingress_requests_1_claims = input1_ingress_requests[14];
+  wire input1_ingress_requests_1_connected = input1_ingress_requests[11];
+  wire input1_ingress_requests_1_deep_in_debt = input1_ingress_requests[17];
+  wire input1_ingress_requests_1_in_debt = input1_ingress_requests[16];
+  wire input1_ingress_requests_1_owner = input1_ingress_requests[10];
+  wire input1_ingress_requests_1_suspends = input1_ingress_requests[12];
+  wire input1_ingress_requests_1_took = input1_ingress_requests[13];
+  wire [8:0] input1_ingress_requests_2 = input1_ingress_requests[26:18];
+  wire input1_ingress_requests_2_bids = input1_ingress_requests[24];
+  wire input1_ingress_requests_2_chosen = input1_ingress_requests[18];
+  wire input1_ingress_requests_2_claims = input1_ingress_requests[23];
+  wire input1_ingress_requests_2_connected = input1_ingress_requests[20];
+  wire input1_ingress_requests_2_deep_in_debt = input1_ingress_requests[26];
+  wire input1_ingress_requests_2_in_debt = input1_ingress_requests[25];
+  wire input1_ingress_requests_2_owner = input1_ingress_requests[19];
+  wire input1_ingress_requests_2_suspends = input1_ingress_requests[21];
+  wire input1_ingress_requests_2_took = input1_ingress_requests[22];
+  wire [5:0] input1_ingress_ticks = matcher_timers_ticks;
+  wire input1_ingress_ticks_busy_age = matcher_timers_ticks[2];
+  wire input1_ingress_ticks_congested_busy_age = matcher_timers_ticks[4];
+  wire input1_ingress_ticks_congested_idle_age = matcher_timers_ticks[3];
+  wire input1_ingress_ticks_idle_age = matcher_timers_ticks[1];
+  wire input1_ingress_ticks_patience = matcher_timers_ticks[5];
+  wire input1_ingress_ticks_slot = matcher_timers_ticks[0];
+  wire [2:0] input1_ingress_weights_0 = input1_ingress_weights[2:0];
+  wire [2:0] input1_ingress_weights_1 = input1_ingress_weights[5:3];
+  wire [2:0] input1_ingress_weights_2 = input1_ingress_weights[8:6];
+  wire [2:0] input1_port_allowed = 3'h7;
+  wire [74:0] input1_port_i_payload = s01_axis_payload;
+  wire [63:0] input1_port_i_payload_data = s01_axis_payload[63:0];
+  wire [1:0] input1_port_i_payload_dest = s01_axis_payload[74:73];
+  wire [7:0] input1_port_i_payload_keep = s01_axis_payload[71:64];
+  wire input1_port_i_payload_last = s01_axis_payload[72];
+  wire [75:0] input1_port_o_payload = input1_ingress_i_payload;
+  wire [72:0] input1_port_o_payload_beat = input1_ingress_i_payload[72:0];
+  wire [63:0] input1_port_o_payload_beat_data = input1_ingress_i_payload[63:0];
+  wire [7:0] input1_port_o_payload_beat_keep = input1_ingress_i_payload[71:64];
+  wire input1_port_o_payload_beat_last = input1_ingress_i_payload[72];
+  wire [2:0] input1_port_o_payload_outputs = input1_ingress_i_payload[75:73];
+  wire input1_port_o_valid = input1_ingress_i_valid;
+  wire input1_reset_extended = reset_extended;
+  wire input1_reset_resetting = input1_rst;
+  wire input2_clk = clk;
+  wire input2_ingress_clearing = input2_rst;
+  wire [2:0] input2_ingress_firing = firing2;
+  wire [2:0] input2_ingress_free = { output2_arbiter_free, output1_arbiter_free, output0_arbiter_free };
+  wire [2:0] input2_ingress_granted = { output2_arbiter_granted[2], output1_arbiter_granted[2], output0_arbiter_granted[2] };
+  wire [72:0] input2_ingress_i_payload_beat = input2_ingress_i_payload[72:0];
+  wire [63:0] input2_ingress_i_payload_beat_data = input2_ingress_i_payload[63:0];
+  wire [7:0] input2_ingress_i_payload_beat_keep = input2_ingress_i_payload[71:64];
+  wire input2_ingress_i_payload_beat_last = input2_ingress_i_payload[72];
+  wire [2:0] input2_ingress_i_payload_outputs = input2_ingress_i_payload[75:73];
+  wire input2_ingress_i_ready = input2_port_o_ready;
+  wire [17:0] input2_ingress_outputs = { output2_arbiter_state, output1_arbiter_state, output0_arbiter_state };
+  wire [5:0] input2_ingress_outputs_0 = output0_arbiter_state;
+  wire input2_ingress_outputs_0_claimed = output0_arbiter_state[3];
+  wire input2_ingress_outputs_0_has_bid = output0_arbiter_state[4];
+  wire input2_ingress_outputs_0_locked = output0_arbiter_state[2];
+  wire input2_ingress_outputs_0_refund = output0_arbiter_state[5];
+  wire input2_ingress_outputs_0_room = output0_arbiter_state[0];
+  wire input2_ingress_outputs_0_vacant = output0_arbiter_state[1];
+  wire [5:0] input2_ingress_outputs_1 = output1_arbiter_state;
+  wire input2_ingress_outputs_1_claimed = output1_arbiter_state[3];
+  wire input2_ingress_outputs_1_has_bid = output1_arbiter_state[4];
+  wire input2_ingress_outputs_1_locked = output1_arbiter_state[2];
+  wire input2_ingress_outputs_1_refund = output1_arbiter_state[5];
+  wire input2_ingress_outputs_1_room = output1_arbiter_state[0];
+  wire input2_ingress_outputs_1_vacant = output1_arbiter_state[1];
+  wire [5:0] input2_ingress_outputs_2 = output2_arbiter_state;
+  wire input2_ingress_outputs_2_claimed = output2_arbiter_state[3];
+  wire input2_ingress_outputs_2_has_bid = output2_arbiter_state[4];
+  wire input2_ingress_outputs_2_locked = output2_arbiter_state[2];
+  wire input2_ingress_outputs_2_refund = output2_arbiter_state[5];
+  wire input2_ingress_outputs_2_room = output2_arbiter_state[0];
+  wire input2_ingress_outputs_2_vacant = output2_arbiter_state[1];
+  wire [3:0] input2_ingress_quantum = 4'hf;
+  wire [8:0] input2_ingress_requests_0 = input2_ingress_requests[8:0];
+  wire input2_ingress_requests_0_bids = input2_ingress_requests[6];
+  wire input2_ingress_requests_0_chosen = input2_ingress_requests[0];
+  wire input2_ingress_requests_0_claims = input2_ingress_requests[5];
+  wire input2_ingress_requests_0_connected = input2_ingress_requests[2];
+  wire input2_ingress_requests_0_deep_in_debt = input2_ingress_requests[8];
+  wire input2_ingress_requests_0_in_debt = input2_ingress_requests[7];
+  wire input2_ingress_requests_0_owner = input2_ingress_requests[1];
+  wire input2_ingress_requests_0_suspends = input2_ingress_requests[3];
+  wire input2_ingress_requests_0_took = input2_ingress_requests[4];
+  wire [8:0] input2_ingress_requests_1 = input2_ingress_requests[17:9];
+  wire input2_ingress_requests_1_bids = input2_ingress_requests[15];
+  wire input2_ingress_requests_1_chosen = input2_ingress_requests[9];
+  wire input2_ingress_requests_1_claims = input2_ingress_requests[14];
+  wire input2_ingress_requests_1_connected = input2_ingress_requests[11];
+  wire input2_ingress_requests_1_deep_in_debt = input2_ingress_requests[17];
+  wire input2_ingress_requests_1_in_debt = input2_ingress_requests[16];
+  wire input2_ingress_requests_1_owner = input2_ingress_requests[10];
+  wire input2_ingress_requests_1_suspends = input2_ingress_requests[12];
+  wire input2_ingress_requests_1_took = input2_ingress_requests[13];
+  wire [8:0] input2_ingress_requests_2 = input2_ingress_requests[26:18];
+  wire input2_ingress_requests_2_bids = input2_ingress_requests[24];
+  wire input2_ingress_requests_2_chosen = input2_ingress_requests[18];
+  wire input2_ingress_requests_2_claims = input2_ingress_requests[23];
+  wire input2_ingress_requests_2_connected = input2_ingress_requests[20];
+  wire input2_ingress_requests_2_deep_in_debt = input2_ingress_requests[26];
+  wire input2_ingress_requests_2_in_debt = input2_ingress_requests[25];
+  wire input2_ingress_requests_2_owner = input2_ingress_requests[19];
+  wire input2_ingress_requests_2_suspends = input2_ingress_requests[21];
+  wire input2_ingress_requests_2_took = input2_ingress_requests[22];
+  wire [5:0] input2_ingress_ticks = matcher_timers_ticks;
+  wire input2_ingress_ticks_busy_age = matcher_timers_ticks[2];
+  wire input2_ingress_ticks_congested_busy_age = matcher_timers_ticks[4];
+  wire input2_ingress_ticks_congested_idle_age = matcher_timers_ticks[3];
+  wire input2_ingress_ticks_idle_age = matcher_timers_ticks[1];
+  wire input2_ingress_ticks_patience = matcher_timers_ticks[5];
+  wire input2_ingress_ticks_slot = matcher_timers_ticks[0];
+  wire [2:0] input2_ingress_weights_0 = input2_ingress_weights[2:0];
+  wire [2:0] input2_ingress_weights_1 = input2_ingress_weights[5:3];
+  wire [2:0] input2_ingress_weights_2 = input2_ingress_weights[8:6];
+  wire [2:0] input2_port_allowed = 3'h7;
+  wire [74:0] input2_port_i_payload = s02_axis_payload;
+  wire [63:0] input2_port_i_payload_data = s02_axis_payload[63:0];
+  wire [1:0] input2_port_i_payload_dest = s02_axis_payload[74:73];
+  wire [7:0] input2_port_i_payload_keep = s02_axis_payload[71:64];
+  wire input2_port_i_payload_last = s02_axis_payload[72];
+  wire [75:0] input2_port_o_payload = input2_ingress_i_payload;
+  wire [72:0] input2_port_o_payload_beat = input2_ingress_i_payload[72:0];
+  wire [63:0] input2_port_o_payload_beat_data = input2_ingress_i_payload[63:0];
+  wire [7:0] input2_port_o_payload_beat_keep = input2_ingress_i_payload[71:64];
+  wire input2_port_o_payload_beat_last = input2_ingress_i_payload[72];
+  wire [2:0] input2_port_o_payload_outputs = input2_ingress_i_payload[75:73];
+  wire input2_port_o_valid = input2_ingress_i_valid;
+  wire input2_reset_extended = reset_extended;
+  wire input2_reset_resetting = input2_rst;
+  wire [63:0] m00_axis_payload_data = m00_axis_payload[63:0];
+  wire [1:0] m00_axis_payload_id = m00_axis_payload[74:73];
+  wire [7:0] m00_axis_payload_keep = m00_axis_payload[71:64];
+  wire m00_axis_payload_last = m00_axis_payload[72];
+  wire [63:0] m01_axis_payload_data = m01_axis_payload[63:0];
+  wire [1:0] m01_axis_payload_id = m01_axis_payload[74:73];
+  wire [7:0] m01_axis_payload_keep = m01_axis_payload[71:64];
+  wire m01_axis_payload_last = m01_axis_payload[72];
+  wire [63:0] m02_axis_payload_data = m02_axis_payload[63:0];
+  wire [1:0] m02_axis_payload_id = m02_axis_payload[74:73];
+  wire [7:0] m02_axis_payload_keep = m02_axis_payload[71:64];
+  wire m02_axis_payload_last = m02_axis_payload[72];
+  wire matcher_clk = clk;
+  wire [2:0] matcher_network_firing_0 = matcher_network_firing[2:0];
+  wire [2:0] matcher_network_firing_1 = matcher_network_firing[5:3];
+  wire [2:0] matcher_network_firing_2 = matcher_network_firing[8:6];
+  wire matcher_network_start = matcher_timers_ticks[0];
+  wire [26:0] matcher_network_weights = { input2_ingress_weights, input1_ingress_weights, input0_ingress_weights };
+  wire [8:0] matcher_network_weights_0 = input0_ingress_weights;
+  wire [2:0] matcher_network_weights_0_0 = input0_ingress_weights[2:0];
+  wire [2:0] matcher_network_weights_0_1 = input0_ingress_weights[5:3];
+  wire [2:0] matcher_network_weights_0_2 = input0_ingress_weights[8:6];
+  wire [8:0] matcher_network_weights_1 = input1_ingress_weights;
+  wire [2:0] matcher_network_weights_1_0 = input1_ingress_weights[2:0];
+  wire [2:0] matcher_network_weights_1_1 = input1_ingress_weights[5:3];
+  wire [2:0] matcher_network_weights_1_2 = input1_ingress_weights[8:6];
+  wire [8:0] matcher_network_weights_2 = input2_ingress_weights;
+  wire [2:0] matcher_network_weights_2_0 = input2_ingress_weights[2:0];
+  wire [2:0] matcher_network_weights_2_1 = input2_ingress_weights[5:3];
+  wire [2:0] matcher_network_weights_2_2 = input2_ingress_weights[8:6];
+  wire matcher_reset_extended = reset_extended;
+  wire matcher_reset_resetting = matcher_rst;
+  wire matcher_timers_ticks_busy_age = matcher_timers_ticks[2];
+  wire matcher_timers_ticks_congested_busy_age = matcher_timers_ticks[4];
+  wire matcher_timers_ticks_congested_idle_age = matcher_timers_ticks[3];
+  wire matcher_timers_ticks_idle_age = matcher_timers_ticks[1];
+  wire matcher_timers_ticks_patience = matcher_timers_ticks[5];
+  wire matcher_timers_ticks_slot = matcher_timers_ticks[0];
+  wire [26:0] output0_arbiter_requests = { input2_ingress_requests[8:0], input1_ingress_requests[8:0], input0_ingress_requests[8:0] };
+  wire [8:0] output0_arbiter_requests_0 = input0_ingress_requests[8:0];
+  wire output0_arbiter_requests_0_bids = input0_ingress_requests[6];
+  wire output0_arbiter_requests_0_chosen = input0_ingress_requests[0];
+  wire output0_arbiter_requests_0_claims = input0_ingress_requests[5];
+  wire output0_arbiter_requests_0_connected = input0_ingress_requests[2];
+  wire output0_arbiter_requests_0_deep_in_debt = input0_ingress_requests[8];
+  wire output0_arbiter_requests_0_in_debt = input0_ingress_requests[7];
+  wire output0_arbiter_requests_0_owner = input0_ingress_requests[1];
+  wire output0_arbiter_requests_0_suspends = input0_ingress_requests[3];
+  wire output0_arbiter_requests_0_took = input0_ingress_requests[4];
+  wire [8:0] output0_arbiter_requests_1 = input1_ingress_requests[8:0];
+  wire output0_arbiter_requests_1_bids = input1_ingress_requests[6];
+  wire output0_arbiter_requests_1_chosen = input1_ingress_requests[0];
+  wire output0_arbiter_requests_1_claims = input1_ingress_requests[5];
+  wire output0_arbiter_requests_1_connected = input1_ingress_requests[2];
+  wire output0_arbiter_requests_1_deep_in_debt = input1_ingress_requests[8];
+  wire output0_arbiter_requests_1_in_debt = input1_ingress_requests[7];
+  wire output0_arbiter_requests_1_owner = input1_ingress_requests[1];
+  wire output0_arbiter_requests_1_suspends = input1_ingress_requests[3];
+  wire output0_arbiter_requests_1_took = input1_ingress_requests[4];
+  wire [8:0] output0_arbiter_requests_2 = input2_ingress_requests[8:0];
+  wire output0_arbiter_requests_2_bids = input2_ingress_requests[6];
+  wire output0_arbiter_requests_2_chosen = input2_ingress_requests[0];
+  wire output0_arbiter_requests_2_claims = input2_ingress_requests[5];
+  wire output0_arbiter_requests_2_connected = input2_ingress_requests[2];
+  wire output0_arbiter_requests_2_deep_in_debt = input2_ingress_requests[8];
+  wire output0_arbiter_requests_2_in_debt = input2_ingress_requests[7];
+  wire output0_arbiter_requests_2_owner = input2_ingress_requests[1];
+  wire output0_arbiter_requests_2_suspends = input2_ingress_requests[3];
+  wire output0_arbiter_requests_2_took = input2_ingress_requests[4];
+  wire output0_arbiter_slot = matcher_timers_ticks[0];
+  wire output0_arbiter_state_claimed = output0_arbiter_state[3];
+  wire output0_arbiter_state_has_bid = output0_arbiter_state[4];
+  wire output0_arbiter_state_locked = output0_arbiter_state[2];
+  wire output0_arbiter_state_refund = output0_arbiter_state[5];
+  wire output0_arbiter_state_room = output0_arbiter_state[0];
+  wire output0_arbiter_state_vacant = output0_arbiter_state[1];
+  wire [2:0] output0_arbiter_took = output0_egress_took;
+  wire output0_clk = clk;
+  wire [218:0] output0_egress_lanes = { input2_ingress_lane, input1_ingress_lane, input0_ingress_lane };
+  wire [72:0] output0_egress_lanes_0 = input0_ingress_lane;
+  wire [72:0] output0_egress_lanes_1 = input1_ingress_lane;
+  wire [72:0] output0_egress_lanes_2 = input2_ingress_lane;
+  wire [74:0] output0_egress_o_payload = output0_port_i_payload;
+  wire [72:0] output0_egress_o_payload_beat = output0_port_i_payload[72:0];
+  wire [63:0] output0_egress_o_payload_beat_data = output0_port_i_payload[63:0];
+  wire [7:0] output0_egress_o_payload_beat_keep = output0_port_i_payload[71:64];
+  wire output0_egress_o_payload_beat_last = output0_port_i_payload[72];
+  wire [1:0] output0_egress_o_payload_source = output0_port_i_payload[74:73];
+  wire output0_egress_o_valid = output0_port_i_valid;
+  wire output0_egress_room = output0_arbiter_room;
+  wire [72:0] output0_port_i_payload_beat = output0_port_i_payload[72:0];
+  wire [63:0] output0_port_i_payload_beat_data = output0_port_i_payload[63:0];
+  wire [7:0] output0_port_i_payload_beat_keep = output0_port_i_payload[71:64];
+  wire output0_port_i_payload_beat_last = output0_port_i_payload[72];
+  wire [1:0] output0_port_i_payload_source = output0_port_i_payload[74:73];
+  wire output0_port_i_ready = output0_egress_o_ready;
+  wire [74:0] output0_port_o_payload = m00_axis_payload;
+  wire [63:0] output0_port_o_payload_data = m00_axis_payload[63:0];
+  wire [1:0] output0_port_o_payload_id = m00_axis_payload[74:73];
+  wire [7:0] output0_port_o_payload_keep = m00_axis_payload[71:64];
+  wire output0_port_o_payload_last = m00_axis_payload[72];
+  wire output0_reset_extended = reset_extended;
+  wire output0_reset_resetting = output0_rst;
+  wire [26:0] output1_arbiter_requests = { input2_ingress_requests[17:9], input1_ingress_requests[17:9], input0_ingress_requests[17:9] };
+  wire [8:0] output1_arbiter_requests_0 = input0_ingress_requests[17:9];
+  wire output1_arbiter_requests_0_bids = input0_ingress_requests[15];
+  wire output1_arbiter_requests_0_chosen = input0_ingress_requests[9];
+  wire output1_arbiter_requests_0_claims = input0_ingress_requests[14];
+  wire output1_arbiter_requests_0_connected = input0_ingress_requests[11];
+  wire output1_arbiter_requests_0_deep_in_debt = input0_ingress_requests[17];
+  wire output1_arbiter_requests_0_in_debt = input0_ingress_requests[16];
+  wire output1_arbiter_requests_0_owner = input0_ingress_requests[10];
+  wire output1_arbiter_requests_0_suspends = input0_ingress_requests[12];
+  wire output1_arbiter_requests_0_took = input0_ingress_requests[13];
+  wire [8:0] output1_arbiter_requests_1 = input1_ingress_requests[17:9];
+  wire output1_arbiter_requests_1_bids = input1_ingress_requests[15];
+  wire output1_arbiter_requests_1_chosen = input1_ingress_requests[9];
+  wire output1_arbiter_requests_1_claims = input1_ingress_requests[14];
+  wire output1_arbiter_requests_1_connected = input1_ingress_requests[11];
+  wire output1_arbiter_requests_1_deep_in_debt = input1_ingress_requests[17];
+  wire output1_arbiter_requests_1_in_debt = input1_ingress_requests[16];
+  wire output1_arbiter_requests_1_owner = input1_ingress_requests[10];
+  wire output1_arbiter_requests_1_suspends = input1_ingress_requests[12];
+  wire output1_arbiter_requests_1_took = input1_ingress_requests[13];
+  wire [8:0] output1_arbiter_requests_2 = input2_ingress_requests[17:9];
+  wire output1_arbiter_requests_2_bids = input2_ingress_requests[15];
+  wire output1_arbiter_requests_2_chosen = input2_ingress_requests[9];
+  wire output1_arbiter_requests_2_claims = input2_ingress_requests[14];
+  wire output1_arbiter_requests_2_connected = input2_ingress_requests[11];
+  wire output1_arbiter_requests_2_deep_in_debt = input2_ingress_requests[17];
+  wire output1_arbiter_requests_2_in_debt = input2_ingress_requests[16];
+  wire output1_arbiter_requests_2_owner = input2_ingress_requests[10];
+  wire output1_arbiter_requests_2_suspends = input2_ingress_requests[12];
+  wire output1_arbiter_requests_2_took = input2_ingress_requests[13];
+  wire output1_arbiter_slot = matcher_timers_ticks[0];
+  wire output1_arbiter_state_claimed = output1_arbiter_state[3];
+  wire output1_arbiter_state_has_bid = output1_arbiter_state[4];
+  wire output1_arbiter_state_locked = output1_arbiter_state[2];
+  wire output1_arbiter_state_refund = output1_arbiter_state[5];
+  wire output1_arbiter_state_room = output1_arbiter_state[0];
+  wire output1_arbiter_state_vacant = output1_arbiter_state[1];
+  wire [2:0] output1_arbiter_took = output1_egress_took;
+  wire output1_clk = clk;
+  wire [218:0] output1_egress_lanes = { input2_ingress_lane, input1_ingress_lane, input0_ingress_lane };
+  wire [72:0] output1_egress_lanes_0 = input0_ingress_lane;
+  wire [72:0] output1_egress_lanes_1 = input1_ingress_lane;
+  wire [72:0] output1_egress_lanes_2 = input2_ingress_lane;
+  wire [74:0] output1_egress_o_payload = output1_port_i_payload;
+  wire [72:0] output1_egress_o_payload_beat = output1_port_i_payload[72:0];
+  wire [63:0] output1_egress_o_payload_beat_data = output1_port_i_payload[63:0];
+  wire [7:0] output1_egress_o_payload_beat_keep = output1_port_i_payload[71:64];
+  wire output1_egress_o_payload_beat_last = output1_port_i_payload[72];
+  wire [1:0] output1_egress_o_payload_source = output1_port_i_payload[74:73];
+  wire output1_egress_o_valid = output1_port_i_valid;
+  wire output1_egress_room = output1_arbiter_room;
+  wire [72:0] output1_port_i_payload_beat = output1_port_i_payload[72:0];
+  wire [63:0] output1_port_i_payload_beat_data = output1_port_i_payload[63:0];
+  wire [7:0] output1_port_i_payload_beat_keep = output1_port_i_payload[71:64];
+  wire output1_port_i_payload_beat_last = output1_port_i_payload[72];
+  wire [1:0] output1_port_i_payload_source = output1_port_i_payload[74:73];
+  wire output1_port_i_ready = output1_egress_o_ready;
+  wire [74:0] output1_port_o_payload = m01_axis_payload;
+  wire [63:0] output1_port_o_payload_data = m01_axis_payload[63:0];
+  wire [1:0] output1_port_o_payload_id = m01_axis_payload[74:73];
+  wire [7:0] output1_port_o_payload_keep = m01_axis_payload[71:64];
+  wire output1_port_o_payload_last = m01_axis_payload[72];
+  wire output1_reset_extended = reset_extended;
+  wire output1_reset_resetting = output1_rst;
+  wire [26:0] output2_arbiter_requests = { input2_ingress_requests[26:18], input1_ingress_requests[26:18], input0_ingress_requests[26:18] };
+  wire [8:0] output2_arbiter_requests_0 = input0_ingress_requests[26:18];
+  wire output2_arbiter_requests_0_bids = input0_ingress_requests[24];
+  wire output2_arbiter_requests_0_chosen = input0_ingress_requests[18];
+  wire output2_arbiter_requests_0_claims = input0_ingress_requests[23];
+  wire output2_arbiter_requests_0_connected = input0_ingress_requests[20];
+  wire output2_arbiter_requests_0_deep_in_debt = input0_ingress_requests[26];
+  wire output2_arbiter_requests_0_in_debt = input0_ingress_requests[25];
+  wire output2_arbiter_requests_0_owner = input0_ingress_requests[19];
+  wire output2_arbiter_requests_0_suspends = input0_ingress_requests[21];
+  wire output2_arbiter_requests_0_took = input0_ingress_requests[22];
+  wire [8:0] output2_arbiter_requests_1 = input1_ingress_requests[26:18];
+  wire output2_arbiter_requests_1_bids = input1_ingress_requests[24];
+  wire output2_arbiter_requests_1_chosen = input1_ingress_requests[18];
+  wire output2_arbiter_requests_1_claims = input1_ingress_requests[23];
+  wire output2_arbiter_requests_1_connected = input1_ingress_requests[20];
+  wire output2_arbiter_requests_1_deep_in_debt = input1_ingress_requests[26];
+  wire output2_arbiter_requests_1_in_debt = input1_ingress_requests[25];
+  wire output2_arbiter_requests_1_owner = input1_ingress_requests[19];
+  wire output2_arbiter_requests_1_suspends = input1_ingress_requests[21];
+  wire output2_arbiter_requests_1_took = input1_ingress_requests[22];
+  wire [8:0] output2_arbiter_requests_2 = input2_ingress_requests[26:18];
+  wire output2_arbiter_requests_2_bids = input2_ingress_requests[24];
+  wire output2_arbiter_requests_2_chosen = input2_ingress_requests[18];
+  wire output2_arbiter_requests_2_claims = input2_ingress_requests[23];
+  wire output2_arbiter_requests_2_connected = input2_ingress_requests[20];
+  wire output2_arbiter_requests_2_deep_in_debt = input2_ingress_requests[26];
+  wire output2_arbiter_requests_2_in_debt = input2_ingress_requests[25];
+  wire output2_arbiter_requests_2_owner = input2_ingress_requests[19];
+  wire output2_arbiter_requests_2_suspends = input2_ingress_requests[21];
+  wire output2_arbiter_requests_2_took = input2_ingress_requests[22];
+  wire output2_arbiter_slot = matcher_timers_ticks[0];
+  wire output2_arbiter_state_claimed = output2_arbiter_state[3];
+  wire output2_arbiter_state_has_bid = output2_arbiter_state[4];
+  wire output2_arbiter_state_locked = output2_arbiter_state[2];
+  wire output2_arbiter_state_refund = output2_arbiter_state[5];
+  wire output2_arbiter_state_room = output2_arbiter_state[0];
+  wire output2_arbiter_state_vacant = output2_arbiter_state[1];
+  wire [2:0] output2_arbiter_took = output2_egress_took;
+  wire output2_clk = clk;
+  wire [218:0] output2_egress_lanes = { input2_ingress_lane, input1_ingress_lane, input0_ingress_lane };
+  wire [72:0] output2_egress_lanes_0 = input0_ingress_lane;
+  wire [72:0] output2_egress_lanes_1 = input1_ingress_lane;
+  wire [72:0] output2_egress_lanes_2 = input2_ingress_lane;
+  wire [74:0] output2_egress_o_payload = output2_port_i_payload;
+  wire [72:0] output2_egress_o_payload_beat = output2_port_i_payload[72:0];
+  wire [63:0] output2_egress_o_payload_beat_data = output2_port_i_payload[63:0];
+  wire [7:0] output2_egress_o_payload_beat_keep = output2_port_i_payload[71:64];
+  wire output2_egress_o_payload_beat_last = output2_port_i_payload[72];
+  wire [1:0] output2_egress_o_payload_source = output2_port_i_payload[74:73];
+  wire output2_egress_o_valid = output2_port_i_valid;
+  wire output2_egress_room = output2_arbiter_room;
+  wire [72:0] output2_port_i_payload_beat = output2_port_i_payload[72:0];
+  wire [63:0] output2_port_i_payload_beat_data = output2_port_i_payload[63:0];
+  wire [7:0] output2_port_i_payload_beat_keep = output2_port_i_payload[71:64];
+  wire output2_port_i_payload_beat_last = output2_port_i_payload[72];
+  wire [1:0] output2_port_i_payload_source = output2_port_i_payload[74:73];
+  wire output2_port_i_ready = output2_egress_o_ready;
+  wire [74:0] output2_port_o_payload = m02_axis_payload;
+  wire [63:0] output2_port_o_payload_data = m02_axis_payload[63:0];
+  wire [1:0] output2_port_o_payload_id = m02_axis_payload[74:73];
+  wire [7:0] output2_port_o_payload_keep = m02_axis_payload[71:64];
+  wire output2_port_o_payload_last = m02_axis_payload[72];
+  wire output2_reset_extended = reset_extended;
+  wire output2_reset_resetting = output2_rst;
+  wire [63:0] s00_axis_payload_data = s00_axis_payload[63:0];
+  wire [1:0] s00_axis_payload_dest = s00_axis_payload[74:73];
+  wire [7:0] s00_axis_payload_keep = s00_axis_payload[71:64];
+  wire s00_axis_payload_last = s00_axis_payload[72];
+  wire [63:0] s01_axis_payload_data = s01_axis_payload[63:0];
+  wire [1:0] s01_axis_payload_dest = s01_axis_payload[74:73];
+  wire [7:0] s01_axis_payload_keep = s01_axis_payload[71:64];
+  wire s01_axis_payload_last = s01_axis_payload[72];
+  wire [63:0] s02_axis_payload_data = s02_axis_payload[63:0];
+  wire [1:0] s02_axis_payload_dest = s02_axis_payload[74:73];
+  wire [7:0] s02_axis_payload_keep = s02_axis_payload[71:64];
+  wire s02_axis_payload_last = s02_axis_payload[72];
 endmodule
 
 /// Holds resetting from the clock after a reset begins until extended has fallen.
 ///
 /// One reset net for the whole switch would be its slowest path, so each port has a copy. The
 /// feedback stops synthesis from merging the copies.
-module hopcell_switch__reset_copy(clk, extended, resetting, rst);
-  input clk;
-  input extended;
-  output resetting;
-  reg resetting; initial resetting = 1'h1;
-  input rst;
+module hopcell_switch__reset_copy (
+  input  wire clk,
+  input  wire rst,
+  input  wire extended,
+  output reg  resetting
+);
+  initial resetting = 1'h1;
+
   always @(posedge clk) begin
     resetting <= resetting & extended;
     if (rst) resetting <= 1'h1;
@@ -1690,67 +1141,51 @@ endmodule
 /// Members:
 ///     allowed: The outputs that this input may send to.
 ///     ended, bad, oversize: Pulses for each frame that comes in, and as of FrameStore.
-module hopcell_switch__input_port(clk, i_payload, i_valid, allowed, o_ready, ended, i_ready,
-    o_payload, o_valid, rst);
-  input clk;
-  input [74:0] i_payload;
-  input i_valid;
-  input [2:0] allowed;
-  input o_ready;
-  output ended;
-  reg ended; initial ended = 1'h0;
-  output i_ready;
-  output [75:0] o_payload;
-  output o_valid;
-  input rst;
-  wire [2:0] _6;
-  wire frame_ended;
-  wire [63:0] i_payload_data;
-  wire [1:0] i_payload_dest;
-  wire [7:0] i_payload_keep;
-  wire i_payload_last;
-  wire [72:0] o_payload_beat;
-  wire [63:0] o_payload_beat_data;
-  wire [7:0] o_payload_beat_keep;
-  wire o_payload_beat_last;
-  wire [2:0] o_payload_outputs;
-  wire [75:0] routed_payload;
-  wire [72:0] routed_payload_beat;
-  wire [63:0] routed_payload_beat_data;
-  wire [7:0] routed_payload_beat_keep;
-  wire routed_payload_beat_last;
-  wire [2:0] routed_payload_outputs;
-  wire routed_ready;
-  wire routed_valid;
-  assign _6 = { (i_payload[74:73] == 2'h2), (i_payload[74:73] == 1'h1), (!i_payload[74:73]) } & allowed;
+module hopcell_switch__input_port (
+  input  wire clk,
+  input  wire rst,
+  output reg  ended,
+  input  wire [74:0] i_payload,
+  input  wire i_valid,
+  output wire i_ready,
+  input  wire [2:0] allowed,
+  output wire [75:0] o_payload,
+  output wire o_valid,
+  input  wire o_ready
+);
+  initial ended = 1'h0;
+
+  wire [2:0] _6 = { (i_payload[74:73] == 2'h2), (i_payload[74:73] == 1'h1), (!i_payload[74:73]) } & allowed;
   always @(posedge clk) begin
     ended <= i_valid & o_ready & i_payload[72];
     if (rst) ended <= 1'h0;
   end
-  assign frame_ended = ended;
-  assign routed_payload = o_payload;
-  assign routed_valid = i_valid;
-  assign routed_ready = o_ready;
   assign i_ready = o_ready;
   assign o_valid = i_valid;
-  assign i_payload_data = i_payload[63:0];
-  assign i_payload_keep = i_payload[71:64];
-  assign i_payload_last = i_payload[72];
-  assign i_payload_dest = i_payload[74:73];
-  assign o_payload_beat = o_payload[72:0];
-  assign o_payload_beat_data = o_payload[63:0];
-  assign o_payload_beat_keep = o_payload[71:64];
-  assign o_payload_beat_last = o_payload[72];
-  assign o_payload_outputs = o_payload[75:73];
-  assign routed_payload_beat = o_payload[72:0];
-  assign routed_payload_beat_data = o_payload[63:0];
-  assign routed_payload_beat_keep = o_payload[71:64];
-  assign routed_payload_beat_last = o_payload[72];
-  assign routed_payload_outputs = o_payload[75:73];
   assign o_payload[75:73] = _6;
   assign o_payload[72] = i_payload[72];
   assign o_payload[71:64] = i_payload[71:64];
   assign o_payload[63:0] = i_payload[63:0];
+
+  // Other names of the signals above, for waveforms.
+  wire frame_ended = ended;
+  wire [63:0] i_payload_data = i_payload[63:0];
+  wire [1:0] i_payload_dest = i_payload[74:73];
+  wire [7:0] i_payload_keep = i_payload[71:64];
+  wire i_payload_last = i_payload[72];
+  wire [72:0] o_payload_beat = o_payload[72:0];
+  wire [63:0] o_payload_beat_data = o_payload[63:0];
+  wire [7:0] o_payload_beat_keep = o_payload[71:64];
+  wire o_payload_beat_last = o_payload[72];
+  wire [2:0] o_payload_outputs = o_payload[75:73];
+  wire [75:0] routed_payload = o_payload;
+  wire [72:0] routed_payload_beat = o_payload[72:0];
+  wire [63:0] routed_payload_beat_data = o_payload[63:0];
+  wire [7:0] routed_payload_beat_keep = o_payload[71:64];
+  wire routed_payload_beat_last = o_payload[72];
+  wire [2:0] routed_payload_outputs = o_payload[75:73];
+  wire routed_ready = o_ready;
+  wire routed_valid = i_valid;
 endmodule
 
 /// Queues the frames of i by their outputs, and shows the beats that are taken on lane.
@@ -1760,239 +1195,62 @@ endmodule
 ///     quantum: The pages of this input's quantum, less one.
 ///     discarded, refused: Pulses for a frame with no output, and one that some queue had no room
 ///         for.
-module hopcell_switch__ingress(clk, clearing, i_payload, i_valid, quantum, free, granted, firing,
-    ticks, outputs, discarded, refused, i_ready, lane, requests, weights, rst);
+module hopcell_switch__ingress (
+  input  wire clk,
+  input  wire rst,
+  input  wire clearing,
+  output reg  discarded,
+  output reg  refused,
+  input  wire [75:0] i_payload,
+  input  wire i_valid,
+  output reg  i_ready,
+  input  wire [3:0] quantum,
+  output wire [72:0] lane,
+  input  wire [2:0] free,
+  input  wire [2:0] granted,
+  input  wire [2:0] firing,
+  input  wire [5:0] ticks,
+  input  wire [17:0] outputs,
+  output wire [26:0] requests,
+  output wire [8:0] weights
+);
   reg start_of_time; initial start_of_time = 0;
-  input clk;
-  input clearing;
-  input [75:0] i_payload;
-  input i_valid;
-  input [3:0] quantum;
-  input [2:0] free;
-  input [2:0] granted;
-  input [2:0] firing;
-  input [5:0] ticks;
-  input [17:0] outputs;
-  output discarded;
-  reg discarded; initial discarded = 1'h0;
-  output refused;
-  reg refused; initial refused = 1'h0;
-  output i_ready;
-  reg i_ready; initial i_ready = 1'h0;
-  output [72:0] lane;
-  output [26:0] requests;
-  output [8:0] weights;
-  input rst;
-  wire _1;
-  wire _10;
+  initial discarded = 1'h0;
+  initial refused = 1'h0;
+  initial i_ready = 1'h0;
   wire _11;
-  wire [1:0] _13;
-  wire [1:0] _15;
   wire [1:0] _18;
-  wire _2;
-  wire _23;
   wire _24;
   wire [5:0] _29;
-  wire _3;
-  wire _5;
-  wire _6;
-  wire _7;
-  wire _8;
   wire _9;
-  wire start_of_time_;
   wire arbiter_at_boundary;
   wire arbiter_charge;
   wire arbiter_congested;
-  wire arbiter_fetch;
-  wire [2:0] arbiter_firing;
-  wire [2:0] arbiter_free;
-  wire [2:0] arbiter_granted;
-  wire arbiter_last;
-  wire arbiter_load;
-  wire [1:0] arbiter_load_queue;
   wire [2:0] arbiter_may_borrow;
-  wire [17:0] arbiter_outputs;
-  wire [5:0] arbiter_outputs_0;
-  wire arbiter_outputs_0_claimed;
-  wire arbiter_outputs_0_has_bid;
-  wire arbiter_outputs_0_locked;
-  wire arbiter_outputs_0_refund;
-  wire arbiter_outputs_0_room;
-  wire arbiter_outputs_0_vacant;
-  wire [5:0] arbiter_outputs_1;
-  wire arbiter_outputs_1_claimed;
-  wire arbiter_outputs_1_has_bid;
-  wire arbiter_outputs_1_locked;
-  wire arbiter_outputs_1_refund;
-  wire arbiter_outputs_1_room;
-  wire arbiter_outputs_1_vacant;
-  wire [5:0] arbiter_outputs_2;
-  wire arbiter_outputs_2_claimed;
-  wire arbiter_outputs_2_has_bid;
-  wire arbiter_outputs_2_locked;
-  wire arbiter_outputs_2_refund;
-  wire arbiter_outputs_2_room;
-  wire arbiter_outputs_2_vacant;
-  wire [26:0] arbiter_requests;
-  wire [8:0] arbiter_requests_0;
-  wire arbiter_requests_0_bids;
-  wire arbiter_requests_0_chosen;
-  wire arbiter_requests_0_claims;
-  wire arbiter_requests_0_connected;
-  wire arbiter_requests_0_deep_in_debt;
-  wire arbiter_requests_0_in_debt;
-  wire arbiter_requests_0_owner;
-  wire arbiter_requests_0_suspends;
-  wire arbiter_requests_0_took;
-  wire [8:0] arbiter_requests_1;
-  wire arbiter_requests_1_bids;
-  wire arbiter_requests_1_chosen;
-  wire arbiter_requests_1_claims;
-  wire arbiter_requests_1_connected;
-  wire arbiter_requests_1_deep_in_debt;
-  wire arbiter_requests_1_in_debt;
-  wire arbiter_requests_1_owner;
-  wire arbiter_requests_1_suspends;
-  wire arbiter_requests_1_took;
-  wire [8:0] arbiter_requests_2;
-  wire arbiter_requests_2_bids;
-  wire arbiter_requests_2_chosen;
-  wire arbiter_requests_2_claims;
-  wire arbiter_requests_2_connected;
-  wire arbiter_requests_2_deep_in_debt;
-  wire arbiter_requests_2_in_debt;
-  wire arbiter_requests_2_owner;
-  wire arbiter_requests_2_suspends;
-  wire arbiter_requests_2_took;
-  wire [2:0] arbiter_starts;
   reg [2:0] arbiter_stores; initial arbiter_stores = 3'h0;
-  wire [5:0] arbiter_ticks;
-  wire arbiter_ticks_busy_age;
-  wire arbiter_ticks_congested_busy_age;
-  wire arbiter_ticks_congested_idle_age;
-  wire arbiter_ticks_idle_age;
-  wire arbiter_ticks_patience;
-  wire arbiter_ticks_slot;
-  wire [8:0] arbiter_weights;
-  wire [2:0] arbiter_weights_0;
-  wire [2:0] arbiter_weights_1;
-  wire [2:0] arbiter_weights_2;
-  wire boundaries_at_boundary;
-  wire boundaries_fetch;
   wire [14:0] boundaries_head;
-  wire [4:0] boundaries_head_next_page;
-  wire [4:0] boundaries_head_page;
-  wire [4:0] boundaries_head_position;
   wire [9:0] boundaries_written;
-  wire [3:0] boundaries_written_offset;
-  wire [4:0] boundaries_written_page;
-  wire boundaries_written_valid;
   reg boundaries_written_last; initial boundaries_written_last = 1'h0;
-  wire buffer_charge;
-  wire buffer_clearing;
-  wire buffer_congested;
   wire buffer_fetch;
-  wire [14:0] buffer_head;
-  wire [4:0] buffer_head_next_page;
-  wire [4:0] buffer_head_page;
-  wire [4:0] buffer_head_position;
-  wire [72:0] buffer_lane;
   wire buffer_load;
   wire [1:0] buffer_load_queue;
-  wire [3:0] buffer_quantum;
   wire buffer_room;
-  wire buffer_store;
   reg [72:0] buffer_store_data; initial buffer_store_data = 73'h0000000000000000000;
   reg [1:0] buffer_store_queue; initial buffer_store_queue = 2'h0;
-  wire [9:0] buffer_written;
-  wire [3:0] buffer_written_offset;
-  wire [4:0] buffer_written_page;
-  wire buffer_written_valid;
   reg [2:0] frame_outputs; initial frame_outputs = 3'h0;
-  wire [1:0] frame_queue;
   reg has_output; initial has_output = 1'h0;
-  wire [72:0] i_payload_beat;
-  wire [63:0] i_payload_beat_data;
-  wire [7:0] i_payload_beat_keep;
-  wire i_payload_beat_last;
-  wire [2:0] i_payload_outputs;
-  wire [72:0] input_beat;
-  wire [63:0] input_beat_data;
-  wire [7:0] input_beat_keep;
-  wire input_beat_last;
   reg may_borrow; initial may_borrow = 1'h0;
   reg mid_frame; initial mid_frame = 1'h0;
   reg moved; initial moved = 1'h0;
-  wire [5:0] outputs_0;
-  wire outputs_0_claimed;
-  wire outputs_0_has_bid;
-  wire outputs_0_locked;
-  wire outputs_0_refund;
-  wire outputs_0_room;
-  wire outputs_0_vacant;
-  wire [5:0] outputs_1;
-  wire outputs_1_claimed;
-  wire outputs_1_has_bid;
-  wire outputs_1_locked;
-  wire outputs_1_refund;
-  wire outputs_1_room;
-  wire outputs_1_vacant;
-  wire [5:0] outputs_2;
-  wire outputs_2_claimed;
-  wire outputs_2_has_bid;
-  wire outputs_2_locked;
-  wire outputs_2_refund;
-  wire outputs_2_room;
-  wire outputs_2_vacant;
-  wire [8:0] requests_0;
-  wire requests_0_bids;
-  wire requests_0_chosen;
-  wire requests_0_claims;
-  wire requests_0_connected;
-  wire requests_0_deep_in_debt;
-  wire requests_0_in_debt;
-  wire requests_0_owner;
-  wire requests_0_suspends;
-  wire requests_0_took;
-  wire [8:0] requests_1;
-  wire requests_1_bids;
-  wire requests_1_chosen;
-  wire requests_1_claims;
-  wire requests_1_connected;
-  wire requests_1_deep_in_debt;
-  wire requests_1_in_debt;
-  wire requests_1_owner;
-  wire requests_1_suspends;
-  wire requests_1_took;
-  wire [8:0] requests_2;
-  wire requests_2_bids;
-  wire requests_2_chosen;
-  wire requests_2_claims;
-  wire requests_2_connected;
-  wire requests_2_deep_in_debt;
-  wire requests_2_in_debt;
-  wire requests_2_owner;
-  wire requests_2_suspends;
-  wire requests_2_took;
-  wire [2:0] stores;
-  wire ticks_busy_age;
-  wire ticks_congested_busy_age;
-  wire ticks_congested_idle_age;
-  wire ticks_idle_age;
-  wire ticks_patience;
-  wire ticks_slot;
-  wire [2:0] weights_0;
-  wire [2:0] weights_1;
-  wire [2:0] weights_2;
-  wire written_last;
   reg written_last_stage1; initial written_last_stage1 = 1'h0;
-  assign buffer_store = moved & has_output;
-  assign _1 = i_valid & i_ready;
-  assign _2 = ~mid_frame;
-  assign _3 = _1 & _2;
-  assign arbiter_starts = _3 ? i_payload[75:73] : 3'h0;
-  assign _5 = _1 ? ~i_payload[72] : mid_frame;
-  assign _6 = |i_payload[75:73];
+
+  wire buffer_store = moved & has_output;
+  wire _1 = i_valid & i_ready;
+  wire _2 = ~mid_frame;
+  wire _3 = _1 & _2;
+  wire [2:0] arbiter_starts = _3 ? i_payload[75:73] : 3'h0;
+  wire _5 = _1 ? ~i_payload[72] : mid_frame;
+  wire _6 = |i_payload[75:73];
   always @(posedge clk)
     moved <= _1;
   always @(posedge clk)
@@ -2005,55 +1263,55 @@ module hopcell_switch__ingress(clk, clearing, i_payload, i_valid, quantum, free,
     written_last_stage1 <= buffer_store_data[72];
   always @(posedge clk)
     boundaries_written_last <= written_last_stage1;
-  assign start_of_time_ = ~buffer_store_queue[0];
+  wire start_of_time_ = ~buffer_store_queue[0];
   hopcell_switch__input_arbiter arbiter (
-    .at_boundary(arbiter_at_boundary),
-    .charge(arbiter_charge),
     .clk(clk),
+    .rst(rst),
+    .last(buffer_store_data[72]),
+    .at_boundary(arbiter_at_boundary),
     .congested(arbiter_congested),
+    .charge(arbiter_charge),
+    .load(buffer_load),
     .fetch(buffer_fetch),
-    .firing(firing),
     .free(free),
     .granted(granted),
-    .last(buffer_store_data[72]),
-    .load(buffer_load),
-    .load_queue(buffer_load_queue),
-    .may_borrow(arbiter_may_borrow),
+    .firing(firing),
+    .ticks(ticks),
     .outputs(outputs),
     .requests(requests),
-    .rst(rst),
+    .weights(weights),
     .starts(arbiter_starts),
     .stores(arbiter_stores),
-    .ticks(ticks),
-    .weights(weights)
+    .load_queue(buffer_load_queue),
+    .may_borrow(arbiter_may_borrow)
   );
   hopcell_switch__boundary_finder boundaries (
-    .at_boundary(arbiter_at_boundary),
     .clk(clk),
-    .fetch(buffer_fetch),
-    .head(boundaries_head),
     .rst(rst),
+    .written_last(boundaries_written_last),
+    .fetch(buffer_fetch),
+    .at_boundary(arbiter_at_boundary),
     .written(boundaries_written),
-    .written_last(boundaries_written_last)
+    .head(boundaries_head)
   );
   hopcell_switch__buffer buffer (
-    .charge(arbiter_charge),
-    .clearing(clearing),
     .clk(clk),
-    .congested(arbiter_congested),
-    .fetch(buffer_fetch),
-    .free_pages(_29),
-    .head(boundaries_head),
-    .lane(lane),
+    .rst(rst),
+    .clearing(clearing),
+    .store(buffer_store),
     .load(buffer_load),
+    .fetch(buffer_fetch),
+    .room(buffer_room),
+    .congested(arbiter_congested),
+    .charge(arbiter_charge),
+    .store_queue(buffer_store_queue),
+    .store_data(buffer_store_data),
     .load_queue(buffer_load_queue),
     .quantum(quantum),
-    .room(buffer_room),
-    .rst(rst),
-    .store(buffer_store),
-    .store_data(buffer_store_data),
-    .store_queue(buffer_store_queue),
-    .written(boundaries_written)
+    .free_pages(_29),
+    .written(boundaries_written),
+    .head(boundaries_head),
+    .lane(lane)
   );
   always @(posedge clk) begin
     mid_frame <= _5;
@@ -2084,180 +1342,182 @@ module hopcell_switch__ingress(clk, clearing, i_payload, i_valid, quantum, free,
     i_ready <= buffer_room | (_5 & may_borrow);
     if (rst) i_ready <= 1'h0;
   end
-  assign arbiter_free = free;
-  assign arbiter_granted = granted;
-  assign arbiter_firing = firing;
-  assign arbiter_ticks = ticks;
-  assign arbiter_outputs = outputs;
-  assign arbiter_requests = requests;
-  assign arbiter_weights = weights;
-  assign frame_queue = buffer_store_queue;
-  assign input_beat = buffer_store_data;
-  assign stores = arbiter_stores;
-  assign arbiter_last = buffer_store_data[72];
-  assign arbiter_load = buffer_load;
-  assign arbiter_load_queue = buffer_load_queue;
-  assign arbiter_fetch = buffer_fetch;
-  assign buffer_clearing = clearing;
-  assign buffer_quantum = quantum;
-  assign buffer_written = boundaries_written;
-  assign written_last = boundaries_written_last;
-  assign buffer_head = boundaries_head;
-  assign boundaries_fetch = buffer_fetch;
-  assign boundaries_at_boundary = arbiter_at_boundary;
-  assign buffer_charge = arbiter_charge;
-  assign buffer_congested = arbiter_congested;
-  assign buffer_lane = lane;
-  assign i_payload_beat = i_payload[72:0];
-  assign i_payload_beat_data = i_payload[63:0];
-  assign i_payload_beat_keep = i_payload[71:64];
-  assign i_payload_beat_last = i_payload[72];
-  assign i_payload_outputs = i_payload[75:73];
-  assign ticks_slot = ticks[0];
-  assign ticks_idle_age = ticks[1];
-  assign ticks_busy_age = ticks[2];
-  assign ticks_congested_idle_age = ticks[3];
-  assign ticks_congested_busy_age = ticks[4];
-  assign ticks_patience = ticks[5];
-  assign outputs_0 = outputs[5:0];
-  assign outputs_0_room = outputs[0];
-  assign outputs_0_vacant = outputs[1];
-  assign outputs_0_locked = outputs[2];
-  assign outputs_0_claimed = outputs[3];
-  assign outputs_0_has_bid = outputs[4];
-  assign outputs_0_refund = outputs[5];
-  assign outputs_1 = outputs[11:6];
-  assign outputs_1_room = outputs[6];
-  assign outputs_1_vacant = outputs[7];
-  assign outputs_1_locked = outputs[8];
-  assign outputs_1_claimed = outputs[9];
-  assign outputs_1_has_bid = outputs[10];
-  assign outputs_1_refund = outputs[11];
-  assign outputs_2 = outputs[17:12];
-  assign outputs_2_room = outputs[12];
-  assign outputs_2_vacant = outputs[13];
-  assign outputs_2_locked = outputs[14];
-  assign outputs_2_claimed = outputs[15];
-  assign outputs_2_has_bid = outputs[16];
-  assign outputs_2_refund = outputs[17];
-  assign requests_0 = requests[8:0];
-  assign requests_0_chosen = requests[0];
-  assign requests_0_owner = requests[1];
-  assign requests_0_connected = requests[2];
-  assign requests_0_suspends = requests[3];
-  assign requests_0_took = requests[4];
-  assign requests_0_claims = requests[5];
-  assign requests_0_bids = requests[6];
-  assign requests_0_in_debt = requests[7];
-  assign requests_0_deep_in_debt = requests[8];
-  assign requests_1 = requests[17:9];
-  assign requests_1_chosen = requests[9];
-  assign requests_1_owner = requests[10];
-  assign requests_1_connected = requests[11];
-  assign requests_1_suspends = requests[12];
-  assign requests_1_took = requests[13];
-  assign requests_1_claims = requests[14];
-  assign requests_1_bids = requests[15];
-  assign requests_1_in_debt = requests[16];
-  assign requests_1_deep_in_debt = requests[17];
-  assign requests_2 = requests[26:18];
-  assign requests_2_chosen = requests[18];
-  assign requests_2_owner = requests[19];
-  assign requests_2_connected = requests[20];
-  assign requests_2_suspends = requests[21];
-  assign requests_2_took = requests[22];
-  assign requests_2_claims = requests[23];
-  assign requests_2_bids = requests[24];
-  assign requests_2_in_debt = requests[25];
-  assign requests_2_deep_in_debt = requests[26];
-  assign weights_0 = weights[2:0];
-  assign weights_1 = weights[5:3];
-  assign weights_2 = weights[8:6];
-  assign arbiter_ticks_slot = ticks[0];
-  assign arbiter_ticks_idle_age = ticks[1];
-  assign arbiter_ticks_busy_age = ticks[2];
-  assign arbiter_ticks_congested_idle_age = ticks[3];
-  assign arbiter_ticks_congested_busy_age = ticks[4];
-  assign arbiter_ticks_patience = ticks[5];
-  assign arbiter_outputs_0 = outputs[5:0];
-  assign arbiter_outputs_0_room = outputs[0];
-  assign arbiter_outputs_0_vacant = outputs[1];
-  assign arbiter_outputs_0_locked = outputs[2];
-  assign arbiter_outputs_0_claimed = outputs[3];
-  assign arbiter_outputs_0_has_bid = outputs[4];
-  assign arbiter_outputs_0_refund = outputs[5];
-  assign arbiter_outputs_1 = outputs[11:6];
-  assign arbiter_outputs_1_room = outputs[6];
-  assign arbiter_outputs_1_vacant = outputs[7];
-  assign arbiter_outputs_1_locked = outputs[8];
-  assign arbiter_outputs_1_claimed = outputs[9];
-  assign arbiter_outputs_1_has_bid = outputs[10];
-  assign arbiter_outputs_1_refund = outputs[11];
-  assign arbiter_outputs_2 = outputs[17:12];
-  assign arbiter_outputs_2_room = outputs[12];
-  assign arbiter_outputs_2_vacant = outputs[13];
-  assign arbiter_outputs_2_locked = outputs[14];
-  assign arbiter_outputs_2_claimed = outputs[15];
-  assign arbiter_outputs_2_has_bid = outputs[16];
-  assign arbiter_outputs_2_refund = outputs[17];
-  assign arbiter_requests_0 = requests[8:0];
-  assign arbiter_requests_0_chosen = requests[0];
-  assign arbiter_requests_0_owner = requests[1];
-  assign arbiter_requests_0_connected = requests[2];
-  assign arbiter_requests_0_suspends = requests[3];
-  assign arbiter_requests_0_took = requests[4];
-  assign arbiter_requests_0_claims = requests[5];
-  assign arbiter_requests_0_bids = requests[6];
-  assign arbiter_requests_0_in_debt = requests[7];
-  assign arbiter_requests_0_deep_in_debt = requests[8];
-  assign arbiter_requests_1 = requests[17:9];
-  assign arbiter_requests_1_chosen = requests[9];
-  assign arbiter_requests_1_owner = requests[10];
-  assign arbiter_requests_1_connected = requests[11];
-  assign arbiter_requests_1_suspends = requests[12];
-  assign arbiter_requests_1_took = requests[13];
-  assign arbiter_requests_1_claims = requests[14];
-  assign arbiter_requests_1_bids = requests[15];
-  assign arbiter_requests_1_in_debt = requests[16];
-  assign arbiter_requests_1_deep_in_debt = requests[17];
-  assign arbiter_requests_2 = requests[26:18];
-  assign arbiter_requests_2_chosen = requests[18];
-  assign arbiter_requests_2_owner = requests[19];
-  assign arbiter_requests_2_connected = requests[20];
-  assign arbiter_requests_2_suspends = requests[21];
-  assign arbiter_requests_2_took = requests[22];
-  assign arbiter_requests_2_claims = requests[23];
-  assign arbiter_requests_2_bids = requests[24];
-  assign arbiter_requests_2_in_debt = requests[25];
-  assign arbiter_requests_2_deep_in_debt = requests[26];
-  assign arbiter_weights_0 = weights[2:0];
-  assign arbiter_weights_1 = weights[5:3];
-  assign arbiter_weights_2 = weights[8:6];
-  assign input_beat_data = buffer_store_data[63:0];
-  assign input_beat_keep = buffer_store_data[71:64];
-  assign input_beat_last = buffer_store_data[72];
-  assign boundaries_written_valid = boundaries_written[0];
-  assign boundaries_written_page = boundaries_written[5:1];
-  assign boundaries_written_offset = boundaries_written[9:6];
-  assign buffer_written_valid = boundaries_written[0];
-  assign buffer_written_page = boundaries_written[5:1];
-  assign buffer_written_offset = boundaries_written[9:6];
-  assign boundaries_head_position = boundaries_head[4:0];
-  assign boundaries_head_page = boundaries_head[9:5];
-  assign boundaries_head_next_page = boundaries_head[14:10];
-  assign buffer_head_position = boundaries_head[4:0];
-  assign buffer_head_page = boundaries_head[9:5];
-  assign buffer_head_next_page = boundaries_head[14:10];
-  assign _7 = 1'h1;
-  assign _8 = 1'h1;
   assign _9 = start_of_time_;
-  assign _10 = buffer_store_queue[0];
   assign _11 = buffer_store_queue[0];
-  assign _13 = 2'h0;
-  assign _15 = i_payload[74] ? 2'h1 : 2'h0;
+  wire [1:0] _15 = i_payload[74] ? 2'h1 : 2'h0;
   assign _18 = _15 | (i_payload[75] ? 2'h2 : 2'h0);
-  assign _23 = 1'h0;
   assign _24 = 1'h0;
+
+  // Other names of the signals above, for waveforms.
+  wire _10 = buffer_store_queue[0];
+  wire [1:0] _13 = 2'h0;
+  wire _23 = 1'h0;
+  wire _7 = 1'h1;
+  wire _8 = 1'h1;
+  wire arbiter_fetch = buffer_fetch;
+  wire [2:0] arbiter_firing = firing;
+  wire [2:0] arbiter_free = free;
+  wire [2:0] arbiter_granted = granted;
+  wire arbiter_last = buffer_store_data[72];
+  wire arbiter_load = buffer_load;
+  wire [1:0] arbiter_load_queue = buffer_load_queue;
+  wire [17:0] arbiter_outputs = outputs;
+  wire [5:0] arbiter_outputs_0 = outputs[5:0];
+  wire arbiter_outputs_0_claimed = outputs[3];
+  wire arbiter_outputs_0_has_bid = outputs[4];
+  wire arbiter_outputs_0_locked = outputs[2];
+  wire arbiter_outputs_0_refund = outputs[5];
+  wire arbiter_outputs_0_room = outputs[0];
+  wire arbiter_outputs_0_vacant = outputs[1];
+  wire [5:0] arbiter_outputs_1 = outputs[11:6];
+  wire arbiter_outputs_1_claimed = outputs[9];
+  wire arbiter_outputs_1_has_bid = outputs[10];
+  wire arbiter_outputs_1_locked = outputs[8];
+  wire arbiter_outputs_1_refund = outputs[11];
+  wire arbiter_outputs_1_room = outputs[6];
+  wire arbiter_outputs_1_vacant = outputs[7];
+  wire [5:0] arbiter_outputs_2 = outputs[17:12];
+  wire arbiter_outputs_2_claimed = outputs[15];
+  wire arbiter_outputs_2_has_bid = outputs[16];
+  wire arbiter_outputs_2_locked = outputs[14];
+  wire arbiter_outputs_2_refund = outputs[17];
+  wire arbiter_outputs_2_room = outputs[12];
+  wire arbiter_outputs_2_vacant = outputs[13];
+  wire [26:0] arbiter_requests = requests;
+  wire [8:0] arbiter_requests_0 = requests[8:0];
+  wire arbiter_requests_0_bids = requests[6];
+  wire arbiter_requests_0_chosen = requests[0];
+  wire arbiter_requests_0_claims = requests[5];
+  wire arbiter_requests_0_connected = requests[2];
+  wire arbiter_requests_0_deep_in_debt = requests[8];
+  wire arbiter_requests_0_in_debt = requests[7];
+  wire arbiter_requests_0_owner = requests[1];
+  wire arbiter_requests_0_suspends = requests[3];
+  wire arbiter_requests_0_took = requests[4];
+  wire [8:0] arbiter_requests_1 = requests[17:9];
+  wire arbiter_requests_1_bids = requests[15];
+  wire arbiter_requests_1_chosen = requests[9];
+  wire arbiter_requests_1_claims = requests[14];
+  wire arbiter_requests_1_connected = requests[11];
+  wire arbiter_requests_1_deep_in_debt = requests[17];
+  wire arbiter_requests_1_in_debt = requests[16];
+  wire arbiter_requests_1_owner = requests[10];
+  wire arbiter_requests_1_suspends = requests[12];
+  wire arbiter_requests_1_took = requests[13];
+  wire [8:0] arbiter_requests_2 = requests[26:18];
+  wire arbiter_requests_2_bids = requests[24];
+  wire arbiter_requests_2_chosen = requests[18];
+  wire arbiter_requests_2_claims = requests[23];
+  wire arbiter_requests_2_connected = requests[20];
+  wire arbiter_requests_2_deep_in_debt = requests[26];
+  wire arbiter_requests_2_in_debt = requests[25];
+  wire arbiter_requests_2_owner = requests[19];
+  wire arbiter_requests_2_suspends = requests[21];
+  wire arbiter_requests_2_took = requests[22];
+  wire [5:0] arbiter_ticks = ticks;
+  wire arbiter_ticks_busy_age = ticks[2];
+  wire arbiter_ticks_congested_busy_age = ticks[4];
+  wire arbiter_ticks_congested_idle_age = ticks[3];
+  wire arbiter_ticks_idle_age = ticks[1];
+  wire arbiter_ticks_patience = ticks[5];
+  wire arbiter_ticks_slot = ticks[0];
+  wire [8:0] arbiter_weights = weights;
+  wire [2:0] arbiter_weights_0 = weights[2:0];
+  wire [2:0] arbiter_weights_1 = weights[5:3];
+  wire [2:0] arbiter_weights_2 = weights[8:6];
+  wire boundaries_at_boundary = arbiter_at_boundary;
+  wire boundaries_fetch = buffer_fetch;
+  wire [4:0] boundaries_head_next_page = boundaries_head[14:10];
+  wire [4:0] boundaries_head_page = boundaries_head[9:5];
+  wire [4:0] boundaries_head_position = boundaries_head[4:0];
+  wire [3:0] boundaries_written_offset = boundaries_written[9:6];
+  wire [4:0] boundaries_written_page = boundaries_written[5:1];
+  wire boundaries_written_valid = boundaries_written[0];
+  wire buffer_charge = arbiter_charge;
+  wire buffer_clearing = clearing;
+  wire buffer_congested = arbiter_congested;
+  wire [14:0] buffer_head = boundaries_head;
+  wire [4:0] buffer_head_next_page = boundaries_head[14:10];
+  wire [4:0] buffer_head_page = boundaries_head[9:5];
+  wire [4:0] buffer_head_position = boundaries_head[4:0];
+  wire [72:0] buffer_lane = lane;
+  wire [3:0] buffer_quantum = quantum;
+  wire [9:0] buffer_written = boundaries_written;
+  wire [3:0] buffer_written_offset = boundaries_written[9:6];
+  wire [4:0] buffer_written_page = boundaries_written[5:1];
+  wire buffer_written_valid = boundaries_written[0];
+  wire [1:0] frame_queue = buffer_store_queue;
+  wire [72:0] i_payload_beat = i_payload[72:0];
+  wire [63:0] i_payload_beat_data = i_payload[63:0];
+  wire [7:0] i_payload_beat_keep = i_payload[71:64];
+  wire i_payload_beat_last = i_payload[72];
+  wire [2:0] i_payload_outputs = i_payload[75:73];
+  wire [72:0] input_beat = buffer_store_data;
+  wire [63:0] input_beat_data = buffer_store_data[63:0];
+  wire [7:0] input_beat_keep = buffer_store_data[71:64];
+  wire input_beat_last = buffer_store_data[72];
+  wire [5:0] outputs_0 = outputs[5:0];
+  wire outputs_0_claimed = outputs[3];
+  wire outputs_0_has_bid = outputs[4];
+  wire outputs_0_locked = outputs[2];
+  wire outputs_0_refund = outputs[5];
+  wire outputs_0_room = outputs[0];
+  wire outputs_0_vacant = outputs[1];
+  wire [5:0] outputs_1 = outputs[11:6];
+  wire outputs_1_claimed = outputs[9];
+  wire outputs_1_has_bid = outputs[10];
+  wire outputs_1_locked = outputs[8];
+  wire outputs_1_refund = outputs[11];
+  wire outputs_1_room = outputs[6];
+  wire outputs_1_vacant = outputs[7];
+  wire [5:0] outputs_2 = outputs[17:12];
+  wire outputs_2_claimed = outputs[15];
+  wire outputs_2_has_bid = outputs[16];
+  wire outputs_2_locked = outputs[14];
+  wire outputs_2_refund = outputs[17];
+  wire outputs_2_room = outputs[12];
+  wire outputs_2_vacant = outputs[13];
+  wire [8:0] requests_0 = requests[8:0];
+  wire requests_0_bids = requests[6];
+  wire requests_0_chosen = requests[0];
+  wire requests_0_claims = requests[5];
+  wire requests_0_connected = requests[2];
+  wire requests_0_deep_in_debt = requests[8];
+  wire requests_0_in_debt = requests[7];
+  wire requests_0_owner = requests[1];
+  wire requests_0_suspends = requests[3];
+  wire requests_0_took = requests[4];
+  wire [8:0] requests_1 = requests[17:9];
+  wire requests_1_bids = requests[15];
+  wire requests_1_chosen = requests[9];
+  wire requests_1_claims = requests[14];
+  wire requests_1_connected = requests[11];
+  wire requests_1_deep_in_debt = requests[17];
+  wire requests_1_in_debt = requests[16];
+  wire requests_1_owner = requests[10];
+  wire requests_1_suspends = requests[12];
+  wire requests_1_took = requests[13];
+  wire [8:0] requests_2 = requests[26:18];
+  wire requests_2_bids = requests[24];
+  wire requests_2_chosen = requests[18];
+  wire requests_2_claims = requests[23];
+  wire requests_2_connected = requests[20];
+  wire requests_2_deep_in_debt = requests[26];
+  wire requests_2_in_debt = requests[25];
+  wire requests_2_owner = requests[19];
+  wire requests_2_suspends = requests[21];
+  wire requests_2_took = requests[22];
+  wire [2:0] stores = arbiter_stores;
+  wire ticks_busy_age = ticks[2];
+  wire ticks_congested_busy_age = ticks[4];
+  wire ticks_congested_idle_age = ticks[3];
+  wire ticks_idle_age = ticks[1];
+  wire ticks_patience = ticks[5];
+  wire ticks_slot = ticks[0];
+  wire [2:0] weights_0 = weights[2:0];
+  wire [2:0] weights_1 = weights[5:3];
+  wire [2:0] weights_2 = weights[8:6];
+  wire written_last = boundaries_written_last;
 endmodule
 
 /// Holds the queues of one input. Frames lie end to end in a queue's pages, with no gaps.
@@ -2276,89 +1536,47 @@ endmodule
 ///     remember, restart: With load, notes where the queue starts, or reads from there again.
 ///     keep_pages: The pages that are read stay in use.
 ///     room, free_pages, congested: As of FreePages.
-module hopcell_switch__buffer(clk, clearing, store, load, fetch, store_queue, store_data,
-    load_queue, quantum, room, congested, charge, free_pages, written, head, lane, rst);
+module hopcell_switch__buffer (
+  input  wire clk,
+  input  wire rst,
+  input  wire clearing,
+  input  wire store,
+  input  wire load,
+  input  wire fetch,
+  output wire room,
+  output wire congested,
+  output reg  charge,
+  input  wire [1:0] store_queue,
+  input  wire [72:0] store_data,
+  input  wire [1:0] load_queue,
+  input  wire [3:0] quantum,
+  output wire signed [5:0] free_pages,
+  output wire [9:0] written,
+  output wire [14:0] head,
+  output wire [72:0] lane
+);
   reg start_of_time; initial start_of_time = 0;
-  input clk;
-  input clearing;
-  input store;
-  input load;
-  input fetch;
-  input [1:0] store_queue;
-  input [72:0] store_data;
-  input [1:0] load_queue;
-  input [3:0] quantum;
-  output room;
-  output congested;
-  output charge;
-  reg charge; initial charge = 1'h0;
-  output signed [5:0] free_pages;
-  output [9:0] written;
-  output [14:0] head;
-  output [72:0] lane;
-  input rst;
-  wire _1;
+  initial charge = 1'h0;
   wire _11;
-  wire _15;
-  wire _16;
   wire _17;
-  wire _18;
   wire _19;
-  wire _2;
   wire _24;
-  wire _26;
   wire _27;
   wire _29;
   wire _3;
-  wire _33;
-  wire _4;
-  wire [4:0] _40;
-  wire _41;
-  wire _42;
-  wire _43;
   wire _44;
-  wire _45;
   wire _46;
   wire _49;
   wire _5;
   wire _52;
-  wire [3:0] _54;
   wire _8;
-  wire start_of_time_;
-  wire start_of_time__;
-  wire start_of_time___;
   reg [8:0] beats_read_address; initial beats_read_address = 9'h000;
-  wire [72:0] beats_read_data;
-  wire beats_write;
-  wire [8:0] beats_write_address;
   reg [72:0] beats_write_data; initial beats_write_data = 73'h0000000000000000000;
-  wire charging;
   reg fills_page; initial fills_page = 1'h0;
-  wire free_congested;
-  wire signed [5:0] free_free_pages;
   reg free_give; initial free_give = 1'h0;
-  wire [4:0] free_given;
-  wire free_room;
   wire [4:0] free_spare;
-  wire free_take;
-  wire [4:0] head_next_page;
-  wire [4:0] head_page;
-  wire [4:0] head_position;
   reg [1:0] heads_read_addr; initial heads_read_addr = 2'h0;
   wire [12:0] heads_read_data;
-  wire [3:0] heads_read_data_offset;
-  wire [4:0] heads_read_data_page;
-  wire [3:0] heads_read_data_pages_sent;
-  wire [1:0] heads_write_addr;
-  wire [12:0] heads_write_data;
-  wire [3:0] heads_write_data_offset;
-  wire [4:0] heads_write_data_page;
-  wire [3:0] heads_write_data_pages_sent;
-  wire heads_write_en;
-  wire leaves_page;
-  wire [4:0] linked_page;
-  wire linking;
-  wire [4:0] links_read_addr;
   wire [4:0] links_read_data;
   reg [4:0] links_write_addr; initial links_write_addr = 5'h00;
   reg [4:0] links_write_data; initial links_write_data = 5'h00;
@@ -2368,33 +1586,19 @@ module hopcell_switch__buffer(clk, clearing, store, load, fetch, store_queue, st
   reg [4:0] page; initial page = 5'h00;
   reg [3:0] pages_sent; initial pages_sent = 4'h0;
   reg [4:0] position; initial position = 5'h00;
-  wire [1:0] queue;
-  wire [8:0] read_address;
   reg saving; initial saving = 1'h0;
   reg [3:0] tail_offset; initial tail_offset = 4'h0;
-  wire [1:0] tail_offsets_read_addr;
   wire [3:0] tail_offsets_read_data;
-  wire [1:0] tail_offsets_write_addr;
-  wire [3:0] tail_offsets_write_data;
-  wire tail_offsets_write_en;
   reg [1:0] tail_pages_read_addr; initial tail_pages_read_addr = 2'h0;
   wire [4:0] tail_pages_read_data;
-  wire [1:0] tail_pages_write_addr;
-  wire [4:0] tail_pages_write_data;
-  wire tail_pages_write_en;
-  wire [1:0] tail_queue;
-  wire [72:0] write_data;
   reg [72:0] write_data_stage1; initial write_data_stage1 = 73'h0000000000000000000;
   reg [3:0] write_offset; initial write_offset = 4'h0;
-  wire [4:0] write_page;
   reg writing; initial writing = 1'h0;
   reg writing_stage1; initial writing_stage1 = 1'h0;
-  wire [3:0] written_offset;
-  wire [4:0] written_page;
-  wire written_valid;
-  assign _40 = free_give ? next_page : page;
-  assign _41 = pages_sent == quantum;
-  assign _54 = _41 ? 4'h0 : { (pages_sent[3] ^ _52), (pages_sent[2] ^ _49), (pages_sent[1] ^ _46), _44 };
+
+  wire [4:0] _40 = free_give ? next_page : page;
+  wire _41 = pages_sent == quantum;
+  wire [3:0] _54 = _41 ? 4'h0 : { (pages_sent[3] ^ _52), (pages_sent[2] ^ _49), (pages_sent[1] ^ _46), _44 };
   always @(posedge clk)
     tail_offset <= tail_offsets_read_data;
   always @(posedge clk)
@@ -2427,72 +1631,72 @@ module hopcell_switch__buffer(clk, clearing, store, load, fetch, store_queue, st
     beats_read_address <= { _40, position[3:0] };
   always @(posedge clk)
     charge <= free_give & _41;
-  assign tail_offsets_write_en = store | clearing;
-  assign tail_offsets_write_data = clearing ? 4'h0 : { (tail_offsets_read_data[3] ^ _11), (tail_offsets_read_data[2] ^ _8), (tail_offsets_read_data[1] ^ _5), _3 };
-  assign tail_pages_write_en = fills_page | clearing;
-  assign tail_pages_write_data = clearing ? { 3'h0, tail_pages_read_addr } : free_spare;
-  assign heads_write_en = saving | clearing;
-  assign heads_write_data = clearing ? { 11'h000, heads_read_addr } : { pages_sent, position[3:0], page };
+  wire tail_offsets_write_en = store | clearing;
+  wire [3:0] tail_offsets_write_data = clearing ? 4'h0 : { (tail_offsets_read_data[3] ^ _11), (tail_offsets_read_data[2] ^ _8), (tail_offsets_read_data[1] ^ _5), _3 };
+  wire tail_pages_write_en = fills_page | clearing;
+  wire [4:0] tail_pages_write_data = clearing ? { 3'h0, tail_pages_read_addr } : free_spare;
+  wire heads_write_en = saving | clearing;
+  wire [12:0] heads_write_data = clearing ? { 11'h000, heads_read_addr } : { pages_sent, position[3:0], page };
   assign _24 = &position[3:0];
-  assign _33 = (&position[1:0]) & fetch;
-  assign start_of_time_ = ~tail_offsets_read_data[0];
-  assign start_of_time__ = ~heads_read_addr[0];
-  assign start_of_time___ = ~pages_sent[0];
+  wire _33 = (&position[1:0]) & fetch;
+  wire start_of_time_ = ~tail_offsets_read_data[0];
+  wire start_of_time__ = ~heads_read_addr[0];
+  wire start_of_time___ = ~pages_sent[0];
   hopcell_switch__beat_memory beats (
     .clk(clk),
-    .read_address(beats_read_address),
-    .read_data(lane),
     .rst(rst),
     .write(writing),
     .write_address({ links_write_addr, write_offset }),
-    .write_data(beats_write_data)
+    .write_data(beats_write_data),
+    .read_address(beats_read_address),
+    .read_data(lane)
   );
   hopcell_switch__free_pages free (
     .clk(clk),
-    .congested(congested),
-    .free_pages(free_pages),
-    .give(free_give),
-    .given(page),
-    .room(room),
     .rst(rst),
+    .take(fills_page),
+    .give(free_give),
+    .room(room),
+    .congested(congested),
     .spare(free_spare),
-    .take(fills_page)
+    .given(page),
+    .free_pages(free_pages)
   );
   hopcell_switch__ram_heads heads (
     .clk(clk),
-    .read_addr(heads_read_addr),
-    .read_data(heads_read_data),
     .rst(rst),
+    .write_en(heads_write_en),
     .write_addr(heads_read_addr),
     .write_data(heads_write_data),
-    .write_en(heads_write_en)
+    .read_addr(heads_read_addr),
+    .read_data(heads_read_data)
   );
   hopcell_switch__ram_links links (
     .clk(clk),
-    .read_addr(page),
-    .read_data(links_read_data),
     .rst(rst),
+    .write_en(links_write_en),
     .write_addr(links_write_addr),
     .write_data(links_write_data),
-    .write_en(links_write_en)
+    .read_addr(page),
+    .read_data(links_read_data)
   );
   hopcell_switch__ram_tail_offsets tail_offsets (
     .clk(clk),
-    .read_addr(store_queue),
-    .read_data(tail_offsets_read_data),
     .rst(rst),
+    .write_en(tail_offsets_write_en),
     .write_addr(store_queue),
     .write_data(tail_offsets_write_data),
-    .write_en(tail_offsets_write_en)
+    .read_addr(store_queue),
+    .read_data(tail_offsets_read_data)
   );
   hopcell_switch__ram_tail_pages tail_pages (
     .clk(clk),
-    .read_addr(tail_pages_read_addr),
-    .read_data(tail_pages_read_data),
     .rst(rst),
+    .write_en(tail_pages_write_en),
     .write_addr(tail_pages_read_addr),
     .write_data(tail_pages_write_data),
-    .write_en(tail_pages_write_en)
+    .read_addr(tail_pages_read_addr),
+    .read_data(tail_pages_read_data)
   );
   always @(posedge clk) begin
     if (clearing) begin
@@ -2526,93 +1730,91 @@ module hopcell_switch__buffer(clk, clearing, store, load, fetch, store_queue, st
       if (free_give) pages_sent <= _54;
     end
   end
-  assign free_room = room;
-  assign free_free_pages = free_pages;
-  assign free_congested = congested;
-  assign beats_read_data = lane;
-  assign tail_offsets_read_addr = store_queue;
-  assign tail_offsets_write_addr = store_queue;
-  assign tail_queue = tail_pages_read_addr;
-  assign tail_pages_write_addr = tail_pages_read_addr;
-  assign free_take = fills_page;
-  assign linking = links_write_en;
-  assign write_page = links_write_addr;
-  assign linked_page = links_write_data;
-  assign beats_write = writing;
-  assign beats_write_address = { links_write_addr, write_offset };
-  assign write_data = beats_write_data;
-  assign queue = heads_read_addr;
-  assign heads_write_addr = heads_read_addr;
-  assign links_read_addr = page;
-  assign read_address = beats_read_address;
-  assign leaves_page = free_give;
-  assign free_given = page;
-  assign charging = charge;
-  assign written_valid = written[0];
-  assign written_page = written[5:1];
-  assign written_offset = written[9:6];
-  assign head_position = head[4:0];
-  assign head_page = head[9:5];
-  assign head_next_page = head[14:10];
-  assign heads_write_data_page = heads_write_data[4:0];
-  assign heads_write_data_offset = heads_write_data[8:5];
-  assign heads_write_data_pages_sent = heads_write_data[12:9];
-  assign heads_read_data_page = heads_read_data[4:0];
-  assign heads_read_data_offset = heads_read_data[8:5];
-  assign heads_read_data_pages_sent = heads_read_data[12:9];
   assign head[14:10] = next_page;
   assign head[9:5] = page;
   assign head[4:0] = position;
   assign written[9:6] = write_offset;
   assign written[5:1] = links_write_addr;
   assign written[0] = writing;
-  assign _1 = 1'h1;
-  assign _2 = 1'h1;
   assign _3 = start_of_time_;
-  assign _4 = tail_offsets_read_data[0];
   assign _5 = tail_offsets_read_data[0];
   assign _8 = &tail_offsets_read_data[1:0];
   assign _11 = &tail_offsets_read_data[2:0];
-  assign _15 = 1'h1;
-  assign _16 = 1'h1;
   assign _17 = start_of_time__;
-  assign _18 = heads_read_addr[0];
   assign _19 = heads_read_addr[0];
-  assign _26 = 1'h1;
   assign _27 = fetch;
   assign _29 = position[0];
-  assign _42 = 1'h1;
-  assign _43 = 1'h1;
   assign _44 = start_of_time___;
-  assign _45 = pages_sent[0];
   assign _46 = pages_sent[0];
   assign _49 = &pages_sent[1:0];
   assign _52 = &pages_sent[2:0];
+
+  // Other names of the signals above, for waveforms.
+  wire _1 = 1'h1;
+  wire _15 = 1'h1;
+  wire _16 = 1'h1;
+  wire _18 = heads_read_addr[0];
+  wire _2 = 1'h1;
+  wire _26 = 1'h1;
+  wire _4 = tail_offsets_read_data[0];
+  wire _42 = 1'h1;
+  wire _43 = 1'h1;
+  wire _45 = pages_sent[0];
+  wire [72:0] beats_read_data = lane;
+  wire beats_write = writing;
+  wire [8:0] beats_write_address = { links_write_addr, write_offset };
+  wire charging = charge;
+  wire free_congested = congested;
+  wire signed [5:0] free_free_pages = free_pages;
+  wire [4:0] free_given = page;
+  wire free_room = room;
+  wire free_take = fills_page;
+  wire [4:0] head_next_page = head[14:10];
+  wire [4:0] head_page = head[9:5];
+  wire [4:0] head_position = head[4:0];
+  wire [3:0] heads_read_data_offset = heads_read_data[8:5];
+  wire [4:0] heads_read_data_page = heads_read_data[4:0];
+  wire [3:0] heads_read_data_pages_sent = heads_read_data[12:9];
+  wire [1:0] heads_write_addr = heads_read_addr;
+  wire [3:0] heads_write_data_offset = heads_write_data[8:5];
+  wire [4:0] heads_write_data_page = heads_write_data[4:0];
+  wire [3:0] heads_write_data_pages_sent = heads_write_data[12:9];
+  wire leaves_page = free_give;
+  wire [4:0] linked_page = links_write_data;
+  wire linking = links_write_en;
+  wire [4:0] links_read_addr = page;
+  wire [1:0] queue = heads_read_addr;
+  wire [8:0] read_address = beats_read_address;
+  wire [1:0] tail_offsets_read_addr = store_queue;
+  wire [1:0] tail_offsets_write_addr = store_queue;
+  wire [1:0] tail_pages_write_addr = tail_pages_read_addr;
+  wire [1:0] tail_queue = tail_pages_read_addr;
+  wire [72:0] write_data = beats_write_data;
+  wire [4:0] write_page = links_write_addr;
+  wire [3:0] written_offset = written[9:6];
+  wire [4:0] written_page = written[5:1];
+  wire written_valid = written[0];
 endmodule
 
 /// A simple dual-port memory. A write takes two clocks, and a read three.
 ///
 /// A depth that is no power of two is split into two banks, so that it wastes no block RAM.
-module hopcell_switch__beat_memory(clk, write, write_address, write_data, read_address, read_data,
-    rst);
-  input clk;
-  input write;
-  input [8:0] write_address;
-  input [72:0] write_data;
-  input [8:0] read_address;
-  output [72:0] read_data;
-  reg [72:0] read_data; initial read_data = 73'h0000000000000000000;
-  input rst;
+module hopcell_switch__beat_memory (
+  input  wire clk,
+  input  wire rst,
+  input  wire write,
+  input  wire [8:0] write_address,
+  input  wire [72:0] write_data,
+  input  wire [8:0] read_address,
+  output reg  [72:0] read_data
+);
+  initial read_data = 73'h0000000000000000000;
   wire _1;
-  wire [8:0] bank0_read_addr;
   wire [72:0] bank0_read_data;
-  wire [8:0] bank0_write_addr;
-  wire [72:0] bank0_write_data;
-  wire bank0_write_en;
   reg [8:0] bank_address; initial bank_address = 9'h000;
   reg [72:0] bank_data; initial bank_data = 73'h0000000000000000000;
-  wire [72:0] lane;
   reg write_bank0; initial write_bank0 = 1'h0;
+
   always @(posedge clk)
     bank_address <= write_address;
   always @(posedge clk)
@@ -2623,20 +1825,22 @@ module hopcell_switch__beat_memory(clk, write, write_address, write_data, read_a
     read_data <= bank0_read_data;
   hopcell_switch__ram_bank0 bank0 (
     .clk(clk),
-    .read_addr(read_address),
-    .read_data(bank0_read_data),
-    .read_en(1'h1),
     .rst(rst),
+    .write_en(write_bank0),
     .write_addr(bank_address),
     .write_data(bank_data),
-    .write_en(write_bank0)
+    .read_en(1'h1),
+    .read_addr(read_address),
+    .read_data(bank0_read_data)
   );
-  assign lane = read_data;
-  assign bank0_write_en = write_bank0;
-  assign bank0_write_addr = bank_address;
-  assign bank0_write_data = bank_data;
-  assign bank0_read_addr = read_address;
   assign _1 = write;
+
+  // Other names of the signals above, for waveforms.
+  wire [8:0] bank0_read_addr = read_address;
+  wire [8:0] bank0_write_addr = bank_address;
+  wire [72:0] bank0_write_data = bank_data;
+  wire bank0_write_en = write_bank0;
+  wire [72:0] lane = read_data;
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -2650,24 +1854,19 @@ endmodule
 ///
 /// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
 /// read.en, since EnableInserter does not reach into an instance.
-module hopcell_switch__ram_bank0(clk, write_en, write_addr, write_data, read_en, read_addr,
-    read_data, rst);
-  input clk;
-  input write_en;
-  input [8:0] write_addr;
-  input [72:0] write_data;
-  input read_en;
-  input [8:0] read_addr;
-  output [72:0] read_data;
-  reg [72:0] read_data; initial read_data = 73'h0000000000000000000;
-  input rst;
-  wire [72:0] output_register;
-  wire [8:0] words_read_addr;
-  wire [72:0] words_read_data;
-  wire words_read_en;
-  wire [8:0] words_write_addr;
-  wire [72:0] words_write_data;
-  wire words_write_en;
+module hopcell_switch__ram_bank0 (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [8:0] write_addr,
+  input  wire [72:0] write_data,
+  input  wire read_en,
+  input  wire [8:0] read_addr,
+  output reg  [72:0] read_data
+);
+  initial read_data = 73'h0000000000000000000;
+  reg [72:0] words_read_data_reg;
+
   (* no_rw_check = 1 *)
   (* ram_style = "block" *)
   (* ramstyle = "no_rw_check" *)
@@ -2681,20 +1880,21 @@ module hopcell_switch__ram_bank0(clk, write_en, write_addr, write_data, read_en,
     if (write_en)
       words[write_addr] <= write_data;
   end
-  reg [72:0] words_read_data_reg;
   always @(posedge clk) begin
     if (read_en) words_read_data_reg <= words[read_addr];
   end
-  assign words_read_data = words_read_data_reg;
+  wire [72:0] words_read_data = words_read_data_reg;
   always @(posedge clk) begin
     if (read_en) read_data <= words_read_data;
   end
-  assign words_write_en = write_en;
-  assign words_write_addr = write_addr;
-  assign words_write_data = write_data;
-  assign words_read_addr = read_addr;
-  assign words_read_en = read_en;
-  assign output_register = read_data;
+
+  // Other names of the signals above, for waveforms.
+  wire [72:0] output_register = read_data;
+  wire [8:0] words_read_addr = read_addr;
+  wire words_read_en = read_en;
+  wire [8:0] words_write_addr = write_addr;
+  wire [72:0] words_write_data = write_data;
+  wire words_write_en = write_en;
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -2708,19 +1908,16 @@ endmodule
 ///
 /// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
 /// read.en, since EnableInserter does not reach into an instance.
-module hopcell_switch__ram_links(clk, write_en, write_addr, write_data, read_addr, read_data, rst);
-  input clk;
-  input write_en;
-  input [4:0] write_addr;
-  input [4:0] write_data;
-  input [4:0] read_addr;
-  output [4:0] read_data;
-  input rst;
-  wire [4:0] words_read_addr;
-  wire [4:0] words_read_data;
-  wire [4:0] words_write_addr;
-  wire [4:0] words_write_data;
-  wire words_write_en;
+module hopcell_switch__ram_links (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [4:0] write_addr,
+  input  wire [4:0] write_data,
+  input  wire [4:0] read_addr,
+  output wire [4:0] read_data
+);
+
   (* no_rw_check = 1 *)
   (* ram_style = "auto" *)
   (* ramstyle = "no_rw_check" *)
@@ -2735,11 +1932,13 @@ module hopcell_switch__ram_links(clk, write_en, write_addr, write_data, read_add
       words[write_addr] <= write_data;
   end
   assign read_data = words[read_addr];
-  assign words_write_en = write_en;
-  assign words_write_addr = write_addr;
-  assign words_write_data = write_data;
-  assign words_read_addr = read_addr;
-  assign words_read_data = read_data;
+
+  // Other names of the signals above, for waveforms.
+  wire [4:0] words_read_addr = read_addr;
+  wire [4:0] words_read_data = read_data;
+  wire [4:0] words_write_addr = write_addr;
+  wire [4:0] words_write_data = write_data;
+  wire words_write_en = write_en;
 endmodule
 
 /// A FIFO of free pages, which starts with all but the first used.
@@ -2750,84 +1949,64 @@ endmodule
 ///     room: More than reserve pages are free, spare among them.
 ///     free_pages: How many more.
 ///     congested: A third of the pages that can be used are in use.
-module hopcell_switch__free_pages(clk, take, give, given, room, congested, spare, free_pages, rst);
+module hopcell_switch__free_pages (
+  input  wire clk,
+  input  wire rst,
+  input  wire take,
+  input  wire give,
+  output wire room,
+  output reg  congested,
+  output reg  [4:0] spare,
+  input  wire [4:0] given,
+  output wire signed [5:0] free_pages
+);
   reg start_of_time; initial start_of_time = 0;
-  input clk;
-  input take;
-  input give;
-  input [4:0] given;
-  output room;
-  output congested;
-  reg congested; initial congested = 1'h0;
-  output [4:0] spare;
-  reg [4:0] spare; initial spare = 5'h03;
-  output signed [5:0] free_pages;
-  input rst;
-  wire _1;
+  initial congested = 1'h0;
+  initial spare = 5'h03;
   wire _12;
   wire _15;
-  wire _2;
-  wire _21;
-  wire _22;
   wire _23;
-  wire _24;
   wire _25;
   wire _28;
-  wire _3;
   wire _31;
   wire _34;
-  wire _36;
-  wire _37;
   wire _38;
-  wire _39;
   wire _4;
   wire _40;
   wire _43;
   wire _46;
   wire _49;
-  wire _5;
-  wire _51;
-  wire _53;
-  wire [6:0] _54;
-  wire _55;
-  wire [6:0] _56;
   wire _6;
   wire _9;
-  wire start_of_time_;
-  wire start_of_time__;
-  wire start_of_time___;
   reg signed [5:0] excess; initial excess = 6'h28;
   reg filling; initial filling = 1'h1;
   reg given_back; initial given_back = 1'h0;
   reg [4:0] read_pointer; initial read_pointer = 5'h00;
   reg [4:0] returned_page; initial returned_page = 5'h00;
   reg returning; initial returning = 1'h0;
-  wire [4:0] ring_read_addr;
   wire [4:0] ring_read_data;
-  wire [4:0] ring_write_addr;
-  wire [4:0] ring_write_data;
-  wire ring_write_en;
   reg [4:0] unnamed; initial unnamed = 5'h04;
   reg [4:0] unnamed_2; initial unnamed_2 = 5'h00;
-  assign _51 = take ^ given_back;
-  assign _53 = given_back & ~take;
-  assign _54 = $signed(excess) + $signed({ _53, _51 });
-  assign _55 = $signed(excess) >= $signed(5'h10);
-  assign _56 = - $signed(excess);
+
+  wire _51 = take ^ given_back;
+  wire _53 = given_back & ~take;
+  wire [6:0] _54 = $signed(excess) + $signed({ _53, _51 });
+  wire _55 = $signed(excess) >= $signed(5'h10);
+  wire [6:0] _56 = - $signed(excess);
   always @(posedge clk)
     returned_page <= give ? given : unnamed;
-  assign _1 = ~give;
-  assign start_of_time__ = ~unnamed[0];
-  assign start_of_time___ = ~unnamed_2[0];
-  assign start_of_time_ = ~read_pointer[0];
+  wire _1 = ~give;
+  wire start_of_time__ = ~unnamed[0];
+  wire start_of_time___ = ~unnamed_2[0];
+  wire start_of_time_ = ~read_pointer[0];
   hopcell_switch__ram_links ring (
     .clk(clk),
-    .read_addr(read_pointer),
-    .read_data(ring_read_data),
     .rst(rst),
+    .write_en(returning),
     .write_addr(unnamed_2),
     .write_data(returned_page),
-    .write_en(returning)
+    .read_addr(read_pointer),
+    .read_data(ring_read_data)
   );
   always @(posedge clk) begin
     if (_1) unnamed <= { (unnamed[4] ^ _15), (unnamed[3] ^ _12), (unnamed[2] ^ _9), (unnamed[1] ^ _6), _4 };
@@ -2865,36 +2044,38 @@ module hopcell_switch__free_pages(clk, take, give, given, room, congested, spare
     congested <= _55;
     if (rst) congested <= 1'h0;
   end
-  assign ring_write_en = returning;
-  assign ring_write_addr = unnamed_2;
-  assign ring_write_data = returned_page;
-  assign ring_read_addr = read_pointer;
   assign room = excess[5];
   assign free_pages = _56[5:0];
-  assign _2 = 1'h1;
-  assign _3 = 1'h1;
   assign _4 = start_of_time__;
-  assign _5 = unnamed[0];
   assign _6 = unnamed[0];
   assign _9 = &unnamed[1:0];
   assign _12 = &unnamed[2:0];
   assign _15 = &unnamed[3:0];
-  assign _21 = 1'h1;
-  assign _22 = 1'h1;
   assign _23 = start_of_time___;
-  assign _24 = unnamed_2[0];
   assign _25 = unnamed_2[0];
   assign _28 = &unnamed_2[1:0];
   assign _31 = &unnamed_2[2:0];
   assign _34 = &unnamed_2[3:0];
-  assign _36 = 1'h1;
-  assign _37 = 1'h1;
   assign _38 = start_of_time_;
-  assign _39 = read_pointer[0];
   assign _40 = read_pointer[0];
   assign _43 = &read_pointer[1:0];
   assign _46 = &read_pointer[2:0];
   assign _49 = &read_pointer[3:0];
+
+  // Other names of the signals above, for waveforms.
+  wire _2 = 1'h1;
+  wire _21 = 1'h1;
+  wire _22 = 1'h1;
+  wire _24 = unnamed_2[0];
+  wire _3 = 1'h1;
+  wire _36 = 1'h1;
+  wire _37 = 1'h1;
+  wire _39 = read_pointer[0];
+  wire _5 = unnamed[0];
+  wire [4:0] ring_read_addr = read_pointer;
+  wire [4:0] ring_write_addr = unnamed_2;
+  wire [4:0] ring_write_data = returned_page;
+  wire ring_write_en = returning;
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -2908,20 +2089,16 @@ endmodule
 ///
 /// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
 /// read.en, since EnableInserter does not reach into an instance.
-module hopcell_switch__ram_tail_offsets(clk, write_en, write_addr, write_data, read_addr, read_data,
-    rst);
-  input clk;
-  input write_en;
-  input [1:0] write_addr;
-  input [3:0] write_data;
-  input [1:0] read_addr;
-  output [3:0] read_data;
-  input rst;
-  wire [1:0] words_read_addr;
-  wire [3:0] words_read_data;
-  wire [1:0] words_write_addr;
-  wire [3:0] words_write_data;
-  wire words_write_en;
+module hopcell_switch__ram_tail_offsets (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [1:0] write_addr,
+  input  wire [3:0] write_data,
+  input  wire [1:0] read_addr,
+  output wire [3:0] read_data
+);
+
   (* no_rw_check = 1 *)
   (* ram_style = "auto" *)
   (* ramstyle = "no_rw_check" *)
@@ -2936,11 +2113,13 @@ module hopcell_switch__ram_tail_offsets(clk, write_en, write_addr, write_data, r
       words[write_addr] <= write_data;
   end
   assign read_data = words[read_addr];
-  assign words_write_en = write_en;
-  assign words_write_addr = write_addr;
-  assign words_write_data = write_data;
-  assign words_read_addr = read_addr;
-  assign words_read_data = read_data;
+
+  // Other names of the signals above, for waveforms.
+  wire [1:0] words_read_addr = read_addr;
+  wire [3:0] words_read_data = read_data;
+  wire [1:0] words_write_addr = write_addr;
+  wire [3:0] words_write_data = write_data;
+  wire words_write_en = write_en;
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -2954,20 +2133,16 @@ endmodule
 ///
 /// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
 /// read.en, since EnableInserter does not reach into an instance.
-module hopcell_switch__ram_tail_pages(clk, write_en, write_addr, write_data, read_addr, read_data,
-    rst);
-  input clk;
-  input write_en;
-  input [1:0] write_addr;
-  input [4:0] write_data;
-  input [1:0] read_addr;
-  output [4:0] read_data;
-  input rst;
-  wire [1:0] words_read_addr;
-  wire [4:0] words_read_data;
-  wire [1:0] words_write_addr;
-  wire [4:0] words_write_data;
-  wire words_write_en;
+module hopcell_switch__ram_tail_pages (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [1:0] write_addr,
+  input  wire [4:0] write_data,
+  input  wire [1:0] read_addr,
+  output wire [4:0] read_data
+);
+
   (* no_rw_check = 1 *)
   (* ram_style = "auto" *)
   (* ramstyle = "no_rw_check" *)
@@ -2982,11 +2157,13 @@ module hopcell_switch__ram_tail_pages(clk, write_en, write_addr, write_data, rea
       words[write_addr] <= write_data;
   end
   assign read_data = words[read_addr];
-  assign words_write_en = write_en;
-  assign words_write_addr = write_addr;
-  assign words_write_data = write_data;
-  assign words_read_addr = read_addr;
-  assign words_read_data = read_data;
+
+  // Other names of the signals above, for waveforms.
+  wire [1:0] words_read_addr = read_addr;
+  wire [4:0] words_read_data = read_data;
+  wire [1:0] words_write_addr = write_addr;
+  wire [4:0] words_write_data = write_data;
+  wire words_write_en = write_en;
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -3000,31 +2177,16 @@ endmodule
 ///
 /// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
 /// read.en, since EnableInserter does not reach into an instance.
-module hopcell_switch__ram_heads(clk, write_en, write_addr, write_data, read_addr, read_data, rst);
-  input clk;
-  input write_en;
-  input [1:0] write_addr;
-  input [12:0] write_data;
-  input [1:0] read_addr;
-  output [12:0] read_data;
-  input rst;
-  wire [3:0] read_data_offset;
-  wire [4:0] read_data_page;
-  wire [3:0] read_data_pages_sent;
-  wire [1:0] words_read_addr;
-  wire [12:0] words_read_data;
-  wire [3:0] words_read_data_offset;
-  wire [4:0] words_read_data_page;
-  wire [3:0] words_read_data_pages_sent;
-  wire [1:0] words_write_addr;
-  wire [12:0] words_write_data;
-  wire [3:0] words_write_data_offset;
-  wire [4:0] words_write_data_page;
-  wire [3:0] words_write_data_pages_sent;
-  wire words_write_en;
-  wire [3:0] write_data_offset;
-  wire [4:0] write_data_page;
-  wire [3:0] write_data_pages_sent;
+module hopcell_switch__ram_heads (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [1:0] write_addr,
+  input  wire [12:0] write_data,
+  input  wire [1:0] read_addr,
+  output wire [12:0] read_data
+);
+
   (* no_rw_check = 1 *)
   (* ram_style = "auto" *)
   (* ramstyle = "no_rw_check" *)
@@ -3039,23 +2201,25 @@ module hopcell_switch__ram_heads(clk, write_en, write_addr, write_data, read_add
       words[write_addr] <= write_data;
   end
   assign read_data = words[read_addr];
-  assign words_write_en = write_en;
-  assign words_write_addr = write_addr;
-  assign words_write_data = write_data;
-  assign words_read_addr = read_addr;
-  assign words_read_data = read_data;
-  assign write_data_page = write_data[4:0];
-  assign write_data_offset = write_data[8:5];
-  assign write_data_pages_sent = write_data[12:9];
-  assign read_data_page = read_data[4:0];
-  assign read_data_offset = read_data[8:5];
-  assign read_data_pages_sent = read_data[12:9];
-  assign words_write_data_page = write_data[4:0];
-  assign words_write_data_offset = write_data[8:5];
-  assign words_write_data_pages_sent = write_data[12:9];
-  assign words_read_data_page = read_data[4:0];
-  assign words_read_data_offset = read_data[8:5];
-  assign words_read_data_pages_sent = read_data[12:9];
+
+  // Other names of the signals above, for waveforms.
+  wire [3:0] read_data_offset = read_data[8:5];
+  wire [4:0] read_data_page = read_data[4:0];
+  wire [3:0] read_data_pages_sent = read_data[12:9];
+  wire [1:0] words_read_addr = read_addr;
+  wire [12:0] words_read_data = read_data;
+  wire [3:0] words_read_data_offset = read_data[8:5];
+  wire [4:0] words_read_data_page = read_data[4:0];
+  wire [3:0] words_read_data_pages_sent = read_data[12:9];
+  wire [1:0] words_write_addr = write_addr;
+  wire [12:0] words_write_data = write_data;
+  wire [3:0] words_write_data_offset = write_data[8:5];
+  wire [4:0] words_write_data_page = write_data[4:0];
+  wire [3:0] words_write_data_pages_sent = write_data[12:9];
+  wire words_write_en = write_en;
+  wire [3:0] write_data_offset = write_data[8:5];
+  wire [4:0] write_data_page = write_data[4:0];
+  wire [3:0] write_data_pages_sent = write_data[12:9];
 endmodule
 
 /// Marks the last end of a frame in each page, and watches the loaded queue's next mark.
@@ -3068,26 +2232,21 @@ endmodule
 ///     written, written_last: A beat that Buffer writes, and whether it ends a frame.
 ///     fetch, head: As of Buffer.
 ///     at_boundary: The first beat that is not being fetched yet is marked.
-module hopcell_switch__boundary_finder(clk, written_last, fetch, written, head, at_boundary, rst);
-  input clk;
-  input written_last;
-  input fetch;
-  input [9:0] written;
-  input [14:0] head;
-  output at_boundary;
-  input rst;
-  wire _11;
-  wire _13;
-  wire _15;
-  wire _17;
+module hopcell_switch__boundary_finder (
+  input  wire clk,
+  input  wire rst,
+  input  wire written_last,
+  input  wire fetch,
+  output wire at_boundary,
+  input  wire [9:0] written,
+  input  wire [14:0] head
+);
   wire _20;
-  wire _26;
   wire _31;
   wire [5:0] _34;
   wire _36;
   wire _37;
   wire _38;
-  wire _4;
   wire _41;
   wire _42;
   reg [5:0] candidate; initial candidate = 6'h00;
@@ -3095,15 +2254,10 @@ module hopcell_switch__boundary_finder(clk, written_last, fetch, written, head, 
   reg fetched; initial fetched = 1'h0;
   reg first_marked; initial first_marked = 1'h0;
   reg [4:0] found; initial found = 5'h00;
-  wire [3:0] found_offset;
-  wire found_valid;
   reg found_parity; initial found_parity = 1'h0;
   reg found_parity_stage1; initial found_parity_stage1 = 1'h0;
   reg had_nearest; initial had_nearest = 1'h0;
   reg has_mark; initial has_mark = 1'h0;
-  wire [4:0] head_next_page;
-  wire [4:0] head_page;
-  wire [4:0] head_position;
   reg is_nearest; initial is_nearest = 1'h0;
   reg link_parity; initial link_parity = 1'h0;
   reg looks_ahead; initial looks_ahead = 1'h0;
@@ -3111,21 +2265,11 @@ module hopcell_switch__boundary_finder(clk, written_last, fetch, written, head, 
   reg [5:0] mark; initial mark = 6'h00;
   reg [4:0] marked_page; initial marked_page = 5'h00;
   reg marking; initial marking = 1'h0;
-  wire [4:0] marks_read_addr;
   wire [4:0] marks_read_data;
-  wire [3:0] marks_read_data_offset;
-  wire marks_read_data_valid;
-  wire [4:0] marks_write_addr;
-  wire [4:0] marks_write_data;
-  wire [3:0] marks_write_data_offset;
-  wire marks_write_data_valid;
-  wire marks_write_en;
   reg [4:0] new_mark; initial new_mark = 5'h00;
   reg page_parity; initial page_parity = 1'h0;
   reg second_marked; initial second_marked = 1'h0;
-  wire [3:0] written_offset;
-  wire [4:0] written_page;
-  wire written_valid;
+
   always @(posedge clk)
     found_parity <= found_parity_stage1;
   always @(posedge clk)
@@ -3144,12 +2288,12 @@ module hopcell_switch__boundary_finder(clk, written_last, fetch, written, head, 
     first_marked <= _36 & (distance[1:0] == { _38, _37 });
   always @(posedge clk)
     second_marked <= _36 & (distance[1:0] == { _42, _41 });
-  assign _4 = ~looks_ahead;
-  assign _11 = ~head[3];
-  assign _13 = ~head[2];
-  assign _15 = ~head[1];
-  assign _17 = ~head[0];
-  assign _26 = ((found[1] & _15) | (((found[0] & _17) | _20) & (found[1] | _15))) & (found[2] | _13);
+  wire _4 = ~looks_ahead;
+  wire _11 = ~head[3];
+  wire _13 = ~head[2];
+  wire _15 = ~head[1];
+  wire _17 = ~head[0];
+  wire _26 = ((found[1] & _15) | (((found[0] & _17) | _20) & (found[1] | _15))) & (found[2] | _13);
   assign _31 = _4 & found[4] & (found_parity == head[4]) & ((found[3] & _11) | (((found[2] & _13) | _26) & (found[3] | _11)));
   assign _34 = mark[4:0] - head[4:0];
   assign _36 = has_mark & (!distance[4:2]);
@@ -3178,33 +2322,35 @@ module hopcell_switch__boundary_finder(clk, written_last, fetch, written, head, 
     found_parity_stage1 <= looks_ahead ? ~link_parity : page_parity;
   hopcell_switch__ram_marks marks (
     .clk(clk),
-    .read_addr(lookup_page),
-    .read_data(marks_read_data),
     .rst(rst),
+    .write_en(marking),
     .write_addr(marked_page),
     .write_data(new_mark),
-    .write_en(marking)
+    .read_addr(lookup_page),
+    .read_data(marks_read_data)
   );
   always @(posedge clk) begin
     if (looks_ahead ? is_nearest : ~had_nearest) mark <= candidate;
   end
-  assign marks_write_en = marking;
-  assign marks_write_addr = marked_page;
-  assign marks_write_data = new_mark;
-  assign marks_read_addr = lookup_page;
-  assign written_valid = written[0];
-  assign written_page = written[5:1];
-  assign written_offset = written[9:6];
-  assign head_position = head[4:0];
-  assign head_page = head[9:5];
-  assign head_next_page = head[14:10];
-  assign found_offset = found[3:0];
-  assign found_valid = found[4];
-  assign marks_read_data_offset = marks_read_data[3:0];
-  assign marks_read_data_valid = marks_read_data[4];
-  assign marks_write_data_offset = new_mark[3:0];
-  assign marks_write_data_valid = new_mark[4];
   assign _20 = found[0] | _17;
+
+  // Other names of the signals above, for waveforms.
+  wire [3:0] found_offset = found[3:0];
+  wire found_valid = found[4];
+  wire [4:0] head_next_page = head[14:10];
+  wire [4:0] head_page = head[9:5];
+  wire [4:0] head_position = head[4:0];
+  wire [4:0] marks_read_addr = lookup_page;
+  wire [3:0] marks_read_data_offset = marks_read_data[3:0];
+  wire marks_read_data_valid = marks_read_data[4];
+  wire [4:0] marks_write_addr = marked_page;
+  wire [4:0] marks_write_data = new_mark;
+  wire [3:0] marks_write_data_offset = new_mark[3:0];
+  wire marks_write_data_valid = new_mark[4];
+  wire marks_write_en = marking;
+  wire [3:0] written_offset = written[9:6];
+  wire [4:0] written_page = written[5:1];
+  wire written_valid = written[0];
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -3218,27 +2364,16 @@ endmodule
 ///
 /// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
 /// read.en, since EnableInserter does not reach into an instance.
-module hopcell_switch__ram_marks(clk, write_en, write_addr, write_data, read_addr, read_data, rst);
-  input clk;
-  input write_en;
-  input [4:0] write_addr;
-  input [4:0] write_data;
-  input [4:0] read_addr;
-  output [4:0] read_data;
-  input rst;
-  wire [3:0] read_data_offset;
-  wire read_data_valid;
-  wire [4:0] words_read_addr;
-  wire [4:0] words_read_data;
-  wire [3:0] words_read_data_offset;
-  wire words_read_data_valid;
-  wire [4:0] words_write_addr;
-  wire [4:0] words_write_data;
-  wire [3:0] words_write_data_offset;
-  wire words_write_data_valid;
-  wire words_write_en;
-  wire [3:0] write_data_offset;
-  wire write_data_valid;
+module hopcell_switch__ram_marks (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [4:0] write_addr,
+  input  wire [4:0] write_data,
+  input  wire [4:0] read_addr,
+  output wire [4:0] read_data
+);
+
   (* no_rw_check = 1 *)
   (* ram_style = "auto" *)
   (* ramstyle = "no_rw_check" *)
@@ -3253,19 +2388,21 @@ module hopcell_switch__ram_marks(clk, write_en, write_addr, write_data, read_add
       words[write_addr] <= write_data;
   end
   assign read_data = words[read_addr];
-  assign words_write_en = write_en;
-  assign words_write_addr = write_addr;
-  assign words_write_data = write_data;
-  assign words_read_addr = read_addr;
-  assign words_read_data = read_data;
-  assign write_data_offset = write_data[3:0];
-  assign write_data_valid = write_data[4];
-  assign read_data_offset = read_data[3:0];
-  assign read_data_valid = read_data[4];
-  assign words_write_data_offset = write_data[3:0];
-  assign words_write_data_valid = write_data[4];
-  assign words_read_data_offset = read_data[3:0];
-  assign words_read_data_valid = read_data[4];
+
+  // Other names of the signals above, for waveforms.
+  wire [3:0] read_data_offset = read_data[3:0];
+  wire read_data_valid = read_data[4];
+  wire [4:0] words_read_addr = read_addr;
+  wire [4:0] words_read_data = read_data;
+  wire [3:0] words_read_data_offset = read_data[3:0];
+  wire words_read_data_valid = read_data[4];
+  wire [4:0] words_write_addr = write_addr;
+  wire [4:0] words_write_data = write_data;
+  wire [3:0] words_write_data_offset = write_data[3:0];
+  wire words_write_data_valid = write_data[4];
+  wire words_write_en = write_en;
+  wire [3:0] write_data_offset = write_data[3:0];
+  wire write_data_valid = write_data[4];
 endmodule
 
 /// Whenever the input is idle, asks for one free output. Also says when a connection must end.
@@ -3292,39 +2429,31 @@ endmodule
 ///         it ends its frame.
 ///     load, load_queue, fetch, charge, at_boundary, congested: To and from the buffer.
 ///     may_borrow, full: Of each crosspoint.
-module hopcell_switch__input_arbiter(clk, last, at_boundary, congested, charge, free, granted,
-    firing, ticks, outputs, starts, stores, load, fetch, requests, weights, load_queue, may_borrow,
-    rst);
+module hopcell_switch__input_arbiter (
+  input  wire clk,
+  input  wire rst,
+  input  wire last,
+  input  wire at_boundary,
+  input  wire congested,
+  input  wire charge,
+  output reg  load,
+  output reg  fetch,
+  input  wire [2:0] free,
+  input  wire [2:0] granted,
+  input  wire [2:0] firing,
+  input  wire [5:0] ticks,
+  input  wire [17:0] outputs,
+  output wire [26:0] requests,
+  output wire [8:0] weights,
+  input  wire [2:0] starts,
+  input  wire [2:0] stores,
+  output wire [1:0] load_queue,
+  output wire [2:0] may_borrow
+);
   reg start_of_time; initial start_of_time = 0;
-  input clk;
-  input last;
-  input at_boundary;
-  input congested;
-  input charge;
-  input [2:0] free;
-  input [2:0] granted;
-  input [2:0] firing;
-  input [5:0] ticks;
-  input [17:0] outputs;
-  input [2:0] starts;
-  input [2:0] stores;
-  output load;
-  reg load; initial load = 1'h0;
-  output fetch;
-  reg fetch; initial fetch = 1'h0;
-  output [26:0] requests;
-  output [8:0] weights;
-  output [1:0] load_queue;
-  output [2:0] may_borrow;
-  input rst;
-  wire [1:0] _1;
-  wire _103;
-  wire _12;
-  wire _14;
-  wire _20;
-  wire _21;
+  initial load = 1'h0;
+  initial fetch = 1'h0;
   wire _22;
-  wire _23;
   wire _24;
   wire _27;
   wire [1:0] _3;
@@ -3332,12 +2461,7 @@ module hopcell_switch__input_arbiter(clk, last, at_boundary, congested, charge, 
   wire _33;
   wire _36;
   wire _39;
-  wire _43;
-  wire [7:0] _44;
-  wire _45;
-  wire _46;
   wire _47;
-  wire _48;
   wire _49;
   wire _5;
   wire _52;
@@ -3345,167 +2469,43 @@ module hopcell_switch__input_arbiter(clk, last, at_boundary, congested, charge, 
   wire _58;
   wire _6;
   wire _62;
-  wire [5:0] _63;
-  wire _69;
-  wire [2:0] _72;
-  wire _74;
-  wire [2:0] _85;
-  wire [2:0] _87;
-  wire _93;
-  wire _96;
-  wire _99;
-  wire start_of_time_;
-  wire start_of_time__;
   reg ages; initial ages = 1'h0;
   reg ages_if_vacant; initial ages_if_vacant = 1'h0;
   reg busy_tick; initial busy_tick = 1'h0;
-  wire [2:0] candidates;
   reg [2:0] charged; initial charged = 3'h0;
-  wire chose;
   reg [2:0] chosen; initial chosen = 3'h0;
   reg [7:0] connected_clocks; initial connected_clocks = 8'h00;
-  wire crosspoint0_charge;
-  wire crosspoint0_chosen;
   wire crosspoint0_connected;
   wire crosspoint0_eligible;
-  wire crosspoint0_fires;
-  wire crosspoint0_granted;
   wire [13:0] crosspoint0_input;
-  wire crosspoint0_input_ages;
-  wire crosspoint0_input_ages_if_vacant;
-  wire crosspoint0_input_at_boundary;
-  wire crosspoint0_input_had_turn;
-  wire crosspoint0_input_has_urgent;
-  wire crosspoint0_input_idle;
-  wire crosspoint0_input_last_arrives;
-  wire crosspoint0_input_long_idle;
-  wire crosspoint0_input_marks_trusted;
-  wire crosspoint0_input_may_trade;
-  wire crosspoint0_input_move_on;
-  wire crosspoint0_input_overstays;
-  wire crosspoint0_input_rested;
-  wire crosspoint0_input_source_paused;
   wire crosspoint0_long;
   wire crosspoint0_may_borrow;
-  wire [5:0] crosspoint0_output;
-  wire crosspoint0_output_claimed;
-  wire crosspoint0_output_has_bid;
-  wire crosspoint0_output_locked;
-  wire crosspoint0_output_refund;
-  wire crosspoint0_output_room;
-  wire crosspoint0_output_vacant;
   wire crosspoint0_owner;
   wire [8:0] crosspoint0_request;
-  wire crosspoint0_request_bids;
-  wire crosspoint0_request_chosen;
-  wire crosspoint0_request_claims;
-  wire crosspoint0_request_connected;
-  wire crosspoint0_request_deep_in_debt;
-  wire crosspoint0_request_in_debt;
-  wire crosspoint0_request_owner;
-  wire crosspoint0_request_suspends;
-  wire crosspoint0_request_took;
   wire crosspoint0_servable;
-  wire crosspoint0_starts;
-  wire crosspoint0_stores;
   wire crosspoint0_take;
   wire crosspoint0_urgent;
   wire [2:0] crosspoint0_weight;
-  wire crosspoint1_charge;
-  wire crosspoint1_chosen;
   wire crosspoint1_connected;
   wire crosspoint1_eligible;
-  wire crosspoint1_fires;
-  wire crosspoint1_granted;
-  wire [13:0] crosspoint1_input;
-  wire crosspoint1_input_ages;
-  wire crosspoint1_input_ages_if_vacant;
-  wire crosspoint1_input_at_boundary;
-  wire crosspoint1_input_had_turn;
-  wire crosspoint1_input_has_urgent;
-  wire crosspoint1_input_idle;
-  wire crosspoint1_input_last_arrives;
-  wire crosspoint1_input_long_idle;
-  wire crosspoint1_input_marks_trusted;
-  wire crosspoint1_input_may_trade;
-  wire crosspoint1_input_move_on;
-  wire crosspoint1_input_overstays;
-  wire crosspoint1_input_rested;
-  wire crosspoint1_input_source_paused;
   wire crosspoint1_long;
   wire crosspoint1_may_borrow;
-  wire [5:0] crosspoint1_output;
-  wire crosspoint1_output_claimed;
-  wire crosspoint1_output_has_bid;
-  wire crosspoint1_output_locked;
-  wire crosspoint1_output_refund;
-  wire crosspoint1_output_room;
-  wire crosspoint1_output_vacant;
   wire crosspoint1_owner;
   wire [8:0] crosspoint1_request;
-  wire crosspoint1_request_bids;
-  wire crosspoint1_request_chosen;
-  wire crosspoint1_request_claims;
-  wire crosspoint1_request_connected;
-  wire crosspoint1_request_deep_in_debt;
-  wire crosspoint1_request_in_debt;
-  wire crosspoint1_request_owner;
-  wire crosspoint1_request_suspends;
-  wire crosspoint1_request_took;
   wire crosspoint1_servable;
-  wire crosspoint1_starts;
-  wire crosspoint1_stores;
   wire crosspoint1_take;
   wire crosspoint1_urgent;
   wire [2:0] crosspoint1_weight;
-  wire crosspoint2_charge;
-  wire crosspoint2_chosen;
   wire crosspoint2_connected;
   wire crosspoint2_eligible;
-  wire crosspoint2_fires;
-  wire crosspoint2_granted;
-  wire [13:0] crosspoint2_input;
-  wire crosspoint2_input_ages;
-  wire crosspoint2_input_ages_if_vacant;
-  wire crosspoint2_input_at_boundary;
-  wire crosspoint2_input_had_turn;
-  wire crosspoint2_input_has_urgent;
-  wire crosspoint2_input_idle;
-  wire crosspoint2_input_last_arrives;
-  wire crosspoint2_input_long_idle;
-  wire crosspoint2_input_marks_trusted;
-  wire crosspoint2_input_may_trade;
-  wire crosspoint2_input_move_on;
-  wire crosspoint2_input_overstays;
-  wire crosspoint2_input_rested;
-  wire crosspoint2_input_source_paused;
   wire crosspoint2_long;
   wire crosspoint2_may_borrow;
-  wire [5:0] crosspoint2_output;
-  wire crosspoint2_output_claimed;
-  wire crosspoint2_output_has_bid;
-  wire crosspoint2_output_locked;
-  wire crosspoint2_output_refund;
-  wire crosspoint2_output_room;
-  wire crosspoint2_output_vacant;
   wire crosspoint2_owner;
   wire [8:0] crosspoint2_request;
-  wire crosspoint2_request_bids;
-  wire crosspoint2_request_chosen;
-  wire crosspoint2_request_claims;
-  wire crosspoint2_request_connected;
-  wire crosspoint2_request_deep_in_debt;
-  wire crosspoint2_request_in_debt;
-  wire crosspoint2_request_owner;
-  wire crosspoint2_request_suspends;
-  wire crosspoint2_request_took;
   wire crosspoint2_servable;
-  wire crosspoint2_starts;
-  wire crosspoint2_stores;
   wire crosspoint2_take;
   wire crosspoint2_urgent;
   wire [2:0] crosspoint2_weight;
-  wire fetch_2;
   reg has_better; initial has_better = 1'h0;
   reg has_other; initial has_other = 1'h0;
   reg has_suspended; initial has_suspended = 1'h0;
@@ -3519,173 +2519,99 @@ module hopcell_switch__input_arbiter(clk, last, at_boundary, congested, charge, 
   reg may_leave; initial may_leave = 1'h0;
   reg may_trade; initial may_trade = 1'h0;
   reg move_on; initial move_on = 1'h0;
-  wire [5:0] outputs_0;
-  wire outputs_0_claimed;
-  wire outputs_0_has_bid;
-  wire outputs_0_locked;
-  wire outputs_0_refund;
-  wire outputs_0_room;
-  wire outputs_0_vacant;
-  wire [5:0] outputs_1;
-  wire outputs_1_claimed;
-  wire outputs_1_has_bid;
-  wire outputs_1_locked;
-  wire outputs_1_refund;
-  wire outputs_1_room;
-  wire outputs_1_vacant;
-  wire [5:0] outputs_2;
-  wire outputs_2_claimed;
-  wire outputs_2_has_bid;
-  wire outputs_2_locked;
-  wire outputs_2_refund;
-  wire outputs_2_room;
-  wire outputs_2_vacant;
   reg [1:0] patience_spent; initial patience_spent = 2'h0;
   reg queue_long; initial queue_long = 1'h0;
-  wire [8:0] requests_0;
-  wire requests_0_bids;
-  wire requests_0_chosen;
-  wire requests_0_claims;
-  wire requests_0_connected;
-  wire requests_0_deep_in_debt;
-  wire requests_0_in_debt;
-  wire requests_0_owner;
-  wire requests_0_suspends;
-  wire requests_0_took;
-  wire [8:0] requests_1;
-  wire requests_1_bids;
-  wire requests_1_chosen;
-  wire requests_1_claims;
-  wire requests_1_connected;
-  wire requests_1_deep_in_debt;
-  wire requests_1_in_debt;
-  wire requests_1_owner;
-  wire requests_1_suspends;
-  wire requests_1_took;
-  wire [8:0] requests_2;
-  wire requests_2_bids;
-  wire requests_2_chosen;
-  wire requests_2_claims;
-  wire requests_2_connected;
-  wire requests_2_deep_in_debt;
-  wire requests_2_in_debt;
-  wire requests_2_owner;
-  wire requests_2_suspends;
-  wire requests_2_took;
   reg rested; initial rested = 1'h0;
   reg rested_stage1; initial rested_stage1 = 1'h0;
   reg source_paused; initial source_paused = 1'h0;
   reg source_quiet; initial source_quiet = 1'h0;
-  wire [13:0] state;
-  wire state_ages;
-  wire state_ages_if_vacant;
-  wire state_at_boundary;
-  wire state_had_turn;
-  wire state_has_urgent;
-  wire state_idle;
-  wire state_last_arrives;
-  wire state_long_idle;
-  wire state_marks_trusted;
-  wire state_may_trade;
-  wire state_move_on;
-  wire state_overstays;
-  wire state_rested;
-  wire state_source_paused;
   reg [7:0] stored; initial stored = 8'h00;
-  wire ticks_busy_age;
-  wire ticks_congested_busy_age;
-  wire ticks_congested_idle_age;
-  wire ticks_idle_age;
-  wire ticks_patience;
-  wire ticks_slot;
   reg unnamed; initial unnamed = 1'h0;
   reg unnamed_2; initial unnamed_2 = 1'h0;
-  wire [2:0] weights_0;
-  wire [2:0] weights_1;
-  wire [2:0] weights_2;
-  assign candidates = { crosspoint2_eligible, crosspoint1_eligible, crosspoint0_eligible } & free;
+
+  wire [2:0] candidates = { crosspoint2_eligible, crosspoint1_eligible, crosspoint0_eligible } & free;
   assign load_queue = _3 | (chosen[2] ? 2'h2 : 2'h0);
-  assign _12 = unnamed & (|candidates);
-  assign _14 = |{ crosspoint2_connected, crosspoint1_connected, crosspoint0_connected };
-  assign _43 = ~idle;
-  assign _44 = { (connected_clocks[7] | (&connected_clocks[6:0])), (connected_clocks[6] ^ _39), (connected_clocks[5] ^ _36), (connected_clocks[4] ^ _33), (connected_clocks[3] ^ _30), (connected_clocks[2] ^ _27), (connected_clocks[1] ^ _24), _22 } & { _43, _43, _43, _43, _43, _43, _43, _43 };
-  assign _63 = { (idle_clocks[5] | (&idle_clocks[4:0])), (idle_clocks[4] ^ _58), (idle_clocks[3] ^ _55), (idle_clocks[2] ^ _52), (idle_clocks[1] ^ _49), _47 } & { _62, _62, _62, _62, _62, _62 };
-  assign _69 = |(stores & { crosspoint2_connected, crosspoint1_connected, crosspoint0_connected });
-  assign _72 = { crosspoint2_long, crosspoint1_long, crosspoint0_long } & { crosspoint2_connected, crosspoint1_connected, crosspoint0_connected };
-  assign _74 = ~crosspoint0_input[1];
-  assign _85 = { crosspoint2_servable, crosspoint1_servable, crosspoint0_servable } & { crosspoint2_urgent, crosspoint1_urgent, crosspoint0_urgent };
-  assign _87 = { crosspoint2_servable, crosspoint1_servable, crosspoint0_servable } & { crosspoint2_owner, crosspoint1_owner, crosspoint0_owner };
-  assign _93 = may_leave & (has_suspended | (congested & has_better) | (crosspoint0_input[4] & has_urgent));
-  assign _96 = ticks[5] & crosspoint0_input[4];
-  assign _99 = has_urgent & _74;
-  assign _103 = ~crosspoint0_input[10];
-  assign start_of_time_ = ~connected_clocks[0];
-  assign start_of_time__ = ~idle_clocks[0];
+  wire _12 = unnamed & (|candidates);
+  wire _14 = |{ crosspoint2_connected, crosspoint1_connected, crosspoint0_connected };
+  wire _43 = ~idle;
+  wire [7:0] _44 = { (connected_clocks[7] | (&connected_clocks[6:0])), (connected_clocks[6] ^ _39), (connected_clocks[5] ^ _36), (connected_clocks[4] ^ _33), (connected_clocks[3] ^ _30), (connected_clocks[2] ^ _27), (connected_clocks[1] ^ _24), _22 } & { _43, _43, _43, _43, _43, _43, _43, _43 };
+  wire [5:0] _63 = { (idle_clocks[5] | (&idle_clocks[4:0])), (idle_clocks[4] ^ _58), (idle_clocks[3] ^ _55), (idle_clocks[2] ^ _52), (idle_clocks[1] ^ _49), _47 } & { _62, _62, _62, _62, _62, _62 };
+  wire _69 = |(stores & { crosspoint2_connected, crosspoint1_connected, crosspoint0_connected });
+  wire [2:0] _72 = { crosspoint2_long, crosspoint1_long, crosspoint0_long } & { crosspoint2_connected, crosspoint1_connected, crosspoint0_connected };
+  wire _74 = ~crosspoint0_input[1];
+  wire [2:0] _85 = { crosspoint2_servable, crosspoint1_servable, crosspoint0_servable } & { crosspoint2_urgent, crosspoint1_urgent, crosspoint0_urgent };
+  wire [2:0] _87 = { crosspoint2_servable, crosspoint1_servable, crosspoint0_servable } & { crosspoint2_owner, crosspoint1_owner, crosspoint0_owner };
+  wire _93 = may_leave & (has_suspended | (congested & has_better) | (crosspoint0_input[4] & has_urgent));
+  wire _96 = ticks[5] & crosspoint0_input[4];
+  wire _99 = has_urgent & _74;
+  wire _103 = ~crosspoint0_input[10];
+  wire start_of_time_ = ~connected_clocks[0];
+  wire start_of_time__ = ~idle_clocks[0];
   hopcell_switch__crosspoint crosspoint0 (
-    .charge(charged[0]),
-    .chosen(chosen[0]),
     .clk(clk),
-    .connected(crosspoint0_connected),
-    .eligible(crosspoint0_eligible),
-    .fires(firing[0]),
-    .granted(granted[0]),
-    .input_ (crosspoint0_input),
-    .long(crosspoint0_long),
-    .may_borrow(crosspoint0_may_borrow),
-    .output_ (outputs[5:0]),
-    .owner(crosspoint0_owner),
-    .request(crosspoint0_request),
     .rst(rst),
-    .servable(crosspoint0_servable),
     .starts(starts[0]),
     .stores(stores[0]),
+    .chosen(chosen[0]),
+    .granted(granted[0]),
+    .charge(charged[0]),
+    .fires(firing[0]),
+    .eligible(crosspoint0_eligible),
+    .owner(crosspoint0_owner),
+    .connected(crosspoint0_connected),
     .take(crosspoint0_take),
+    .servable(crosspoint0_servable),
     .urgent(crosspoint0_urgent),
-    .weight(crosspoint0_weight)
+    .long(crosspoint0_long),
+    .may_borrow(crosspoint0_may_borrow),
+    .request(crosspoint0_request),
+    .weight(crosspoint0_weight),
+    .input_ (crosspoint0_input),
+    .output_ (outputs[5:0])
   );
   hopcell_switch__crosspoint crosspoint1 (
-    .charge(charged[1]),
-    .chosen(chosen[1]),
     .clk(clk),
-    .connected(crosspoint1_connected),
-    .eligible(crosspoint1_eligible),
-    .fires(firing[1]),
-    .granted(granted[1]),
-    .input_ (crosspoint0_input),
-    .long(crosspoint1_long),
-    .may_borrow(crosspoint1_may_borrow),
-    .output_ (outputs[11:6]),
-    .owner(crosspoint1_owner),
-    .request(crosspoint1_request),
     .rst(rst),
-    .servable(crosspoint1_servable),
     .starts(starts[1]),
     .stores(stores[1]),
+    .chosen(chosen[1]),
+    .granted(granted[1]),
+    .charge(charged[1]),
+    .fires(firing[1]),
+    .eligible(crosspoint1_eligible),
+    .owner(crosspoint1_owner),
+    .connected(crosspoint1_connected),
     .take(crosspoint1_take),
+    .servable(crosspoint1_servable),
     .urgent(crosspoint1_urgent),
-    .weight(crosspoint1_weight)
+    .long(crosspoint1_long),
+    .may_borrow(crosspoint1_may_borrow),
+    .request(crosspoint1_request),
+    .weight(crosspoint1_weight),
+    .input_ (crosspoint0_input),
+    .output_ (outputs[11:6])
   );
   hopcell_switch__crosspoint crosspoint2 (
-    .charge(charged[2]),
-    .chosen(chosen[2]),
     .clk(clk),
-    .connected(crosspoint2_connected),
-    .eligible(crosspoint2_eligible),
-    .fires(firing[2]),
-    .granted(granted[2]),
-    .input_ (crosspoint0_input),
-    .long(crosspoint2_long),
-    .may_borrow(crosspoint2_may_borrow),
-    .output_ (outputs[17:12]),
-    .owner(crosspoint2_owner),
-    .request(crosspoint2_request),
     .rst(rst),
-    .servable(crosspoint2_servable),
     .starts(starts[2]),
     .stores(stores[2]),
+    .chosen(chosen[2]),
+    .granted(granted[2]),
+    .charge(charged[2]),
+    .fires(firing[2]),
+    .eligible(crosspoint2_eligible),
+    .owner(crosspoint2_owner),
+    .connected(crosspoint2_connected),
     .take(crosspoint2_take),
+    .servable(crosspoint2_servable),
     .urgent(crosspoint2_urgent),
-    .weight(crosspoint2_weight)
+    .long(crosspoint2_long),
+    .may_borrow(crosspoint2_may_borrow),
+    .request(crosspoint2_request),
+    .weight(crosspoint2_weight),
+    .input_ (crosspoint0_input),
+    .output_ (outputs[17:12])
   );
   always @(posedge clk) begin
     chosen <= candidates & ~{ (|candidates[1:0]), _6, _5 } & { unnamed, unnamed, unnamed };
@@ -3807,196 +2733,9 @@ module hopcell_switch__input_arbiter(clk, last, at_boundary, congested, charge, 
     ages_if_vacant <= _103 & idle_tick;
     if (rst) ages_if_vacant <= 1'h0;
   end
-  assign chose = load;
-  assign state = crosspoint0_input;
-  assign crosspoint0_output = outputs[5:0];
-  assign crosspoint0_granted = granted[0];
-  assign crosspoint0_starts = starts[0];
-  assign crosspoint0_stores = stores[0];
-  assign crosspoint0_chosen = chosen[0];
-  assign crosspoint0_fires = firing[0];
-  assign crosspoint0_charge = charged[0];
-  assign crosspoint1_input = crosspoint0_input;
-  assign crosspoint1_output = outputs[11:6];
-  assign crosspoint1_granted = granted[1];
-  assign crosspoint1_starts = starts[1];
-  assign crosspoint1_stores = stores[1];
-  assign crosspoint1_chosen = chosen[1];
-  assign crosspoint1_fires = firing[1];
-  assign crosspoint1_charge = charged[1];
-  assign crosspoint2_input = crosspoint0_input;
-  assign crosspoint2_output = outputs[17:12];
-  assign crosspoint2_granted = granted[2];
-  assign crosspoint2_starts = starts[2];
-  assign crosspoint2_stores = stores[2];
-  assign crosspoint2_chosen = chosen[2];
-  assign crosspoint2_fires = firing[2];
-  assign crosspoint2_charge = charged[2];
-  assign fetch_2 = fetch;
   assign requests = { crosspoint2_request, crosspoint1_request, crosspoint0_request };
   assign weights = { crosspoint2_weight, crosspoint1_weight, crosspoint0_weight };
   assign may_borrow = { crosspoint2_may_borrow, crosspoint1_may_borrow, crosspoint0_may_borrow };
-  assign ticks_slot = ticks[0];
-  assign ticks_idle_age = ticks[1];
-  assign ticks_busy_age = ticks[2];
-  assign ticks_congested_idle_age = ticks[3];
-  assign ticks_congested_busy_age = ticks[4];
-  assign ticks_patience = ticks[5];
-  assign outputs_0 = outputs[5:0];
-  assign outputs_0_room = outputs[0];
-  assign outputs_0_vacant = outputs[1];
-  assign outputs_0_locked = outputs[2];
-  assign outputs_0_claimed = outputs[3];
-  assign outputs_0_has_bid = outputs[4];
-  assign outputs_0_refund = outputs[5];
-  assign outputs_1 = outputs[11:6];
-  assign outputs_1_room = outputs[6];
-  assign outputs_1_vacant = outputs[7];
-  assign outputs_1_locked = outputs[8];
-  assign outputs_1_claimed = outputs[9];
-  assign outputs_1_has_bid = outputs[10];
-  assign outputs_1_refund = outputs[11];
-  assign outputs_2 = outputs[17:12];
-  assign outputs_2_room = outputs[12];
-  assign outputs_2_vacant = outputs[13];
-  assign outputs_2_locked = outputs[14];
-  assign outputs_2_claimed = outputs[15];
-  assign outputs_2_has_bid = outputs[16];
-  assign outputs_2_refund = outputs[17];
-  assign requests_0 = crosspoint0_request;
-  assign requests_0_chosen = crosspoint0_request[0];
-  assign requests_0_owner = crosspoint0_request[1];
-  assign requests_0_connected = crosspoint0_request[2];
-  assign requests_0_suspends = crosspoint0_request[3];
-  assign requests_0_took = crosspoint0_request[4];
-  assign requests_0_claims = crosspoint0_request[5];
-  assign requests_0_bids = crosspoint0_request[6];
-  assign requests_0_in_debt = crosspoint0_request[7];
-  assign requests_0_deep_in_debt = crosspoint0_request[8];
-  assign requests_1 = crosspoint1_request;
-  assign requests_1_chosen = crosspoint1_request[0];
-  assign requests_1_owner = crosspoint1_request[1];
-  assign requests_1_connected = crosspoint1_request[2];
-  assign requests_1_suspends = crosspoint1_request[3];
-  assign requests_1_took = crosspoint1_request[4];
-  assign requests_1_claims = crosspoint1_request[5];
-  assign requests_1_bids = crosspoint1_request[6];
-  assign requests_1_in_debt = crosspoint1_request[7];
-  assign requests_1_deep_in_debt = crosspoint1_request[8];
-  assign requests_2 = crosspoint2_request;
-  assign requests_2_chosen = crosspoint2_request[0];
-  assign requests_2_owner = crosspoint2_request[1];
-  assign requests_2_connected = crosspoint2_request[2];
-  assign requests_2_suspends = crosspoint2_request[3];
-  assign requests_2_took = crosspoint2_request[4];
-  assign requests_2_claims = crosspoint2_request[5];
-  assign requests_2_bids = crosspoint2_request[6];
-  assign requests_2_in_debt = crosspoint2_request[7];
-  assign requests_2_deep_in_debt = crosspoint2_request[8];
-  assign weights_0 = crosspoint0_weight;
-  assign weights_1 = crosspoint1_weight;
-  assign weights_2 = crosspoint2_weight;
-  assign crosspoint0_input_last_arrives = crosspoint0_input[0];
-  assign crosspoint0_input_idle = crosspoint0_input[1];
-  assign crosspoint0_input_long_idle = crosspoint0_input[2];
-  assign crosspoint0_input_rested = crosspoint0_input[3];
-  assign crosspoint0_input_had_turn = crosspoint0_input[4];
-  assign crosspoint0_input_at_boundary = crosspoint0_input[5];
-  assign crosspoint0_input_marks_trusted = crosspoint0_input[6];
-  assign crosspoint0_input_source_paused = crosspoint0_input[7];
-  assign crosspoint0_input_move_on = crosspoint0_input[8];
-  assign crosspoint0_input_may_trade = crosspoint0_input[9];
-  assign crosspoint0_input_has_urgent = crosspoint0_input[10];
-  assign crosspoint0_input_overstays = crosspoint0_input[11];
-  assign crosspoint0_input_ages = crosspoint0_input[12];
-  assign crosspoint0_input_ages_if_vacant = crosspoint0_input[13];
-  assign state_last_arrives = crosspoint0_input[0];
-  assign state_idle = crosspoint0_input[1];
-  assign state_long_idle = crosspoint0_input[2];
-  assign state_rested = crosspoint0_input[3];
-  assign state_had_turn = crosspoint0_input[4];
-  assign state_at_boundary = crosspoint0_input[5];
-  assign state_marks_trusted = crosspoint0_input[6];
-  assign state_source_paused = crosspoint0_input[7];
-  assign state_move_on = crosspoint0_input[8];
-  assign state_may_trade = crosspoint0_input[9];
-  assign state_has_urgent = crosspoint0_input[10];
-  assign state_overstays = crosspoint0_input[11];
-  assign state_ages = crosspoint0_input[12];
-  assign state_ages_if_vacant = crosspoint0_input[13];
-  assign crosspoint0_output_room = outputs[0];
-  assign crosspoint0_output_vacant = outputs[1];
-  assign crosspoint0_output_locked = outputs[2];
-  assign crosspoint0_output_claimed = outputs[3];
-  assign crosspoint0_output_has_bid = outputs[4];
-  assign crosspoint0_output_refund = outputs[5];
-  assign crosspoint1_input_last_arrives = crosspoint0_input[0];
-  assign crosspoint1_input_idle = crosspoint0_input[1];
-  assign crosspoint1_input_long_idle = crosspoint0_input[2];
-  assign crosspoint1_input_rested = crosspoint0_input[3];
-  assign crosspoint1_input_had_turn = crosspoint0_input[4];
-  assign crosspoint1_input_at_boundary = crosspoint0_input[5];
-  assign crosspoint1_input_marks_trusted = crosspoint0_input[6];
-  assign crosspoint1_input_source_paused = crosspoint0_input[7];
-  assign crosspoint1_input_move_on = crosspoint0_input[8];
-  assign crosspoint1_input_may_trade = crosspoint0_input[9];
-  assign crosspoint1_input_has_urgent = crosspoint0_input[10];
-  assign crosspoint1_input_overstays = crosspoint0_input[11];
-  assign crosspoint1_input_ages = crosspoint0_input[12];
-  assign crosspoint1_input_ages_if_vacant = crosspoint0_input[13];
-  assign crosspoint1_output_room = outputs[6];
-  assign crosspoint1_output_vacant = outputs[7];
-  assign crosspoint1_output_locked = outputs[8];
-  assign crosspoint1_output_claimed = outputs[9];
-  assign crosspoint1_output_has_bid = outputs[10];
-  assign crosspoint1_output_refund = outputs[11];
-  assign crosspoint2_input_last_arrives = crosspoint0_input[0];
-  assign crosspoint2_input_idle = crosspoint0_input[1];
-  assign crosspoint2_input_long_idle = crosspoint0_input[2];
-  assign crosspoint2_input_rested = crosspoint0_input[3];
-  assign crosspoint2_input_had_turn = crosspoint0_input[4];
-  assign crosspoint2_input_at_boundary = crosspoint0_input[5];
-  assign crosspoint2_input_marks_trusted = crosspoint0_input[6];
-  assign crosspoint2_input_source_paused = crosspoint0_input[7];
-  assign crosspoint2_input_move_on = crosspoint0_input[8];
-  assign crosspoint2_input_may_trade = crosspoint0_input[9];
-  assign crosspoint2_input_has_urgent = crosspoint0_input[10];
-  assign crosspoint2_input_overstays = crosspoint0_input[11];
-  assign crosspoint2_input_ages = crosspoint0_input[12];
-  assign crosspoint2_input_ages_if_vacant = crosspoint0_input[13];
-  assign crosspoint2_output_room = outputs[12];
-  assign crosspoint2_output_vacant = outputs[13];
-  assign crosspoint2_output_locked = outputs[14];
-  assign crosspoint2_output_claimed = outputs[15];
-  assign crosspoint2_output_has_bid = outputs[16];
-  assign crosspoint2_output_refund = outputs[17];
-  assign crosspoint0_request_chosen = crosspoint0_request[0];
-  assign crosspoint0_request_owner = crosspoint0_request[1];
-  assign crosspoint0_request_connected = crosspoint0_request[2];
-  assign crosspoint0_request_suspends = crosspoint0_request[3];
-  assign crosspoint0_request_took = crosspoint0_request[4];
-  assign crosspoint0_request_claims = crosspoint0_request[5];
-  assign crosspoint0_request_bids = crosspoint0_request[6];
-  assign crosspoint0_request_in_debt = crosspoint0_request[7];
-  assign crosspoint0_request_deep_in_debt = crosspoint0_request[8];
-  assign crosspoint1_request_chosen = crosspoint1_request[0];
-  assign crosspoint1_request_owner = crosspoint1_request[1];
-  assign crosspoint1_request_connected = crosspoint1_request[2];
-  assign crosspoint1_request_suspends = crosspoint1_request[3];
-  assign crosspoint1_request_took = crosspoint1_request[4];
-  assign crosspoint1_request_claims = crosspoint1_request[5];
-  assign crosspoint1_request_bids = crosspoint1_request[6];
-  assign crosspoint1_request_in_debt = crosspoint1_request[7];
-  assign crosspoint1_request_deep_in_debt = crosspoint1_request[8];
-  assign crosspoint2_request_chosen = crosspoint2_request[0];
-  assign crosspoint2_request_owner = crosspoint2_request[1];
-  assign crosspoint2_request_connected = crosspoint2_request[2];
-  assign crosspoint2_request_suspends = crosspoint2_request[3];
-  assign crosspoint2_request_took = crosspoint2_request[4];
-  assign crosspoint2_request_claims = crosspoint2_request[5];
-  assign crosspoint2_request_bids = crosspoint2_request[6];
-  assign crosspoint2_request_in_debt = crosspoint2_request[7];
-  assign crosspoint2_request_deep_in_debt = crosspoint2_request[8];
   assign crosspoint0_input[13] = ages_if_vacant;
   assign crosspoint0_input[12] = ages;
   assign crosspoint0_input[9] = may_trade;
@@ -4011,29 +2750,218 @@ module hopcell_switch__input_arbiter(clk, last, at_boundary, congested, charge, 
   assign crosspoint0_input[1] = idle;
   assign crosspoint0_input[5] = at_boundary;
   assign crosspoint0_input[0] = last_arrives;
-  assign _1 = 2'h0;
   assign _3 = chosen[1] ? 2'h1 : 2'h0;
   assign _5 = 1'h0;
   assign _6 = candidates[0];
-  assign _20 = 1'h1;
-  assign _21 = 1'h1;
   assign _22 = start_of_time_;
-  assign _23 = connected_clocks[0];
   assign _24 = connected_clocks[0];
   assign _27 = &connected_clocks[1:0];
   assign _30 = &connected_clocks[2:0];
   assign _33 = &connected_clocks[3:0];
   assign _36 = &connected_clocks[4:0];
   assign _39 = &connected_clocks[5:0];
-  assign _45 = 1'h1;
-  assign _46 = 1'h1;
   assign _47 = start_of_time__;
-  assign _48 = idle_clocks[0];
   assign _49 = idle_clocks[0];
   assign _52 = &idle_clocks[1:0];
   assign _55 = &idle_clocks[2:0];
   assign _58 = &idle_clocks[3:0];
   assign _62 = idle;
+
+  // Other names of the signals above, for waveforms.
+  wire [1:0] _1 = 2'h0;
+  wire _20 = 1'h1;
+  wire _21 = 1'h1;
+  wire _23 = connected_clocks[0];
+  wire _45 = 1'h1;
+  wire _46 = 1'h1;
+  wire _48 = idle_clocks[0];
+  wire chose = load;
+  wire crosspoint0_charge = charged[0];
+  wire crosspoint0_chosen = chosen[0];
+  wire crosspoint0_fires = firing[0];
+  wire crosspoint0_granted = granted[0];
+  wire crosspoint0_input_ages = crosspoint0_input[12];
+  wire crosspoint0_input_ages_if_vacant = crosspoint0_input[13];
+  wire crosspoint0_input_at_boundary = crosspoint0_input[5];
+  wire crosspoint0_input_had_turn = crosspoint0_input[4];
+  wire crosspoint0_input_has_urgent = crosspoint0_input[10];
+  wire crosspoint0_input_idle = crosspoint0_input[1];
+  wire crosspoint0_input_last_arrives = crosspoint0_input[0];
+  wire crosspoint0_input_long_idle = crosspoint0_input[2];
+  wire crosspoint0_input_marks_trusted = crosspoint0_input[6];
+  wire crosspoint0_input_may_trade = crosspoint0_input[9];
+  wire crosspoint0_input_move_on = crosspoint0_input[8];
+  wire crosspoint0_input_overstays = crosspoint0_input[11];
+  wire crosspoint0_input_rested = crosspoint0_input[3];
+  wire crosspoint0_input_source_paused = crosspoint0_input[7];
+  wire [5:0] crosspoint0_output = outputs[5:0];
+  wire crosspoint0_output_claimed = outputs[3];
+  wire crosspoint0_output_has_bid = outputs[4];
+  wire crosspoint0_output_locked = outputs[2];
+  wire crosspoint0_output_refund = outputs[5];
+  wire crosspoint0_output_room = outputs[0];
+  wire crosspoint0_output_vacant = outputs[1];
+  wire crosspoint0_request_bids = crosspoint0_request[6];
+  wire crosspoint0_request_chosen = crosspoint0_request[0];
+  wire crosspoint0_request_claims = crosspoint0_request[5];
+  wire crosspoint0_request_connected = crosspoint0_request[2];
+  wire crosspoint0_request_deep_in_debt = crosspoint0_request[8];
+  wire crosspoint0_request_in_debt = crosspoint0_request[7];
+  wire crosspoint0_request_owner = crosspoint0_request[1];
+  wire crosspoint0_request_suspends = crosspoint0_request[3];
+  wire crosspoint0_request_took = crosspoint0_request[4];
+  wire crosspoint0_starts = starts[0];
+  wire crosspoint0_stores = stores[0];
+  wire crosspoint1_charge = charged[1];
+  wire crosspoint1_chosen = chosen[1];
+  wire crosspoint1_fires = firing[1];
+  wire crosspoint1_granted = granted[1];
+  wire [13:0] crosspoint1_input = crosspoint0_input;
+  wire crosspoint1_input_ages = crosspoint0_input[12];
+  wire crosspoint1_input_ages_if_vacant = crosspoint0_input[13];
+  wire crosspoint1_input_at_boundary = crosspoint0_input[5];
+  wire crosspoint1_input_had_turn = crosspoint0_input[4];
+  wire crosspoint1_input_has_urgent = crosspoint0_input[10];
+  wire crosspoint1_input_idle = crosspoint0_input[1];
+  wire crosspoint1_input_last_arrives = crosspoint0_input[0];
+  wire crosspoint1_input_long_idle = crosspoint0_input[2];
+  wire crosspoint1_input_marks_trusted = crosspoint0_input[6];
+  wire crosspoint1_input_may_trade = crosspoint0_input[9];
+  wire crosspoint1_input_move_on = crosspoint0_input[8];
+  wire crosspoint1_input_overstays = crosspoint0_input[11];
+  wire crosspoint1_input_rested = crosspoint0_input[3];
+  wire crosspoint1_input_source_paused = crosspoint0_input[7];
+  wire [5:0] crosspoint1_output = outputs[11:6];
+  wire crosspoint1_output_claimed = outputs[9];
+  wire crosspoint1_output_has_bid = outputs[10];
+  wire crosspoint1_output_locked = outputs[8];
+  wire crosspoint1_output_refund = outputs[11];
+  wire crosspoint1_output_room = outputs[6];
+  wire crosspoint1_output_vacant = outputs[7];
+  wire crosspoint1_request_bids = crosspoint1_request[6];
+  wire crosspoint1_request_chosen = crosspoint1_request[0];
+  wire crosspoint1_request_claims = crosspoint1_request[5];
+  wire crosspoint1_request_connected = crosspoint1_request[2];
+  wire crosspoint1_request_deep_in_debt = crosspoint1_request[8];
+  wire crosspoint1_request_in_debt = crosspoint1_request[7];
+  wire crosspoint1_request_owner = crosspoint1_request[1];
+  wire crosspoint1_request_suspends = crosspoint1_request[3];
+  wire crosspoint1_request_took = crosspoint1_request[4];
+  wire crosspoint1_starts = starts[1];
+  wire crosspoint1_stores = stores[1];
+  wire crosspoint2_charge = charged[2];
+  wire crosspoint2_chosen = chosen[2];
+  wire crosspoint2_fires = firing[2];
+  wire crosspoint2_granted = granted[2];
+  wire [13:0] crosspoint2_input = crosspoint0_input;
+  wire crosspoint2_input_ages = crosspoint0_input[12];
+  wire crosspoint2_input_ages_if_vacant = crosspoint0_input[13];
+  wire crosspoint2_input_at_boundary = crosspoint0_input[5];
+  wire crosspoint2_input_had_turn = crosspoint0_input[4];
+  wire crosspoint2_input_has_urgent = crosspoint0_input[10];
+  wire crosspoint2_input_idle = crosspoint0_input[1];
+  wire crosspoint2_input_last_arrives = crosspoint0_input[0];
+  wire crosspoint2_input_long_idle = crosspoint0_input[2];
+  wire crosspoint2_input_marks_trusted = crosspoint0_input[6];
+  wire crosspoint2_input_may_trade = crosspoint0_input[9];
+  wire crosspoint2_input_move_on = crosspoint0_input[8];
+  wire crosspoint2_input_overstays = crosspoint0_input[11];
+  wire crosspoint2_input_rested = crosspoint0_input[3];
+  wire crosspoint2_input_source_paused = crosspoint0_input[7];
+  wire [5:0] crosspoint2_output = outputs[17:12];
+  wire crosspoint2_output_claimed = outputs[15];
+  wire crosspoint2_output_has_bid = outputs[16];
+  wire crosspoint2_output_locked = outputs[14];
+  wire crosspoint2_output_refund = outputs[17];
+  wire crosspoint2_output_room = outputs[12];
+  wire crosspoint2_output_vacant = outputs[13];
+  wire crosspoint2_request_bids = crosspoint2_request[6];
+  wire crosspoint2_request_chosen = crosspoint2_request[0];
+  wire crosspoint2_request_claims = crosspoint2_request[5];
+  wire crosspoint2_request_connected = crosspoint2_request[2];
+  wire crosspoint2_request_deep_in_debt = crosspoint2_request[8];
+  wire crosspoint2_request_in_debt = crosspoint2_request[7];
+  wire crosspoint2_request_owner = crosspoint2_request[1];
+  wire crosspoint2_request_suspends = crosspoint2_request[3];
+  wire crosspoint2_request_took = crosspoint2_request[4];
+  wire crosspoint2_starts = starts[2];
+  wire crosspoint2_stores = stores[2];
+  wire fetch_2 = fetch;
+  wire [5:0] outputs_0 = outputs[5:0];
+  wire outputs_0_claimed = outputs[3];
+  wire outputs_0_has_bid = outputs[4];
+  wire outputs_0_locked = outputs[2];
+  wire outputs_0_refund = outputs[5];
+  wire outputs_0_room = outputs[0];
+  wire outputs_0_vacant = outputs[1];
+  wire [5:0] outputs_1 = outputs[11:6];
+  wire outputs_1_claimed = outputs[9];
+  wire outputs_1_has_bid = outputs[10];
+  wire outputs_1_locked = outputs[8];
+  wire outputs_1_refund = outputs[11];
+  wire outputs_1_room = outputs[6];
+  wire outputs_1_vacant = outputs[7];
+  wire [5:0] outputs_2 = outputs[17:12];
+  wire outputs_2_claimed = outputs[15];
+  wire outputs_2_has_bid = outputs[16];
+  wire outputs_2_locked = outputs[14];
+  wire outputs_2_refund = outputs[17];
+  wire outputs_2_room = outputs[12];
+  wire outputs_2_vacant = outputs[13];
+  wire [8:0] requests_0 = crosspoint0_request;
+  wire requests_0_bids = crosspoint0_request[6];
+  wire requests_0_chosen = crosspoint0_request[0];
+  wire requests_0_claims = crosspoint0_request[5];
+  wire requests_0_connected = crosspoint0_request[2];
+  wire requests_0_deep_in_debt = crosspoint0_request[8];
+  wire requests_0_in_debt = crosspoint0_request[7];
+  wire requests_0_owner = crosspoint0_request[1];
+  wire requests_0_suspends = crosspoint0_request[3];
+  wire requests_0_took = crosspoint0_request[4];
+  wire [8:0] requests_1 = crosspoint1_request;
+  wire requests_1_bids = crosspoint1_request[6];
+  wire requests_1_chosen = crosspoint1_request[0];
+  wire requests_1_claims = crosspoint1_request[5];
+  wire requests_1_connected = crosspoint1_request[2];
+  wire requests_1_deep_in_debt = crosspoint1_request[8];
+  wire requests_1_in_debt = crosspoint1_request[7];
+  wire requests_1_owner = crosspoint1_request[1];
+  wire requests_1_suspends = crosspoint1_request[3];
+  wire requests_1_took = crosspoint1_request[4];
+  wire [8:0] requests_2 = crosspoint2_request;
+  wire requests_2_bids = crosspoint2_request[6];
+  wire requests_2_chosen = crosspoint2_request[0];
+  wire requests_2_claims = crosspoint2_request[5];
+  wire requests_2_connected = crosspoint2_request[2];
+  wire requests_2_deep_in_debt = crosspoint2_request[8];
+  wire requests_2_in_debt = crosspoint2_request[7];
+  wire requests_2_owner = crosspoint2_request[1];
+  wire requests_2_suspends = crosspoint2_request[3];
+  wire requests_2_took = crosspoint2_request[4];
+  wire [13:0] state = crosspoint0_input;
+  wire state_ages = crosspoint0_input[12];
+  wire state_ages_if_vacant = crosspoint0_input[13];
+  wire state_at_boundary = crosspoint0_input[5];
+  wire state_had_turn = crosspoint0_input[4];
+  wire state_has_urgent = crosspoint0_input[10];
+  wire state_idle = crosspoint0_input[1];
+  wire state_last_arrives = crosspoint0_input[0];
+  wire state_long_idle = crosspoint0_input[2];
+  wire state_marks_trusted = crosspoint0_input[6];
+  wire state_may_trade = crosspoint0_input[9];
+  wire state_move_on = crosspoint0_input[8];
+  wire state_overstays = crosspoint0_input[11];
+  wire state_rested = crosspoint0_input[3];
+  wire state_source_paused = crosspoint0_input[7];
+  wire ticks_busy_age = ticks[2];
+  wire ticks_congested_busy_age = ticks[4];
+  wire ticks_congested_idle_age = ticks[3];
+  wire ticks_idle_age = ticks[1];
+  wire ticks_patience = ticks[5];
+  wire ticks_slot = ticks[0];
+  wire [2:0] weights_0 = crosspoint0_weight;
+  wire [2:0] weights_1 = crosspoint1_weight;
+  wire [2:0] weights_2 = crosspoint2_weight;
 endmodule
 
 /// Connects one input to one output, and takes a beat in each clock in which it can.
@@ -4060,156 +2988,90 @@ endmodule
 ///     full: The classes whose queue is at its cap, or at the input's limit.
 ///     selected: The class that is read.
 ///     copy_due, shared: The oldest multicast run still needs this output, and it is next.
-module hopcell_switch__crosspoint(clk, starts, stores, chosen, granted, charge, fires, input_,
-    output_, eligible, owner, connected, take, servable, urgent, long, may_borrow, request, weight,
-    rst);
-  input clk;
-  input starts;
-  input stores;
-  input chosen;
-  input granted;
-  input charge;
-  input fires;
-  input [13:0] input_;
-  input [5:0] output_;
-  output eligible;
-  reg eligible; initial eligible = 1'h0;
-  output owner;
-  reg owner; initial owner = 1'h0;
-  output connected;
-  reg connected; initial connected = 1'h0;
-  output take;
-  output servable;
-  reg servable; initial servable = 1'h0;
-  output urgent;
-  output long;
-  output may_borrow;
-  output [8:0] request;
-  output [2:0] weight;
-  reg [2:0] weight; initial weight = 3'h0;
-  input rst;
+module hopcell_switch__crosspoint (
+  input  wire clk,
+  input  wire rst,
+  input  wire starts,
+  input  wire stores,
+  input  wire chosen,
+  input  wire granted,
+  input  wire charge,
+  input  wire fires,
+  output reg  eligible,
+  output reg  owner,
+  output reg  connected,
+  output wire take,
+  output reg  servable,
+  output wire urgent,
+  output wire long,
+  output wire may_borrow,
+  input  wire [13:0] input_,
+  input  wire [5:0] output_,
+  output wire [8:0] request,
+  output reg  [2:0] weight
+);
+  initial eligible = 1'h0;
+  initial owner = 1'h0;
+  initial connected = 1'h0;
+  initial servable = 1'h0;
+  initial weight = 3'h0;
   wire _10;
-  wire _106;
   wire _107;
-  wire _112;
-  wire _117;
-  wire _127;
-  wire _137;
   wire [5:0] _143;
-  wire _15;
-  wire _16;
   wire _17;
-  wire _20;
-  wire _21;
-  wire _22;
-  wire _23;
   wire _24;
   wire _27;
   wire _29;
   wire _3;
   wire _4;
-  wire [2:0] _46;
-  wire _51;
-  wire [2:0] _52;
-  wire [2:0] _57;
-  wire [2:0] _62;
-  wire _65;
   wire _66;
-  wire _68;
   wire _72;
-  wire [4:0] _8;
   wire _89;
   wire _91;
   wire _97;
   reg [2:0] age; initial age = 3'h0;
-  wire arrives0;
   reg backlog0_arrives; initial backlog0_arrives = 1'h0;
-  wire backlog0_ends;
   wire [8:0] backlog0_level;
-  wire backlog0_level_grows;
-  wire backlog0_level_long;
-  wire backlog0_level_occupied;
-  wire backlog0_level_several;
-  wire [3:0] backlog0_level_top_bits;
-  wire backlog0_level_unfinished;
   wire backlog0_take;
   reg bids; initial bids = 1'h0;
   reg claims; initial claims = 1'h0;
   reg [2:0] debt; initial debt = 3'h0;
-  wire eligible_2;
   reg favoured; initial favoured = 1'h0;
   reg in_debt; initial in_debt = 1'h0;
-  wire input_ages;
-  wire input_ages_if_vacant;
-  wire input_at_boundary;
-  wire input_had_turn;
-  wire input_has_urgent;
-  wire input_idle;
-  wire input_last_arrives;
-  wire input_long_idle;
-  wire input_marks_trusted;
-  wire input_may_trade;
-  wire input_move_on;
-  wire input_overstays;
-  wire input_rested;
-  wire input_source_paused;
   wire [8:0] level;
-  wire level_grows;
-  wire level_long;
-  wire level_occupied;
-  wire level_several;
-  wire [3:0] level_top_bits;
-  wire level_unfinished;
   reg may_stop; initial may_stop = 1'h0;
   reg may_take; initial may_take = 1'h0;
-  wire output_claimed;
-  wire output_has_bid;
-  wire output_locked;
-  wire output_refund;
-  wire output_room;
-  wire output_vacant;
   reg owes; initial owes = 1'h0;
   reg permitted; initial permitted = 1'h0;
-  wire request_bids;
-  wire request_chosen;
-  wire request_claims;
-  wire request_connected;
-  wire request_deep_in_debt;
-  wire request_in_debt;
-  wire request_owner;
-  wire request_suspends;
-  wire request_took;
-  wire servable_2;
   reg suspends; initial suspends = 1'h0;
   reg took; initial took = 1'h0;
-  wire [4:0] top_bit;
   reg waits; initial waits = 1'h0;
-  wire [2:0] weight_2;
   reg yielding; initial yielding = 1'h0;
-  assign _8 = ~{ _3, _4, (|{ level[7], level[8] }), (|{ level[6], level[7], level[8] }), (|{ level[5], level[6], level[7], level[8] }) };
-  assign top_bit = { level[8:5], level[0] } & _8;
+
+  wire [4:0] _8 = ~{ _3, _4, (|{ level[7], level[8] }), (|{ level[6], level[7], level[8] }), (|{ level[5], level[6], level[7], level[8] }) };
+  wire [4:0] top_bit = { level[8:5], level[0] } & _8;
   assign take = connected & level[0] & may_take;
-  assign _15 = charge & ~output_[5] & ~(&debt);
-  assign _20 = |debt;
-  assign _21 = output_[5] & ~charge & _20;
-  assign _46 = (top_bit[0] ? 3'h1 : 3'h0) | (top_bit[1] ? 3'h2 : 3'h0) | (top_bit[2] ? 3'h3 : 3'h0);
-  assign _51 = ~connected;
-  assign _52 = (_46 | (top_bit[3] ? 3'h4 : 3'h0) | (top_bit[4] ? 3'h5 : 3'h0)) & { _51, _51, _51 };
-  assign _57 = (top_bit[0] ? 3'h3 : 3'h0) | (top_bit[1] ? 3'h4 : 3'h0) | (top_bit[2] ? 3'h5 : 3'h0);
-  assign _62 = (_57 | (top_bit[3] ? 3'h6 : 3'h0) | (top_bit[4] ? 3'h7 : 3'h0)) & { connected, connected, connected };
-  assign _68 = input_[12] | (input_[13] & output_[1]);
-  assign _112 = ~yielding;
-  assign _117 = (_107 | starts | stores | level[2]) & output_[0] & permitted & (owner | _112) & (favoured | input_[1]);
-  assign _127 = ~suspends;
-  assign _137 = ~(take & ((~level[1] & ~level[3] & ~level[2]) | (may_stop & input_[5])));
+  wire _15 = charge & ~output_[5] & ~(&debt);
+  wire _20 = |debt;
+  wire _21 = output_[5] & ~charge & _20;
+  wire [2:0] _46 = (top_bit[0] ? 3'h1 : 3'h0) | (top_bit[1] ? 3'h2 : 3'h0) | (top_bit[2] ? 3'h3 : 3'h0);
+  wire _51 = ~connected;
+  wire [2:0] _52 = (_46 | (top_bit[3] ? 3'h4 : 3'h0) | (top_bit[4] ? 3'h5 : 3'h0)) & { _51, _51, _51 };
+  wire [2:0] _57 = (top_bit[0] ? 3'h3 : 3'h0) | (top_bit[1] ? 3'h4 : 3'h0) | (top_bit[2] ? 3'h5 : 3'h0);
+  wire [2:0] _62 = (_57 | (top_bit[3] ? 3'h6 : 3'h0) | (top_bit[4] ? 3'h7 : 3'h0)) & { connected, connected, connected };
+  wire _68 = input_[12] | (input_[13] & output_[1]);
+  wire _112 = ~yielding;
+  wire _117 = (_107 | starts | stores | level[2]) & output_[0] & permitted & (owner | _112) & (favoured | input_[1]);
+  wire _127 = ~suspends;
+  wire _137 = ~(take & ((~level[1] & ~level[3] & ~level[2]) | (may_stop & input_[5])));
   hopcell_switch__backlog backlog0 (
-    .arrives(backlog0_arrives),
     .clk(clk),
-    .eights(_143),
-    .ends(input_[0]),
-    .level(backlog0_level),
     .rst(rst),
-    .take(backlog0_take)
+    .arrives(backlog0_arrives),
+    .ends(input_[0]),
+    .take(backlog0_take),
+    .level(backlog0_level),
+    .eights(_143)
   );
   always @(posedge clk) begin
     backlog0_arrives <= _10;
@@ -4296,54 +3158,8 @@ module hopcell_switch__crosspoint(clk, starts, stores, chosen, granted, charge, 
     connected <= granted | (connected & _137 & _127);
     if (rst) connected <= 1'h0;
   end
-  assign arrives0 = backlog0_arrives;
-  assign backlog0_ends = input_[0];
-  assign weight_2 = weight;
-  assign servable_2 = servable;
-  assign eligible_2 = eligible;
   assign urgent = age[2];
   assign long = level[4];
-  assign input_last_arrives = input_[0];
-  assign input_idle = input_[1];
-  assign input_long_idle = input_[2];
-  assign input_rested = input_[3];
-  assign input_had_turn = input_[4];
-  assign input_at_boundary = input_[5];
-  assign input_marks_trusted = input_[6];
-  assign input_source_paused = input_[7];
-  assign input_move_on = input_[8];
-  assign input_may_trade = input_[9];
-  assign input_has_urgent = input_[10];
-  assign input_overstays = input_[11];
-  assign input_ages = input_[12];
-  assign input_ages_if_vacant = input_[13];
-  assign output_room = output_[0];
-  assign output_vacant = output_[1];
-  assign output_locked = output_[2];
-  assign output_claimed = output_[3];
-  assign output_has_bid = output_[4];
-  assign output_refund = output_[5];
-  assign request_chosen = request[0];
-  assign request_owner = request[1];
-  assign request_connected = request[2];
-  assign request_suspends = request[3];
-  assign request_took = request[4];
-  assign request_claims = request[5];
-  assign request_bids = request[6];
-  assign request_in_debt = request[7];
-  assign request_deep_in_debt = request[8];
-  assign level_occupied = level[0];
-  assign level_several = level[1];
-  assign level_grows = level[2];
-  assign level_unfinished = level[3];
-  assign level_long = level[4];
-  assign level_top_bits = level[8:5];
-  assign backlog0_level_occupied = backlog0_level[0];
-  assign backlog0_level_several = backlog0_level[1];
-  assign backlog0_level_grows = backlog0_level[2];
-  assign backlog0_level_unfinished = backlog0_level[3];
-  assign backlog0_level_long = backlog0_level[4];
-  assign backlog0_level_top_bits = backlog0_level[8:5];
   assign request[3] = suspends;
   assign request[2] = connected;
   assign request[4] = took;
@@ -4359,21 +3175,69 @@ module hopcell_switch__crosspoint(clk, starts, stores, chosen, granted, charge, 
   assign _3 = 1'h0;
   assign _4 = backlog0_level[8];
   assign _10 = stores;
-  assign _16 = 1'h1;
   assign _17 = _15;
-  assign _22 = 1'h0;
-  assign _23 = 1'h1;
   assign _24 = _21;
   assign _27 = debt[0];
   assign _29 = debt[0];
-  assign _65 = 1'h1;
   assign _66 = level[0] & _51;
   assign _72 = waits;
   assign _89 = input_[8] | (input_[9] & output_[4] & ~fires) | (owes & input_[4]);
   assign _91 = owes;
   assign _97 = output_[2] | owes;
-  assign _106 = backlog0_level[0];
   assign _107 = backlog0_level[0];
+
+  // Other names of the signals above, for waveforms.
+  wire _106 = backlog0_level[0];
+  wire _16 = 1'h1;
+  wire _22 = 1'h0;
+  wire _23 = 1'h1;
+  wire _65 = 1'h1;
+  wire arrives0 = backlog0_arrives;
+  wire backlog0_ends = input_[0];
+  wire backlog0_level_grows = backlog0_level[2];
+  wire backlog0_level_long = backlog0_level[4];
+  wire backlog0_level_occupied = backlog0_level[0];
+  wire backlog0_level_several = backlog0_level[1];
+  wire [3:0] backlog0_level_top_bits = backlog0_level[8:5];
+  wire backlog0_level_unfinished = backlog0_level[3];
+  wire eligible_2 = eligible;
+  wire input_ages = input_[12];
+  wire input_ages_if_vacant = input_[13];
+  wire input_at_boundary = input_[5];
+  wire input_had_turn = input_[4];
+  wire input_has_urgent = input_[10];
+  wire input_idle = input_[1];
+  wire input_last_arrives = input_[0];
+  wire input_long_idle = input_[2];
+  wire input_marks_trusted = input_[6];
+  wire input_may_trade = input_[9];
+  wire input_move_on = input_[8];
+  wire input_overstays = input_[11];
+  wire input_rested = input_[3];
+  wire input_source_paused = input_[7];
+  wire level_grows = level[2];
+  wire level_long = level[4];
+  wire level_occupied = level[0];
+  wire level_several = level[1];
+  wire [3:0] level_top_bits = level[8:5];
+  wire level_unfinished = level[3];
+  wire output_claimed = output_[3];
+  wire output_has_bid = output_[4];
+  wire output_locked = output_[2];
+  wire output_refund = output_[5];
+  wire output_room = output_[0];
+  wire output_vacant = output_[1];
+  wire request_bids = request[6];
+  wire request_chosen = request[0];
+  wire request_claims = request[5];
+  wire request_connected = request[2];
+  wire request_deep_in_debt = request[8];
+  wire request_in_debt = request[7];
+  wire request_owner = request[1];
+  wire request_suspends = request[3];
+  wire request_took = request[4];
+  wire servable_2 = servable;
+  wire [2:0] weight_2 = weight;
 endmodule
 
 /// Counts the beats of one queue, of which one can come and one can go in each clock.
@@ -4382,50 +3246,36 @@ endmodule
 ///     arrives, ends: A beat is added, and it is a frame's last.
 ///     take: A beat is removed.
 ///     eights: The length divided by eight, a clock late.
-module hopcell_switch__backlog(clk, arrives, ends, take, level, eights, rst);
-  input clk;
-  input arrives;
-  input ends;
-  input take;
-  output [8:0] level;
-  output [5:0] eights;
-  reg [5:0] eights; initial eights = 6'h00;
-  input rst;
-  wire _1;
-  wire _10;
+module hopcell_switch__backlog (
+  input  wire clk,
+  input  wire rst,
+  input  wire arrives,
+  input  wire ends,
+  input  wire take,
+  output wire [8:0] level,
+  output reg  [5:0] eights
+);
+  initial eights = 6'h00;
   wire _11;
-  wire _12;
-  wire _13;
   wire _14;
   wire _17;
   wire _19;
-  wire _2;
-  wire _31;
-  wire [7:0] _32;
-  wire _41;
-  wire _5;
-  wire _6;
   reg borrow; initial borrow = 1'h0;
   reg carry; initial carry = 1'h0;
   reg has_eights; initial has_eights = 1'h0;
   reg is_long; initial is_long = 1'h0;
-  wire level_grows;
-  wire level_long;
-  wire level_occupied;
-  wire level_several;
-  wire [3:0] level_top_bits;
-  wire level_unfinished;
   reg unfinished; initial unfinished = 1'h0;
   reg [2:0] units; initial units = 3'h0;
   reg unnamed; initial unnamed = 1'h0;
   reg unnamed_2; initial unnamed_2 = 1'h0;
-  assign _1 = ~take;
-  assign _2 = arrives & _1;
-  assign _5 = ~arrives;
-  assign _6 = take & _5;
-  assign _31 = carry | borrow;
-  assign _32 = $signed({ 1'h0, eights }) + $signed({ borrow, _31 });
-  assign _41 = _6 & ~has_eights & (units == 2'h2);
+
+  wire _1 = ~take;
+  wire _2 = arrives & _1;
+  wire _5 = ~arrives;
+  wire _6 = take & _5;
+  wire _31 = carry | borrow;
+  wire [7:0] _32 = $signed({ 1'h0, eights }) + $signed({ borrow, _31 });
+  wire _41 = _6 & ~has_eights & (units == 2'h2);
   always @(posedge clk) begin
     carry <= _2 & (&units);
     if (rst) carry <= 1'h0;
@@ -4462,25 +3312,27 @@ module hopcell_switch__backlog(clk, arrives, ends, take, level, eights, rst);
     is_long <= |eights[5:1];
     if (rst) is_long <= 1'h0;
   end
-  assign level_occupied = level[0];
-  assign level_several = level[1];
-  assign level_grows = level[2];
-  assign level_unfinished = level[3];
-  assign level_long = level[4];
-  assign level_top_bits = level[8:5];
   assign level[8:5] = eights[5:2];
   assign level[4] = is_long;
   assign level[3] = unfinished;
   assign level[2] = arrives;
   assign level[1] = unnamed_2;
   assign level[0] = unnamed;
-  assign _10 = 1'h1;
   assign _11 = _2;
-  assign _12 = 1'h0;
-  assign _13 = 1'h1;
   assign _14 = _6;
   assign _17 = units[0];
   assign _19 = units[0];
+
+  // Other names of the signals above, for waveforms.
+  wire _10 = 1'h1;
+  wire _12 = 1'h0;
+  wire _13 = 1'h1;
+  wire level_grows = level[2];
+  wire level_long = level[4];
+  wire level_occupied = level[0];
+  wire level_several = level[1];
+  wire [3:0] level_top_bits = level[8:5];
+  wire level_unfinished = level[3];
 endmodule
 
 /// Grants one output to one input at a time, and runs the rounds in which they share it.
@@ -4496,25 +3348,20 @@ endmodule
 ///         free for longer than a change of partner takes. It is claimed if a queue without debt
 ///         claims it. has_bid says that a firing queue waits at an idle input, refund that a
 ///         round ends, and favoured which class goes next.
-module hopcell_switch__output_arbiter(clk, slot, room, requests, free, granted, took, state, rst);
-  input clk;
-  input slot;
-  input room;
-  input [26:0] requests;
-  output free;
-  reg free; initial free = 1'h0;
-  output [2:0] granted;
-  output [2:0] took;
-  output [5:0] state;
-  input rst;
+module hopcell_switch__output_arbiter (
+  input  wire clk,
+  input  wire rst,
+  input  wire slot,
+  input  wire room,
+  output reg  free,
+  output wire [2:0] granted,
+  output wire [2:0] took,
+  input  wire [26:0] requests,
+  output wire [5:0] state
+);
+  initial free = 1'h0;
   wire _1;
-  wire _18;
   wire _2;
-  wire [2:0] _22;
-  wire [2:0] _28;
-  wire [2:0] _5;
-  wire _6;
-  wire [2:0] _9;
   reg claimed; initial claimed = 1'h0;
   reg contested; initial contested = 1'h0;
   reg has_bid; initial has_bid = 1'h0;
@@ -4522,53 +3369,18 @@ module hopcell_switch__output_arbiter(clk, slot, room, requests, free, granted, 
   reg owner_deep_in_debt; initial owner_deep_in_debt = 1'h0;
   reg owner_has_credit; initial owner_has_credit = 1'h0;
   reg refund; initial refund = 1'h0;
-  wire [8:0] requests_0;
-  wire requests_0_bids;
-  wire requests_0_chosen;
-  wire requests_0_claims;
-  wire requests_0_connected;
-  wire requests_0_deep_in_debt;
-  wire requests_0_in_debt;
-  wire requests_0_owner;
-  wire requests_0_suspends;
-  wire requests_0_took;
-  wire [8:0] requests_1;
-  wire requests_1_bids;
-  wire requests_1_chosen;
-  wire requests_1_claims;
-  wire requests_1_connected;
-  wire requests_1_deep_in_debt;
-  wire requests_1_in_debt;
-  wire requests_1_owner;
-  wire requests_1_suspends;
-  wire requests_1_took;
-  wire [8:0] requests_2;
-  wire requests_2_bids;
-  wire requests_2_chosen;
-  wire requests_2_claims;
-  wire requests_2_connected;
-  wire requests_2_deep_in_debt;
-  wire requests_2_in_debt;
-  wire requests_2_owner;
-  wire requests_2_suspends;
-  wire requests_2_took;
-  wire state_claimed;
-  wire state_has_bid;
-  wire state_locked;
-  wire state_refund;
-  wire state_room;
-  wire state_vacant;
   reg suspended; initial suspended = 1'h0;
   reg suspending; initial suspending = 1'h0;
   reg vacant; initial vacant = 1'h0;
   reg [2:0] was_free; initial was_free = 3'h0;
-  assign _5 = { requests[18], requests[9], requests[0] } & ~{ (|{ requests[9], requests[0] }), _2, _1 };
+
+  wire [2:0] _5 = { requests[18], requests[9], requests[0] } & ~{ (|{ requests[9], requests[0] }), _2, _1 };
   assign granted = free ? _5 : 3'h0;
-  assign _6 = |{ requests[21], requests[12], requests[3] };
-  assign _9 = { requests[19], requests[10], requests[1] } & ~{ requests[20], requests[11], requests[2] };
-  assign _18 = ~(|{ requests[20], requests[11], requests[2] }) & ~suspending & ~(free & (|{ requests[18], requests[9], requests[0] }));
-  assign _22 = ~{ requests[25], requests[16], requests[7] };
-  assign _28 = { requests[19], requests[10], requests[1] } & { requests[26], requests[17], requests[8] };
+  wire _6 = |{ requests[21], requests[12], requests[3] };
+  wire [2:0] _9 = { requests[19], requests[10], requests[1] } & ~{ requests[20], requests[11], requests[2] };
+  wire _18 = ~(|{ requests[20], requests[11], requests[2] }) & ~suspending & ~(free & (|{ requests[18], requests[9], requests[0] }));
+  wire [2:0] _22 = ~{ requests[25], requests[16], requests[7] };
+  wire [2:0] _28 = { requests[19], requests[10], requests[1] } & { requests[26], requests[17], requests[8] };
   always @(posedge clk) begin
     contested <= |{ requests[23], requests[14], requests[5] };
     if (rst) contested <= 1'h0;
@@ -4618,42 +3430,6 @@ module hopcell_switch__output_arbiter(clk, slot, room, requests, free, granted, 
     if (rst) claimed <= 1'h0;
   end
   assign took = { requests[22], requests[13], requests[4] };
-  assign requests_0 = requests[8:0];
-  assign requests_0_chosen = requests[0];
-  assign requests_0_owner = requests[1];
-  assign requests_0_connected = requests[2];
-  assign requests_0_suspends = requests[3];
-  assign requests_0_took = requests[4];
-  assign requests_0_claims = requests[5];
-  assign requests_0_bids = requests[6];
-  assign requests_0_in_debt = requests[7];
-  assign requests_0_deep_in_debt = requests[8];
-  assign requests_1 = requests[17:9];
-  assign requests_1_chosen = requests[9];
-  assign requests_1_owner = requests[10];
-  assign requests_1_connected = requests[11];
-  assign requests_1_suspends = requests[12];
-  assign requests_1_took = requests[13];
-  assign requests_1_claims = requests[14];
-  assign requests_1_bids = requests[15];
-  assign requests_1_in_debt = requests[16];
-  assign requests_1_deep_in_debt = requests[17];
-  assign requests_2 = requests[26:18];
-  assign requests_2_chosen = requests[18];
-  assign requests_2_owner = requests[19];
-  assign requests_2_connected = requests[20];
-  assign requests_2_suspends = requests[21];
-  assign requests_2_took = requests[22];
-  assign requests_2_claims = requests[23];
-  assign requests_2_bids = requests[24];
-  assign requests_2_in_debt = requests[25];
-  assign requests_2_deep_in_debt = requests[26];
-  assign state_room = state[0];
-  assign state_vacant = state[1];
-  assign state_locked = state[2];
-  assign state_claimed = state[3];
-  assign state_has_bid = state[4];
-  assign state_refund = state[5];
   assign state[5] = refund;
   assign state[4] = has_bid;
   assign state[3] = claimed;
@@ -4662,51 +3438,72 @@ module hopcell_switch__output_arbiter(clk, slot, room, requests, free, granted, 
   assign state[0] = room;
   assign _1 = 1'h0;
   assign _2 = requests[0];
+
+  // Other names of the signals above, for waveforms.
+  wire [8:0] requests_0 = requests[8:0];
+  wire requests_0_bids = requests[6];
+  wire requests_0_chosen = requests[0];
+  wire requests_0_claims = requests[5];
+  wire requests_0_connected = requests[2];
+  wire requests_0_deep_in_debt = requests[8];
+  wire requests_0_in_debt = requests[7];
+  wire requests_0_owner = requests[1];
+  wire requests_0_suspends = requests[3];
+  wire requests_0_took = requests[4];
+  wire [8:0] requests_1 = requests[17:9];
+  wire requests_1_bids = requests[15];
+  wire requests_1_chosen = requests[9];
+  wire requests_1_claims = requests[14];
+  wire requests_1_connected = requests[11];
+  wire requests_1_deep_in_debt = requests[17];
+  wire requests_1_in_debt = requests[16];
+  wire requests_1_owner = requests[10];
+  wire requests_1_suspends = requests[12];
+  wire requests_1_took = requests[13];
+  wire [8:0] requests_2 = requests[26:18];
+  wire requests_2_bids = requests[24];
+  wire requests_2_chosen = requests[18];
+  wire requests_2_claims = requests[23];
+  wire requests_2_connected = requests[20];
+  wire requests_2_deep_in_debt = requests[26];
+  wire requests_2_in_debt = requests[25];
+  wire requests_2_owner = requests[19];
+  wire requests_2_suspends = requests[21];
+  wire requests_2_took = requests[22];
+  wire state_claimed = state[3];
+  wire state_has_bid = state[4];
+  wire state_locked = state[2];
+  wire state_refund = state[5];
+  wire state_room = state[0];
+  wire state_vacant = state[1];
 endmodule
 
 /// Picks the lane of the input that took a beat, and sends the beat as the sink allows.
 ///
 /// A beat is on o two clocks after it was on its lane, unless others wait before it.
-module hopcell_switch__egress(clk, took, lanes, o_ready, room, o_payload, o_valid, rst);
-  input clk;
-  input [2:0] took;
-  input [218:0] lanes;
-  input o_ready;
-  output room;
-  reg room; initial room = 1'h0;
-  output [74:0] o_payload;
-  reg [74:0] o_payload; initial o_payload = 75'h0000000000000000000;
-  output o_valid;
-  reg o_valid; initial o_valid = 1'h0;
-  input rst;
+module hopcell_switch__egress (
+  input  wire clk,
+  input  wire rst,
+  input  wire [2:0] took,
+  input  wire [218:0] lanes,
+  output reg  room,
+  output reg  [74:0] o_payload,
+  output reg  o_valid,
+  input  wire o_ready
+);
+  initial room = 1'h0;
+  initial o_payload = 75'h0000000000000000000;
+  initial o_valid = 1'h0;
   wire _10;
-  wire [72:0] _130;
-  wire [72:0] _132;
-  wire [1:0] _2;
-  wire _22;
-  wire _24;
-  wire _25;
   wire _26;
   wire _28;
   wire [1:0] _4;
-  wire _41;
-  wire _42;
   wire _43;
-  wire _45;
-  wire _46;
-  wire _47;
   wire _48;
   wire _51;
   wire _53;
-  wire _7;
   wire _8;
-  wire _81;
-  wire _86;
-  wire _87;
   wire _88;
-  wire _90;
-  wire _91;
-  wire _92;
   wire _93;
   wire _96;
   wire _98;
@@ -4715,39 +3512,27 @@ module hopcell_switch__egress(clk, took, lanes, o_ready, room, o_payload, o_vali
   reg crossing; initial crossing = 1'h0;
   reg crossing_stage1; initial crossing_stage1 = 1'h0;
   reg crossing_stage2; initial crossing_stage2 = 1'h0;
-  wire [4:0] fifo_read_addr;
   wire [74:0] fifo_read_data;
-  wire [4:0] fifo_write_addr;
-  wire [74:0] fifo_write_data;
-  wire fifo_write_en;
   reg [2:0] lane_chosen; initial lane_chosen = 3'h0;
   reg [2:0] lane_chosen_stage1; initial lane_chosen_stage1 = 3'h0;
   reg [2:0] lane_chosen_stage2; initial lane_chosen_stage2 = 3'h0;
   reg [2:0] lane_select; initial lane_select = 3'h0;
-  wire [72:0] lanes_0;
-  wire [72:0] lanes_1;
-  wire [72:0] lanes_2;
-  wire [72:0] o_payload_beat;
-  wire [63:0] o_payload_beat_data;
-  wire [7:0] o_payload_beat_keep;
-  wire o_payload_beat_last;
-  wire [1:0] o_payload_source;
   reg occupied; initial occupied = 1'h0;
-  wire [74:0] output_beat;
   reg [4:0] outstanding; initial outstanding = 5'h00;
   reg [4:0] read_pointer; initial read_pointer = 5'h00;
   reg [1:0] source; initial source = 2'h0;
   reg [4:0] unnamed; initial unnamed = 5'h00;
   reg [4:0] unnamed_2; initial unnamed_2 = 5'h00;
-  assign _24 = ~o_valid | o_ready;
-  assign _25 = _24 & occupied;
-  assign _41 = crossing & ~_25;
-  assign _45 = _25 & ~crossing;
-  assign _81 = ~_24;
-  assign _86 = beat_taken & ~beat_shown;
-  assign _90 = beat_shown & ~beat_taken;
-  assign _130 = (lane_select[0] ? lanes[72:0] : 73'h0000000000000000000) | (lane_select[1] ? lanes[145:73] : 73'h0000000000000000000);
-  assign _132 = _130 | (lane_select[2] ? lanes[218:146] : 73'h0000000000000000000);
+
+  wire _24 = ~o_valid | o_ready;
+  wire _25 = _24 & occupied;
+  wire _41 = crossing & ~_25;
+  wire _45 = _25 & ~crossing;
+  wire _81 = ~_24;
+  wire _86 = beat_taken & ~beat_shown;
+  wire _90 = beat_shown & ~beat_taken;
+  wire [72:0] _130 = (lane_select[0] ? lanes[72:0] : 73'h0000000000000000000) | (lane_select[1] ? lanes[145:73] : 73'h0000000000000000000);
+  wire [72:0] _132 = _130 | (lane_select[2] ? lanes[218:146] : 73'h0000000000000000000);
   always @(posedge clk)
     beat_taken <= |took;
   always @(posedge clk)
@@ -4770,12 +3555,12 @@ module hopcell_switch__egress(clk, took, lanes, o_ready, room, o_payload, o_vali
     beat_shown <= _25;
   hopcell_switch__ram_fifo fifo (
     .clk(clk),
-    .read_addr(read_pointer),
-    .read_data(fifo_read_data),
     .rst(rst),
+    .write_en(1'h1),
     .write_addr(unnamed),
     .write_data({ source, _132 }),
-    .write_en(1'h1)
+    .read_addr(read_pointer),
+    .read_data(fifo_read_data)
   );
   always @(posedge clk) begin
     unnamed <= { (unnamed[4] ^ ((&unnamed[3:0]) & crossing)), (unnamed[3] ^ ((&unnamed[2:0]) & crossing)), (unnamed[2] ^ ((&unnamed[1:0]) & crossing)), (unnamed[1] ^ (_10 & crossing)), (unnamed[0] ^ _8) };
@@ -4808,41 +3593,43 @@ module hopcell_switch__egress(clk, took, lanes, o_ready, room, o_payload, o_vali
     room <= ~outstanding[4] | (room & (outstanding != 5'h1a));
     if (rst) room <= 1'h0;
   end
-  assign output_beat = o_payload;
-  assign fifo_write_en = 1'h1;
-  assign fifo_write_addr = unnamed;
-  assign fifo_write_data = { source, _132 };
-  assign fifo_read_addr = read_pointer;
-  assign lanes_0 = lanes[72:0];
-  assign lanes_1 = lanes[145:73];
-  assign lanes_2 = lanes[218:146];
-  assign o_payload_beat = o_payload[72:0];
-  assign o_payload_beat_data = o_payload[63:0];
-  assign o_payload_beat_keep = o_payload[71:64];
-  assign o_payload_beat_last = o_payload[72];
-  assign o_payload_source = o_payload[74:73];
-  assign _2 = 2'h0;
   assign _4 = lane_chosen[1] ? 2'h1 : 2'h0;
-  assign _7 = 1'h1;
   assign _8 = crossing;
   assign _10 = unnamed[0];
-  assign _22 = 1'h1;
   assign _26 = _25;
   assign _28 = read_pointer[0];
-  assign _42 = 1'h1;
   assign _43 = _41;
-  assign _46 = 1'h0;
-  assign _47 = 1'h1;
   assign _48 = _45;
   assign _51 = unnamed_2[0];
   assign _53 = unnamed_2[0];
-  assign _87 = 1'h1;
   assign _88 = _86;
-  assign _91 = 1'h0;
-  assign _92 = 1'h1;
   assign _93 = _90;
   assign _96 = outstanding[0];
   assign _98 = outstanding[0];
+
+  // Other names of the signals above, for waveforms.
+  wire [1:0] _2 = 2'h0;
+  wire _22 = 1'h1;
+  wire _42 = 1'h1;
+  wire _46 = 1'h0;
+  wire _47 = 1'h1;
+  wire _7 = 1'h1;
+  wire _87 = 1'h1;
+  wire _91 = 1'h0;
+  wire _92 = 1'h1;
+  wire [4:0] fifo_read_addr = read_pointer;
+  wire [4:0] fifo_write_addr = unnamed;
+  wire [74:0] fifo_write_data = { source, _132 };
+  wire fifo_write_en = 1'h1;
+  wire [72:0] lanes_0 = lanes[72:0];
+  wire [72:0] lanes_1 = lanes[145:73];
+  wire [72:0] lanes_2 = lanes[218:146];
+  wire [72:0] o_payload_beat = o_payload[72:0];
+  wire [63:0] o_payload_beat_data = o_payload[63:0];
+  wire [7:0] o_payload_beat_keep = o_payload[71:64];
+  wire o_payload_beat_last = o_payload[72];
+  wire [1:0] o_payload_source = o_payload[74:73];
+  wire [74:0] output_beat = o_payload;
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -4856,19 +3643,16 @@ endmodule
 ///
 /// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
 /// read.en, since EnableInserter does not reach into an instance.
-module hopcell_switch__ram_fifo(clk, write_en, write_addr, write_data, read_addr, read_data, rst);
-  input clk;
-  input write_en;
-  input [4:0] write_addr;
-  input [74:0] write_data;
-  input [4:0] read_addr;
-  output [74:0] read_data;
-  input rst;
-  wire [4:0] words_read_addr;
-  wire [74:0] words_read_data;
-  wire [4:0] words_write_addr;
-  wire [74:0] words_write_data;
-  wire words_write_en;
+module hopcell_switch__ram_fifo (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [4:0] write_addr,
+  input  wire [74:0] write_data,
+  input  wire [4:0] read_addr,
+  output wire [74:0] read_data
+);
+
   (* no_rw_check = 1 *)
   (* ram_style = "auto" *)
   (* ramstyle = "no_rw_check" *)
@@ -4883,79 +3667,63 @@ module hopcell_switch__ram_fifo(clk, write_en, write_addr, write_data, read_addr
       words[write_addr] <= write_data;
   end
   assign read_data = words[read_addr];
-  assign words_write_en = write_en;
-  assign words_write_addr = write_addr;
-  assign words_write_data = write_data;
-  assign words_read_addr = read_addr;
-  assign words_read_data = read_data;
+
+  // Other names of the signals above, for waveforms.
+  wire [4:0] words_read_addr = read_addr;
+  wire [74:0] words_read_data = read_data;
+  wire [4:0] words_write_addr = write_addr;
+  wire [74:0] words_write_data = write_data;
+  wire words_write_en = write_en;
 endmodule
 
 /// Puts the source's number on top of tid, and converts an output's width and clock.
 ///
 /// Members:
 ///     ended: Pulses for each frame that leaves.
-module hopcell_switch__output_port(clk, i_payload, i_valid, o_ready, ended, i_ready, o_payload,
-    o_valid, rst);
-  input clk;
-  input [74:0] i_payload;
-  input i_valid;
-  input o_ready;
-  output ended;
-  reg ended; initial ended = 1'h0;
-  output i_ready;
-  output [74:0] o_payload;
-  output o_valid;
-  input rst;
-  wire frame_ended;
-  wire [72:0] i_payload_beat;
-  wire [63:0] i_payload_beat_data;
-  wire [7:0] i_payload_beat_keep;
-  wire i_payload_beat_last;
-  wire [1:0] i_payload_source;
-  wire [63:0] o_payload_data;
-  wire [1:0] o_payload_id;
-  wire [7:0] o_payload_keep;
-  wire o_payload_last;
+module hopcell_switch__output_port (
+  input  wire clk,
+  input  wire rst,
+  output reg  ended,
+  input  wire [74:0] i_payload,
+  input  wire i_valid,
+  output wire i_ready,
+  output wire [74:0] o_payload,
+  output wire o_valid,
+  input  wire o_ready
+);
+  initial ended = 1'h0;
+
   always @(posedge clk) begin
     ended <= i_valid & o_ready & i_payload[72];
     if (rst) ended <= 1'h0;
   end
-  assign frame_ended = ended;
   assign i_ready = o_ready;
   assign o_valid = i_valid;
-  assign i_payload_beat = i_payload[72:0];
-  assign i_payload_beat_data = i_payload[63:0];
-  assign i_payload_beat_keep = i_payload[71:64];
-  assign i_payload_beat_last = i_payload[72];
-  assign i_payload_source = i_payload[74:73];
-  assign o_payload_data = o_payload[63:0];
-  assign o_payload_keep = o_payload[71:64];
-  assign o_payload_last = o_payload[72];
-  assign o_payload_id = o_payload[74:73];
   assign o_payload[74:73] = i_payload[74:73];
   assign o_payload[72] = i_payload[72];
   assign o_payload[71:64] = i_payload[71:64];
   assign o_payload[63:0] = i_payload[63:0];
+
+  // Other names of the signals above, for waveforms.
+  wire frame_ended = ended;
+  wire [72:0] i_payload_beat = i_payload[72:0];
+  wire [63:0] i_payload_beat_data = i_payload[63:0];
+  wire [7:0] i_payload_beat_keep = i_payload[71:64];
+  wire i_payload_beat_last = i_payload[72];
+  wire [1:0] i_payload_source = i_payload[74:73];
+  wire [63:0] o_payload_data = o_payload[63:0];
+  wire [1:0] o_payload_id = o_payload[74:73];
+  wire [7:0] o_payload_keep = o_payload[71:64];
+  wire o_payload_last = o_payload[72];
 endmodule
 
 /// Divides the clock for the network, and for the ages of the queues.
-module hopcell_switch__timers(clk, ticks, rst);
-  input clk;
-  output [5:0] ticks;
-  input rst;
-  wire [4:0] _1;
-  wire [6:0] _10;
-  wire [6:0] _11;
-  wire [5:0] _13;
-  wire [5:0] _14;
-  wire [10:0] _16;
-  wire [10:0] _17;
-  wire [4:0] _2;
+module hopcell_switch__timers (
+  input  wire clk,
+  input  wire rst,
+  output wire [5:0] ticks
+);
   wire _3;
-  wire [4:0] _4;
-  wire [4:0] _5;
-  wire [5:0] _7;
-  wire [5:0] _8;
   reg signed [5:0] busy_age_countdown; initial busy_age_countdown = 6'h1e;
   reg busy_age_tick; initial busy_age_tick = 1'h0;
   reg signed [4:0] congested_busy_age_countdown; initial congested_busy_age_countdown = 5'h0e;
@@ -4968,24 +3736,19 @@ module hopcell_switch__timers(clk, ticks, rst);
   reg patience_tick; initial patience_tick = 1'h0;
   reg signed [3:0] slot_countdown; initial slot_countdown = 4'h6;
   reg slot_tick; initial slot_tick = 1'h0;
-  wire ticks_busy_age;
-  wire ticks_congested_busy_age;
-  wire ticks_congested_idle_age;
-  wire ticks_idle_age;
-  wire ticks_patience;
-  wire ticks_slot;
-  assign _1 = $signed(slot_countdown) - $signed(2'h1);
-  assign _2 = slot_countdown[3] ? 5'h06 : _1;
-  assign _4 = $signed(idle_age_countdown) - $signed(2'h1);
-  assign _5 = idle_age_countdown[3] ? 5'h06 : _4;
-  assign _7 = $signed(congested_idle_age_countdown) - $signed(2'h1);
-  assign _8 = congested_idle_age_countdown[4] ? 6'h0e : _7;
-  assign _10 = $signed(busy_age_countdown) - $signed(2'h1);
-  assign _11 = busy_age_countdown[5] ? 7'h1e : _10;
-  assign _13 = $signed(congested_busy_age_countdown) - $signed(2'h1);
-  assign _14 = congested_busy_age_countdown[4] ? 6'h0e : _13;
-  assign _16 = $signed(patience_countdown) - $signed(2'h1);
-  assign _17 = patience_countdown[9] ? 11'h1fe : _16;
+
+  wire [4:0] _1 = $signed(slot_countdown) - $signed(2'h1);
+  wire [4:0] _2 = slot_countdown[3] ? 5'h06 : _1;
+  wire [4:0] _4 = $signed(idle_age_countdown) - $signed(2'h1);
+  wire [4:0] _5 = idle_age_countdown[3] ? 5'h06 : _4;
+  wire [5:0] _7 = $signed(congested_idle_age_countdown) - $signed(2'h1);
+  wire [5:0] _8 = congested_idle_age_countdown[4] ? 6'h0e : _7;
+  wire [6:0] _10 = $signed(busy_age_countdown) - $signed(2'h1);
+  wire [6:0] _11 = busy_age_countdown[5] ? 7'h1e : _10;
+  wire [5:0] _13 = $signed(congested_busy_age_countdown) - $signed(2'h1);
+  wire [5:0] _14 = congested_busy_age_countdown[4] ? 6'h0e : _13;
+  wire [10:0] _16 = $signed(patience_countdown) - $signed(2'h1);
+  wire [10:0] _17 = patience_countdown[9] ? 11'h1fe : _16;
   always @(posedge clk)
     slot_tick <= _3;
   always @(posedge clk)
@@ -5022,12 +3785,6 @@ module hopcell_switch__timers(clk, ticks, rst);
     if (slot_tick) patience_countdown <= _17[9:0];
     if (rst) patience_countdown <= 10'h1fe;
   end
-  assign ticks_slot = ticks[0];
-  assign ticks_idle_age = ticks[1];
-  assign ticks_busy_age = ticks[2];
-  assign ticks_congested_idle_age = ticks[3];
-  assign ticks_congested_busy_age = ticks[4];
-  assign ticks_patience = ticks[5];
   assign ticks[5] = patience_tick;
   assign ticks[4] = congested_busy_age_tick;
   assign ticks[2] = busy_age_tick;
@@ -5035,6 +3792,14 @@ module hopcell_switch__timers(clk, ticks, rst);
   assign ticks[1] = idle_age_tick;
   assign ticks[0] = slot_tick;
   assign _3 = slot_countdown[3];
+
+  // Other names of the signals above, for waveforms.
+  wire ticks_busy_age = ticks[2];
+  wire ticks_congested_busy_age = ticks[4];
+  wire ticks_congested_idle_age = ticks[3];
+  wire ticks_idle_age = ticks[1];
+  wire ticks_patience = ticks[5];
+  wire ticks_slot = ticks[0];
 endmodule
 
 /// Approximates a maximum-weight matching, updating all neurons twice in eight clocks.
@@ -5051,351 +3816,179 @@ endmodule
 ///         and one less than that in the second. This and weights are read one and five clocks
 ///         after start.
 ///     settled: High seven clocks after start, when firing shows the second update.
-module hopcell_switch__price_network(clk, start, weights, enabled, connected, settled, firing, rst);
-  input clk;
-  input start;
-  input [26:0] weights;
-  input [8:0] enabled;
-  input [8:0] connected;
-  output settled;
-  output [8:0] firing;
-  input rst;
-  wire [2:0] column_price0_firing;
-  wire column_price0_move;
-  wire [2:0] column_price0_value;
-  wire [2:0] column_price1_firing;
-  wire column_price1_move;
-  wire [2:0] column_price1_value;
-  wire [2:0] column_price2_firing;
-  wire column_price2_move;
-  wire [2:0] column_price2_value;
-  wire [2:0] connected_0;
-  wire [2:0] connected_1;
-  wire [2:0] connected_2;
-  wire [2:0] enabled_0;
-  wire [2:0] enabled_1;
-  wire [2:0] enabled_2;
-  wire [2:0] firing_0;
-  wire [2:0] firing_1;
-  wire [2:0] firing_2;
+module hopcell_switch__price_network (
+  input  wire clk,
+  input  wire rst,
+  input  wire start,
+  input  wire [26:0] weights,
+  input  wire [8:0] enabled,
+  input  wire [8:0] connected,
+  output wire settled,
+  output wire [8:0] firing
+);
   wire [2:0] neuron0_0_column_price;
-  wire neuron0_0_connected;
-  wire neuron0_0_enabled;
   wire neuron0_0_fires;
   wire [2:0] neuron0_0_row_price;
-  wire neuron0_0_second_update;
-  wire [2:0] neuron0_0_weight;
   wire [2:0] neuron0_1_column_price;
-  wire neuron0_1_connected;
-  wire neuron0_1_enabled;
   wire neuron0_1_fires;
-  wire [2:0] neuron0_1_row_price;
-  wire neuron0_1_second_update;
-  wire [2:0] neuron0_1_weight;
   wire [2:0] neuron0_2_column_price;
-  wire neuron0_2_connected;
-  wire neuron0_2_enabled;
   wire neuron0_2_fires;
-  wire [2:0] neuron0_2_row_price;
-  wire neuron0_2_second_update;
-  wire [2:0] neuron0_2_weight;
-  wire [2:0] neuron1_0_column_price;
-  wire neuron1_0_connected;
-  wire neuron1_0_enabled;
   wire neuron1_0_fires;
   wire [2:0] neuron1_0_row_price;
-  wire neuron1_0_second_update;
-  wire [2:0] neuron1_0_weight;
-  wire [2:0] neuron1_1_column_price;
-  wire neuron1_1_connected;
-  wire neuron1_1_enabled;
   wire neuron1_1_fires;
-  wire [2:0] neuron1_1_row_price;
-  wire neuron1_1_second_update;
-  wire [2:0] neuron1_1_weight;
-  wire [2:0] neuron1_2_column_price;
-  wire neuron1_2_connected;
-  wire neuron1_2_enabled;
   wire neuron1_2_fires;
-  wire [2:0] neuron1_2_row_price;
-  wire neuron1_2_second_update;
-  wire [2:0] neuron1_2_weight;
-  wire [2:0] neuron2_0_column_price;
-  wire neuron2_0_connected;
-  wire neuron2_0_enabled;
   wire neuron2_0_fires;
   wire [2:0] neuron2_0_row_price;
-  wire neuron2_0_second_update;
-  wire [2:0] neuron2_0_weight;
-  wire [2:0] neuron2_1_column_price;
-  wire neuron2_1_connected;
-  wire neuron2_1_enabled;
   wire neuron2_1_fires;
-  wire [2:0] neuron2_1_row_price;
-  wire neuron2_1_second_update;
-  wire [2:0] neuron2_1_weight;
-  wire [2:0] neuron2_2_column_price;
-  wire neuron2_2_connected;
-  wire neuron2_2_enabled;
   wire neuron2_2_fires;
-  wire [2:0] neuron2_2_row_price;
-  wire neuron2_2_second_update;
-  wire [2:0] neuron2_2_weight;
   reg [7:0] phase; initial phase = 8'h00;
-  wire [2:0] row_price0_firing;
-  wire row_price0_move;
-  wire [2:0] row_price0_value;
-  wire [2:0] row_price1_firing;
-  wire row_price1_move;
-  wire [2:0] row_price1_value;
-  wire [2:0] row_price2_firing;
-  wire row_price2_move;
-  wire [2:0] row_price2_value;
-  wire [8:0] weights_0;
-  wire [2:0] weights_0_0;
-  wire [2:0] weights_0_1;
-  wire [2:0] weights_0_2;
-  wire [8:0] weights_1;
-  wire [2:0] weights_1_0;
-  wire [2:0] weights_1_1;
-  wire [2:0] weights_1_2;
-  wire [8:0] weights_2;
-  wire [2:0] weights_2_0;
-  wire [2:0] weights_2_1;
-  wire [2:0] weights_2_2;
+
   hopcell_switch__price column_price0 (
     .clk(clk),
+    .rst(rst),
     .firing({ firing[6], firing[3], firing[0] }),
     .move(phase[7]),
-    .rst(rst),
     .value(neuron0_0_column_price)
   );
   hopcell_switch__price column_price1 (
     .clk(clk),
+    .rst(rst),
     .firing({ firing[7], firing[4], firing[1] }),
     .move(phase[7]),
-    .rst(rst),
     .value(neuron0_1_column_price)
   );
   hopcell_switch__price column_price2 (
     .clk(clk),
+    .rst(rst),
     .firing({ firing[8], firing[5], firing[2] }),
     .move(phase[7]),
-    .rst(rst),
     .value(neuron0_2_column_price)
   );
   hopcell_switch__neuron neuron0_0 (
     .clk(clk),
-    .column_price(neuron0_0_column_price),
-    .connected(connected[0]),
-    .enabled(enabled[0]),
-    .fires(neuron0_0_fires),
-    .row_price(neuron0_0_row_price),
     .rst(rst),
+    .weight(weights[2:0]),
+    .enabled(enabled[0]),
+    .connected(connected[0]),
+    .row_price(neuron0_0_row_price),
+    .column_price(neuron0_0_column_price),
     .second_update(phase[4]),
-    .weight(weights[2:0])
+    .fires(neuron0_0_fires)
   );
   hopcell_switch__neuron neuron0_1 (
     .clk(clk),
-    .column_price(neuron0_1_column_price),
-    .connected(connected[1]),
-    .enabled(enabled[1]),
-    .fires(neuron0_1_fires),
-    .row_price(neuron0_0_row_price),
     .rst(rst),
+    .weight(weights[5:3]),
+    .enabled(enabled[1]),
+    .connected(connected[1]),
+    .row_price(neuron0_0_row_price),
+    .column_price(neuron0_1_column_price),
     .second_update(phase[4]),
-    .weight(weights[5:3])
+    .fires(neuron0_1_fires)
   );
   hopcell_switch__neuron neuron0_2 (
     .clk(clk),
-    .column_price(neuron0_2_column_price),
-    .connected(connected[2]),
-    .enabled(enabled[2]),
-    .fires(neuron0_2_fires),
-    .row_price(neuron0_0_row_price),
     .rst(rst),
+    .weight(weights[8:6]),
+    .enabled(enabled[2]),
+    .connected(connected[2]),
+    .row_price(neuron0_0_row_price),
+    .column_price(neuron0_2_column_price),
     .second_update(phase[4]),
-    .weight(weights[8:6])
+    .fires(neuron0_2_fires)
   );
   hopcell_switch__neuron neuron1_0 (
     .clk(clk),
-    .column_price(neuron0_0_column_price),
-    .connected(connected[3]),
-    .enabled(enabled[3]),
-    .fires(neuron1_0_fires),
-    .row_price(neuron1_0_row_price),
     .rst(rst),
+    .weight(weights[11:9]),
+    .enabled(enabled[3]),
+    .connected(connected[3]),
+    .row_price(neuron1_0_row_price),
+    .column_price(neuron0_0_column_price),
     .second_update(phase[4]),
-    .weight(weights[11:9])
+    .fires(neuron1_0_fires)
   );
   hopcell_switch__neuron neuron1_1 (
     .clk(clk),
-    .column_price(neuron0_1_column_price),
-    .connected(connected[4]),
-    .enabled(enabled[4]),
-    .fires(neuron1_1_fires),
-    .row_price(neuron1_0_row_price),
     .rst(rst),
+    .weight(weights[14:12]),
+    .enabled(enabled[4]),
+    .connected(connected[4]),
+    .row_price(neuron1_0_row_price),
+    .column_price(neuron0_1_column_price),
     .second_update(phase[4]),
-    .weight(weights[14:12])
+    .fires(neuron1_1_fires)
   );
   hopcell_switch__neuron neuron1_2 (
     .clk(clk),
-    .column_price(neuron0_2_column_price),
-    .connected(connected[5]),
-    .enabled(enabled[5]),
-    .fires(neuron1_2_fires),
-    .row_price(neuron1_0_row_price),
     .rst(rst),
+    .weight(weights[17:15]),
+    .enabled(enabled[5]),
+    .connected(connected[5]),
+    .row_price(neuron1_0_row_price),
+    .column_price(neuron0_2_column_price),
     .second_update(phase[4]),
-    .weight(weights[17:15])
+    .fires(neuron1_2_fires)
   );
   hopcell_switch__neuron neuron2_0 (
     .clk(clk),
-    .column_price(neuron0_0_column_price),
-    .connected(connected[6]),
-    .enabled(enabled[6]),
-    .fires(neuron2_0_fires),
-    .row_price(neuron2_0_row_price),
     .rst(rst),
+    .weight(weights[20:18]),
+    .enabled(enabled[6]),
+    .connected(connected[6]),
+    .row_price(neuron2_0_row_price),
+    .column_price(neuron0_0_column_price),
     .second_update(phase[4]),
-    .weight(weights[20:18])
+    .fires(neuron2_0_fires)
   );
   hopcell_switch__neuron neuron2_1 (
     .clk(clk),
-    .column_price(neuron0_1_column_price),
-    .connected(connected[7]),
-    .enabled(enabled[7]),
-    .fires(neuron2_1_fires),
-    .row_price(neuron2_0_row_price),
     .rst(rst),
+    .weight(weights[23:21]),
+    .enabled(enabled[7]),
+    .connected(connected[7]),
+    .row_price(neuron2_0_row_price),
+    .column_price(neuron0_1_column_price),
     .second_update(phase[4]),
-    .weight(weights[23:21])
+    .fires(neuron2_1_fires)
   );
   hopcell_switch__neuron neuron2_2 (
     .clk(clk),
-    .column_price(neuron0_2_column_price),
-    .connected(connected[8]),
-    .enabled(enabled[8]),
-    .fires(neuron2_2_fires),
-    .row_price(neuron2_0_row_price),
     .rst(rst),
+    .weight(weights[26:24]),
+    .enabled(enabled[8]),
+    .connected(connected[8]),
+    .row_price(neuron2_0_row_price),
+    .column_price(neuron0_2_column_price),
     .second_update(phase[4]),
-    .weight(weights[26:24])
+    .fires(neuron2_2_fires)
   );
   hopcell_switch__price row_price0 (
     .clk(clk),
+    .rst(rst),
     .firing(firing[2:0]),
     .move(phase[3]),
-    .rst(rst),
     .value(neuron0_0_row_price)
   );
   hopcell_switch__price row_price1 (
     .clk(clk),
+    .rst(rst),
     .firing(firing[5:3]),
     .move(phase[3]),
-    .rst(rst),
     .value(neuron1_0_row_price)
   );
   hopcell_switch__price row_price2 (
     .clk(clk),
+    .rst(rst),
     .firing(firing[8:6]),
     .move(phase[3]),
-    .rst(rst),
     .value(neuron2_0_row_price)
   );
   always @(posedge clk) begin
     phase <= { phase[6:0], start };
     if (rst) phase <= 8'h00;
   end
-  assign row_price0_firing = firing[2:0];
-  assign row_price0_move = phase[3];
-  assign row_price1_firing = firing[5:3];
-  assign row_price1_move = phase[3];
-  assign row_price2_firing = firing[8:6];
-  assign row_price2_move = phase[3];
-  assign column_price0_firing = { firing[6], firing[3], firing[0] };
-  assign column_price0_move = phase[7];
-  assign column_price1_firing = { firing[7], firing[4], firing[1] };
-  assign column_price1_move = phase[7];
-  assign column_price2_firing = { firing[8], firing[5], firing[2] };
-  assign column_price2_move = phase[7];
-  assign neuron0_0_weight = weights[2:0];
-  assign neuron0_0_enabled = enabled[0];
-  assign neuron0_0_connected = connected[0];
-  assign row_price0_value = neuron0_0_row_price;
-  assign column_price0_value = neuron0_0_column_price;
-  assign neuron0_0_second_update = phase[4];
-  assign neuron0_1_weight = weights[5:3];
-  assign neuron0_1_enabled = enabled[1];
-  assign neuron0_1_connected = connected[1];
-  assign neuron0_1_row_price = neuron0_0_row_price;
-  assign column_price1_value = neuron0_1_column_price;
-  assign neuron0_1_second_update = phase[4];
-  assign neuron0_2_weight = weights[8:6];
-  assign neuron0_2_enabled = enabled[2];
-  assign neuron0_2_connected = connected[2];
-  assign neuron0_2_row_price = neuron0_0_row_price;
-  assign column_price2_value = neuron0_2_column_price;
-  assign neuron0_2_second_update = phase[4];
-  assign neuron1_0_weight = weights[11:9];
-  assign neuron1_0_enabled = enabled[3];
-  assign neuron1_0_connected = connected[3];
-  assign row_price1_value = neuron1_0_row_price;
-  assign neuron1_0_column_price = neuron0_0_column_price;
-  assign neuron1_0_second_update = phase[4];
-  assign neuron1_1_weight = weights[14:12];
-  assign neuron1_1_enabled = enabled[4];
-  assign neuron1_1_connected = connected[4];
-  assign neuron1_1_row_price = neuron1_0_row_price;
-  assign neuron1_1_column_price = neuron0_1_column_price;
-  assign neuron1_1_second_update = phase[4];
-  assign neuron1_2_weight = weights[17:15];
-  assign neuron1_2_enabled = enabled[5];
-  assign neuron1_2_connected = connected[5];
-  assign neuron1_2_row_price = neuron1_0_row_price;
-  assign neuron1_2_column_price = neuron0_2_column_price;
-  assign neuron1_2_second_update = phase[4];
-  assign neuron2_0_weight = weights[20:18];
-  assign neuron2_0_enabled = enabled[6];
-  assign neuron2_0_connected = connected[6];
-  assign row_price2_value = neuron2_0_row_price;
-  assign neuron2_0_column_price = neuron0_0_column_price;
-  assign neuron2_0_second_update = phase[4];
-  assign neuron2_1_weight = weights[23:21];
-  assign neuron2_1_enabled = enabled[7];
-  assign neuron2_1_connected = connected[7];
-  assign neuron2_1_row_price = neuron2_0_row_price;
-  assign neuron2_1_column_price = neuron0_1_column_price;
-  assign neuron2_1_second_update = phase[4];
-  assign neuron2_2_weight = weights[26:24];
-  assign neuron2_2_enabled = enabled[8];
-  assign neuron2_2_connected = connected[8];
-  assign neuron2_2_row_price = neuron2_0_row_price;
-  assign neuron2_2_column_price = neuron0_2_column_price;
-  assign neuron2_2_second_update = phase[4];
   assign settled = phase[6];
-  assign weights_0 = weights[8:0];
-  assign weights_0_0 = weights[2:0];
-  assign weights_0_1 = weights[5:3];
-  assign weights_0_2 = weights[8:6];
-  assign weights_1 = weights[17:9];
-  assign weights_1_0 = weights[11:9];
-  assign weights_1_1 = weights[14:12];
-  assign weights_1_2 = weights[17:15];
-  assign weights_2 = weights[26:18];
-  assign weights_2_0 = weights[20:18];
-  assign weights_2_1 = weights[23:21];
-  assign weights_2_2 = weights[26:24];
-  assign enabled_0 = enabled[2:0];
-  assign enabled_1 = enabled[5:3];
-  assign enabled_2 = enabled[8:6];
-  assign connected_0 = connected[2:0];
-  assign connected_1 = connected[5:3];
-  assign connected_2 = connected[8:6];
-  assign firing_0 = firing[2:0];
-  assign firing_1 = firing[5:3];
-  assign firing_2 = firing[8:6];
   assign firing[8] = neuron2_2_fires;
   assign firing[7] = neuron2_1_fires;
   assign firing[6] = neuron2_0_fires;
@@ -5405,35 +3998,119 @@ module hopcell_switch__price_network(clk, start, weights, enabled, connected, se
   assign firing[2] = neuron0_2_fires;
   assign firing[1] = neuron0_1_fires;
   assign firing[0] = neuron0_0_fires;
+
+  // Other names of the signals above, for waveforms.
+  wire [2:0] column_price0_firing = { firing[6], firing[3], firing[0] };
+  wire column_price0_move = phase[7];
+  wire [2:0] column_price0_value = neuron0_0_column_price;
+  wire [2:0] column_price1_firing = { firing[7], firing[4], firing[1] };
+  wire column_price1_move = phase[7];
+  wire [2:0] column_price1_value = neuron0_1_column_price;
+  wire [2:0] column_price2_firing = { firing[8], firing[5], firing[2] };
+  wire column_price2_move = phase[7];
+  wire [2:0] column_price2_value = neuron0_2_column_price;
+  wire [2:0] connected_0 = connected[2:0];
+  wire [2:0] connected_1 = connected[5:3];
+  wire [2:0] connected_2 = connected[8:6];
+  wire [2:0] enabled_0 = enabled[2:0];
+  wire [2:0] enabled_1 = enabled[5:3];
+  wire [2:0] enabled_2 = enabled[8:6];
+  wire [2:0] firing_0 = firing[2:0];
+  wire [2:0] firing_1 = firing[5:3];
+  wire [2:0] firing_2 = firing[8:6];
+  wire neuron0_0_connected = connected[0];
+  wire neuron0_0_enabled = enabled[0];
+  wire neuron0_0_second_update = phase[4];
+  wire [2:0] neuron0_0_weight = weights[2:0];
+  wire neuron0_1_connected = connected[1];
+  wire neuron0_1_enabled = enabled[1];
+  wire [2:0] neuron0_1_row_price = neuron0_0_row_price;
+  wire neuron0_1_second_update = phase[4];
+  wire [2:0] neuron0_1_weight = weights[5:3];
+  wire neuron0_2_connected = connected[2];
+  wire neuron0_2_enabled = enabled[2];
+  wire [2:0] neuron0_2_row_price = neuron0_0_row_price;
+  wire neuron0_2_second_update = phase[4];
+  wire [2:0] neuron0_2_weight = weights[8:6];
+  wire [2:0] neuron1_0_column_price = neuron0_0_column_price;
+  wire neuron1_0_connected = connected[3];
+  wire neuron1_0_enabled = enabled[3];
+  wire neuron1_0_second_update = phase[4];
+  wire [2:0] neuron1_0_weight = weights[11:9];
+  wire [2:0] neuron1_1_column_price = neuron0_1_column_price;
+  wire neuron1_1_connected = connected[4];
+  wire neuron1_1_enabled = enabled[4];
+  wire [2:0] neuron1_1_row_price = neuron1_0_row_price;
+  wire neuron1_1_second_update = phase[4];
+  wire [2:0] neuron1_1_weight = weights[14:12];
+  wire [2:0] neuron1_2_column_price = neuron0_2_column_price;
+  wire neuron1_2_connected = connected[5];
+  wire neuron1_2_enabled = enabled[5];
+  wire [2:0] neuron1_2_row_price = neuron1_0_row_price;
+  wire neuron1_2_second_update = phase[4];
+  wire [2:0] neuron1_2_weight = weights[17:15];
+  wire [2:0] neuron2_0_column_price = neuron0_0_column_price;
+  wire neuron2_0_connected = connected[6];
+  wire neuron2_0_enabled = enabled[6];
+  wire neuron2_0_second_update = phase[4];
+  wire [2:0] neuron2_0_weight = weights[20:18];
+  wire [2:0] neuron2_1_column_price = neuron0_1_column_price;
+  wire neuron2_1_connected = connected[7];
+  wire neuron2_1_enabled = enabled[7];
+  wire [2:0] neuron2_1_row_price = neuron2_0_row_price;
+  wire neuron2_1_second_update = phase[4];
+  wire [2:0] neuron2_1_weight = weights[23:21];
+  wire [2:0] neuron2_2_column_price = neuron0_2_column_price;
+  wire neuron2_2_connected = connected[8];
+  wire neuron2_2_enabled = enabled[8];
+  wire [2:0] neuron2_2_row_price = neuron2_0_row_price;
+  wire neuron2_2_second_update = phase[4];
+  wire [2:0] neuron2_2_weight = weights[26:24];
+  wire [2:0] row_price0_firing = firing[2:0];
+  wire row_price0_move = phase[3];
+  wire [2:0] row_price0_value = neuron0_0_row_price;
+  wire [2:0] row_price1_firing = firing[5:3];
+  wire row_price1_move = phase[3];
+  wire [2:0] row_price1_value = neuron1_0_row_price;
+  wire [2:0] row_price2_firing = firing[8:6];
+  wire row_price2_move = phase[3];
+  wire [2:0] row_price2_value = neuron2_0_row_price;
+  wire [8:0] weights_0 = weights[8:0];
+  wire [2:0] weights_0_0 = weights[2:0];
+  wire [2:0] weights_0_1 = weights[5:3];
+  wire [2:0] weights_0_2 = weights[8:6];
+  wire [8:0] weights_1 = weights[17:9];
+  wire [2:0] weights_1_0 = weights[11:9];
+  wire [2:0] weights_1_1 = weights[14:12];
+  wire [2:0] weights_1_2 = weights[17:15];
+  wire [8:0] weights_2 = weights[26:18];
+  wire [2:0] weights_2_0 = weights[20:18];
+  wire [2:0] weights_2_1 = weights[23:21];
+  wire [2:0] weights_2_2 = weights[26:24];
 endmodule
 
 /// The Lagrange multiplier of one port's limit of one match.
 ///
 /// On move it rises by 1 if several of the port's neurons were firing a clock earlier, and
 /// falls by 1, but not below 0, if none was.
-module hopcell_switch__price(clk, firing, move, value, rst);
-  input clk;
-  input [2:0] firing;
-  input move;
-  output [2:0] value;
-  reg [2:0] value; initial value = 3'h0;
-  input rst;
+module hopcell_switch__price (
+  input  wire clk,
+  input  wire rst,
+  input  wire [2:0] firing,
+  input  wire move,
+  output reg  [2:0] value
+);
+  initial value = 3'h0;
   wire _1;
-  wire _10;
-  wire _12;
-  wire _13;
-  wire _15;
-  wire _16;
-  wire _18;
   wire _2;
   reg falls; initial falls = 1'h0;
   reg rises; initial rises = 1'h0;
-  assign _10 = value[0] ^ falls;
-  assign _12 = value[1] ^ falls;
-  assign _13 = _10 ? rises : value[0];
-  assign _15 = value[2] ^ falls;
-  assign _16 = _12 ? _13 : value[1];
-  assign _18 = _15 ? _16 : value[2];
+
+  wire _10 = value[0] ^ falls;
+  wire _12 = value[1] ^ falls;
+  wire _13 = _10 ? rises : value[0];
+  wire _15 = value[2] ^ falls;
+  wire _16 = _12 ? _13 : value[1];
   always @(posedge clk)
     rises <= |(firing & { (|firing[1:0]), _2, _1 });
   always @(posedge clk)
@@ -5444,80 +4121,66 @@ module hopcell_switch__price(clk, firing, move, value, rst);
   end
   assign _1 = 1'h0;
   assign _2 = firing[0];
+
+  // Other names of the signals above, for waveforms.
+  wire _18 = _15 ? _16 : value[2];
 endmodule
 
 /// Fires, two clocks later, when its weight and bonus exceed the sum of its two prices.
-module hopcell_switch__neuron(clk, weight, enabled, connected, row_price, column_price,
-    second_update, fires, rst);
-  input clk;
-  input [2:0] weight;
-  input enabled;
-  input connected;
-  input [2:0] row_price;
-  input [2:0] column_price;
-  input second_update;
-  output fires;
-  reg fires; initial fires = 1'h0;
-  input rst;
-  wire _10;
-  wire _12;
-  wire _13;
-  wire _14;
-  wire _16;
-  wire _17;
-  wire _19;
-  wire _2;
-  wire _20;
-  wire _24;
-  wire _25;
-  wire _27;
-  wire _29;
-  wire _3;
-  wire _31;
-  wire _32;
+module hopcell_switch__neuron (
+  input  wire clk,
+  input  wire rst,
+  input  wire [2:0] weight,
+  input  wire enabled,
+  input  wire connected,
+  input  wire [2:0] row_price,
+  input  wire [2:0] column_price,
+  input  wire second_update,
+  output reg  fires
+);
+  initial fires = 1'h0;
   wire _33;
-  wire _39;
   wire _4;
-  wire _40;
   wire _42;
   wire _5;
   wire _6;
-  wire _7;
   wire _9;
   reg [2:0] drive; initial drive = 3'h0;
-  wire firing;
   reg [3:0] price; initial price = 4'h0;
-  assign _2 = connected & (|weight);
-  assign _7 = _4 ? 1'h0 : weight[0];
-  assign _10 = _6 ? _7 : weight[1];
-  assign _12 = _9 ? _10 : weight[2];
-  assign _13 = row_price[0] ^ column_price[0];
-  assign _14 = connected & second_update;
-  assign _16 = row_price[1] ^ column_price[1];
-  assign _17 = _13 ? _14 : row_price[0];
-  assign _19 = row_price[2] ^ column_price[2];
-  assign _20 = _16 ? _17 : row_price[1];
-  assign _25 = ~price[2];
-  assign _27 = ~price[1];
-  assign _29 = ~price[0];
-  assign _31 = drive[0] | _29;
-  assign _39 = (drive[2] & _25) | (((drive[1] & _27) | (_33 & (drive[1] | _27))) & (drive[2] | _25));
+
+  wire _7 = _4 ? 1'h0 : weight[0];
+  wire _10 = _6 ? _7 : weight[1];
+  wire _13 = row_price[0] ^ column_price[0];
+  wire _14 = connected & second_update;
+  wire _16 = row_price[1] ^ column_price[1];
+  wire _17 = _13 ? _14 : row_price[0];
+  wire _19 = row_price[2] ^ column_price[2];
+  wire _20 = _16 ? _17 : row_price[1];
+  wire _25 = ~price[2];
+  wire _27 = ~price[1];
+  wire _29 = ~price[0];
+  wire _39 = (drive[2] & _25) | (((drive[1] & _27) | (_33 & (drive[1] | _27))) & (drive[2] | _25));
   always @(posedge clk)
     drive <= { (_9 ^ _10), (_6 ^ _7), _5 };
   always @(posedge clk)
     price <= { (_19 ? _20 : row_price[2]), (_19 ^ _20), (_16 ^ _17), (_13 ^ _14) };
   always @(posedge clk)
     fires <= enabled & _42;
-  assign firing = fires;
-  assign _3 = 1'h0;
   assign _4 = weight[0];
   assign _5 = weight[0];
   assign _6 = weight[1];
   assign _9 = weight[2];
-  assign _24 = 1'h0;
-  assign _32 = 1'h0;
   assign _33 = drive[0] & _29;
-  assign _40 = ~price[3];
+  wire _40 = ~price[3];
   assign _42 = _39 & _40;
+
+  // Other names of the signals above, for waveforms.
+  wire _12 = _9 ? _10 : weight[2];
+  wire _2 = connected & (|weight);
+  wire _24 = 1'h0;
+  wire _3 = 1'h0;
+  wire _31 = drive[0] | _29;
+  wire _32 = 1'h0;
+  wire firing = fires;
 endmodule
 /* verilator lint_restore */
