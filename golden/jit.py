@@ -1,21 +1,26 @@
-"""Numba's decorator with Hopcell's defaults, keeping the function's type."""
+"""Numba's decorators with Hopcell's defaults. Numba itself is imported only to compile."""
 
+import inspect
+import os
 import re
-from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
+import sys
+from collections.abc import Callable, Hashable
+from functools import cache, cached_property, update_wrapper
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar, cast, overload
 
-import numba
-from numba.core.caching import FunctionCache, IndexDataCacheFile
-from numba.core.runtime import rtsys
+import numpy as np
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 GOLDEN = Path(__file__).parent
-GOLDEN_IMPORT = re.compile(rb"^from hopcell\.golden([\w.]*) import (\([^)]*|.*)", re.M)
+GOLDEN_IMPORT = re.compile(rb"from hopcell\.golden([\w.]*) import (\([^)]*|.*)")
+DEFAULT_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Numba's variables that change the code that it makes.
+COMPILER_VARIABLES = ("NUMBA_BOUNDSCHECK", "NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES", "NUMBA_OPT")
+# NumPy's bits for C order and Fortran order, and for aligned and writable.
+C_ORDER, FORTRAN_ORDER, ACCESS = 0x1, 0x2, 0x500
 
 
 @overload
@@ -23,31 +28,104 @@ def jit(function: F, /) -> F: ...
 @overload
 def jit(**options: Any) -> Callable[[F], F]: ...
 def jit(function: F | None = None, /, **options: Any) -> F | Callable[[F], F]:
-    """Compile on first use and keep the result on disk. Use as `@jit` or `@jit(option=...)`."""
+    """Compile on first use and keep the result on disk. Use as `@jit` or `@jit(option=...)`.
 
-    def compiler(function: F) -> F:
-        compiled = numba.njit(**({"nogil": True, "error_model": "numpy"} | options))(function)
-        # Numba raises this when no folder is writable. Then each run compiles for itself.
-        with suppress(RuntimeError):
-            compiled._cache = _Cache(function)
-        return cast(F, compiled)
+    From Python, the function takes arrays, numbers, None, and tuples of those.
+    """
 
-    return compiler if function is None else compiler(function)
+    def decorate(function: F) -> F:
+        if os.environ.get("NUMBA_DISABLE_JIT", "0") != "0":
+            return function
+        return cast(F, Kernel(function, DEFAULT_OPTIONS | options))
+
+    return decorate if function is None else decorate(function)
 
 
-class _Cache(FunctionCache):
-    """Numba's cache, but stale once any imported model changes, and quicker to load."""
+class Kernel:
+    """A function that is compiled for each mix of argument types that it meets."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        stamp = _digest_with_imports(Path(function.__code__.co_filename))
-        self._cache_file = IndexDataCacheFile(self.cache_path, self._impl.filename_base, stamp)
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
+        # Numba inlines a function by these two names.
+        self.py_func, self.targetoptions = function, options
+        self._compiled: dict[Hashable, Callable[..., Any]] = {}
+        self._argument_count = function.__code__.co_argcount
+        update_wrapper(self, function)
 
-    def load_overload(self, signature: object, context: object) -> object:
-        # Numba would first import all of its compiler and SciPy, which is half of a small job's
-        # time. Machine code needs only the memory allocator, unless it hashes strings.
-        rtsys.initialize(context)
-        return self._load_overload(signature, context)
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        if keywords or len(arguments) != self._argument_count:
+            bound = inspect.signature(self.py_func).bind(*arguments, **keywords)
+            bound.apply_defaults()
+            arguments = bound.args
+        types = tuple(map(_type_of, arguments))
+        if (function := self._compiled.get(types)) is None:
+            function = self._compiled[types] = self._load_or_compile(types, arguments)
+        return function(*arguments)
+
+    def __reduce__(self) -> str:
+        return self.py_func.__qualname__
+
+    @property
+    def _numba_type_(self) -> Any:
+        """What Numba sees when compiled code calls this kernel."""
+        return self._callee._numba_type_
+
+    @cached_property
+    def _callee(self) -> Any:
+        import numba
+
+        return numba.njit(**self.targetoptions, no_cpython_wrapper=True)(self.py_func)
+
+    def _load_or_compile(self, types: Hashable, arguments: tuple[Any, ...]) -> Callable[..., Any]:
+        from hopcell.golden.machine_code import keep, recall
+        from hopcell.golden.numba_code import load, numba_version, serialize
+
+        source = _digest_with_imports(Path(self.py_func.__code__.co_filename))
+        compiler = numba_version(), np.__version__, sys.version, *map(os.getenv, COMPILER_VARIABLES)
+        key = self.py_func.__module__, self.py_func.__qualname__, types, source, compiler
+        if (code := recall(key)) is None:
+            import numba
+
+            dispatcher = numba.njit(**self.targetoptions)(self.py_func)
+            signature = tuple(map(numba.typeof, arguments))
+            dispatcher.compile(signature)
+            if (code := serialize(dispatcher.overloads[signature])) is None:
+                return cast(Callable[..., Any], dispatcher)
+            keep(key, code)
+        return load(code)
+
+
+class Intrinsic:
+    """A decorator like Numba's `intrinsic`, for a function that writes LLVM instructions itself."""
+
+    def __init__(self, definition: Callable[..., Any]) -> None:
+        self._definition = definition
+
+    def __call__(self, *arguments: Any) -> Any:
+        raise TypeError(f"only compiled code can call {self._definition.__name__}")
+
+    @cached_property
+    def _numba_type_(self) -> Any:
+        from numba.core.registry import cpu_target
+        from numba.extending import intrinsic
+
+        self._registered = intrinsic(self._definition)
+        cpu_target.typing_context.refresh()
+        return cpu_target.typing_context.resolve_value_type(self._registered)
+
+
+def _type_of(value: Any) -> Any:
+    """Equal only for values that Numba gives the same type."""
+    kind = type(value)
+    if kind is np.ndarray:
+        flags = value.flags.num
+        return value.dtype, value.ndim, flags & C_ORDER or flags & FORTRAN_ORDER, flags & ACCESS
+    if kind is int:
+        return "unsigned" if value >> 63 > 0 else "signed"
+    if isinstance(value, tuple):
+        return kind, getattr(kind, "_fields", None), tuple(map(_type_of, value))
+    if value is None or isinstance(value, (float, bool, np.number, np.bool_)):
+        return kind.__module__, kind.__name__
+    raise TypeError(f"a compiled function cannot take {kind.__name__}")
 
 
 @cache

@@ -12,9 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import dijkstra
 
+from hopcell.golden.jit import jit
 from hopcell.golden.router.arcs import NONE, Arcs, Indices, Reals, follow, route_prices
 from hopcell.golden.router.group import Group
 from hopcell.golden.spec.errors import WorkError
@@ -35,10 +34,27 @@ def _cheapest(arcs: Arcs, price: Reals) -> Indices:
 
 def least_prices(arcs: Arcs, price: Reals, goals: Sequence[int]) -> Reals:
     """`[row, node]`: the least price of a route to `goals[row]`, by Dijkstra's method."""
-    kept = _cheapest(arcs, price)
-    backwards = (price[kept], (arcs.head[kept], arcs.tail[kept]))
-    graph = sparse.csr_array(backwards, shape=(arcs.nodes, arcs.nodes))
-    return np.asarray(dijkstra(graph, indices=np.array(goals)))
+    order = np.argsort(arcs.head)
+    first = np.searchsorted(arcs.head[order], np.arange(arcs.nodes + 1))
+    tail, price = arcs.tail[order], price[order].astype(np.float64)
+    least = np.full((len(goals), arcs.nodes), np.inf)
+    for goal, row in zip(goals, least, strict=True):
+        _dijkstra(first, tail, price, int(goal), row)
+    return least
+
+
+@jit
+def _dijkstra(first: Indices, tail: Indices, price: Reals, goal: int, least: Reals) -> None:
+    """Over arcs grouped by their heads. Importing SciPy's takes longer than most jobs."""
+    least[goal] = 0
+    heap = [(0.0, goal)]
+    while heap:
+        distance, node = heapq.heappop(heap)
+        if distance == least[node]:
+            for arc in range(first[node], first[node + 1]):
+                if distance + price[arc] < least[tail[arc]]:
+                    least[tail[arc]] = distance + price[arc]
+                    heapq.heappush(heap, (distance + price[arc], tail[arc]))
 
 
 def best_path(group: Group, max_labels: int = MAX_LABELS) -> list[int]:
@@ -134,6 +150,7 @@ def _flow_rules(group: Group) -> list[Any]:
 
     The variables are whether each arc is taken, then each member's flow on each arc.
     """
+    from scipy import sparse
     from scipy.optimize import LinearConstraint
 
     arcs, count, members = group.arcs, len(group.price), len(group.members)

@@ -6,7 +6,6 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from hopcell.golden.router import splitting
 from hopcell.golden.router.arcs import Arcs, Indices, Reals
@@ -40,6 +39,7 @@ def least_peak(
     The variables are each destination's flow on each arc, then the peak. `known_peak`, that of any
     one routing, only scales them.
     """
+    from scipy import sparse
     from scipy.optimize import linprog
 
     if not known_peak:
@@ -64,7 +64,9 @@ def least_peak(
     return float(result.x[-1] * known_peak) if result.success and result.x is not None else None
 
 
-def _incidence(arcs: Arcs, ends: Indices) -> sparse.csr_array:
+def _incidence(arcs: Arcs, ends: Indices) -> Any:
     """`[node, arc]`: 1 where the node is the arc's end."""
+    from scipy import sparse
+
     count = len(ends)
     return sparse.csr_array((np.ones(count), (ends, np.arange(count))), shape=(arcs.nodes, count))

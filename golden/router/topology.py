@@ -9,6 +9,7 @@ from itertools import product
 import numpy as np
 
 from hopcell.golden.router.arcs import Arcs, Flags, Indices, Reals, arcs_of
+from hopcell.golden.router.exact import least_prices
 from hopcell.golden.spec.errors import InputError, check_known, check_range
 
 NodeId = int | str
@@ -177,9 +178,7 @@ def folded(name: str) -> str:
 
 
 def _joined(nodes: int, ends: Indices, node: int) -> Flags:
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    graph = coo_array((np.ones(len(ends)), (ends[:, 0], ends[:, 1])), shape=(nodes, nodes))
-    _, parts = connected_components(graph, directed=False)
-    return np.asarray(parts == parts[node])
+    """Which nodes are in the same connected part as `node`, whichever way the links run."""
+    every = np.ones(len(ends), np.bool_)
+    arcs = arcs_of(nodes, ends, ~every, every)
+    return np.asarray(np.isfinite(least_prices(arcs, np.ones(len(arcs.head)), [node])[0]))

@@ -1,10 +1,11 @@
 """Round-robin rounds that turn any request matrix into a legal matching."""
 
+from typing import Any
+
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from hopcell.golden.jit import jit
+from hopcell.golden.jit import Intrinsic, jit
 
 Integers = NDArray[np.int64]
 
@@ -64,3 +65,15 @@ def next_from(mask: int, pointer: int) -> int:
     ahead = mask >> pointer << pointer
     position: int = trailing_zeros(ahead if ahead else mask)
     return position
+
+
+@Intrinsic
+def trailing_zeros(typing_context: Any, mask: Any) -> Any:
+    """The position of the lowest set bit, as the processor's one instruction for it."""
+
+    def generate(context: Any, code: Any, signature: Any, arguments: Any) -> Any:
+        from numba.core.cgutils import false_bit
+
+        return code.cttz(arguments[0], false_bit)
+
+    return mask(mask), generate

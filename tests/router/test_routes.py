@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hopcell.golden.router import exact, probes, routes
+from hopcell.golden.router.arcs import arcs_of
 from hopcell.golden.router.learner import Learner, Session
 from hopcell.golden.router.routes import Request, find_path, find_tree, group_of
 from hopcell.golden.spec.errors import InputError, WorkError
@@ -76,6 +77,18 @@ def test_every_method_agrees_with_brute_force(build, links, directed, terminals,
         assert bound is None or route.delay_ms <= bound
         assert route.bandwidth_mbps >= width
         assert route.cost <= min(route.baselines.values())
+
+
+@given(st.lists(st.tuples(st.integers(0, 7), st.integers(0, 7), st.integers(0, 9), st.booleans())))
+def test_least_prices_match_networkx(links):
+    table = np.array(links, np.int64).reshape(-1, 4)
+    arcs = arcs_of(8, table[:, :2], table[:, 3] == 1, np.ones(len(table), np.bool_))
+    price = table[arcs.link, 2].astype(float)
+    graph = nx.empty_graph(8, nx.MultiDiGraph)
+    graph.add_weighted_edges_from(zip(arcs.head, arcs.tail, price, strict=True))
+    known = nx.single_source_dijkstra_path_length(graph, 3)
+    least = exact.least_prices(arcs, price, [0, 3])[1]
+    assert least.tolist() == [known.get(node, math.inf) for node in range(8)]
 
 
 def test_the_learner_needs_no_reference(grid, monkeypatch):

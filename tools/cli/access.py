@@ -1,19 +1,19 @@
 """`hopcell access`."""
 
 import math
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
-from hopcell.golden.spec.errors import InputError
 from hopcell.golden.spec.fnn.rulebook import Start
 from hopcell.tools.cli.options import (
     IN_FILE,
     OUT_FILE,
     backend_option,
     json_option,
+    list_items,
+    numbers,
     seed_option,
     together,
 )
@@ -21,24 +21,6 @@ from hopcell.tools.console import print_json, print_table, progress, say
 
 if TYPE_CHECKING:
     from hopcell.golden.fnn.comparison import Comparison
-
-
-def _items(text: str) -> list[str]:
-    return [item.strip() for item in re.split(";" if ";" in text else ",", text)]
-
-
-def numbers(context: click.Context, option: click.Parameter, text: str | None) -> Any:
-    """The callback of an option that takes a list such as `1,2.5` or `1;2,5`."""
-    if text is None:
-        return None
-    values = []
-    for place, item in enumerate(_items(text), 1):
-        try:
-            values.append(float(item.replace(",", ".")))
-        except ValueError:
-            fault = f"is {item!r}, not a number" if item else "is missing"
-            raise InputError(f"value {place} of {option.opts[0]} {fault}") from None
-    return values
 
 
 def _weight_option(name: str, text: str) -> Any:
@@ -116,7 +98,7 @@ def select(model: Path, coverage: str | None, as_json: bool, **request: Any) -> 
     """Choose a network for one call, and show the strongest rules."""
     from hopcell.tools.fnn.selection import select_access
 
-    names = None if coverage is None else [name for name in _items(coverage) if name]
+    names = None if coverage is None else [name for name in list_items(coverage) if name]
     result = select_access(model, coverage=names, **request)
     if as_json:
         print_json(result.report())

@@ -4,7 +4,6 @@ from typing import Any
 
 import click
 
-from hopcell.tools.cli.access import numbers
 from hopcell.tools.cli.options import (
     IN_FILE,
     OUT_FILE,
@@ -12,6 +11,7 @@ from hopcell.tools.cli.options import (
     config_option,
     flag_options,
     json_option,
+    numbers,
     preset_option,
 )
 from hopcell.tools.cnn.template_core import CORE

@@ -5,17 +5,17 @@ from typing import Any, get_args
 
 import click
 
-from hopcell.golden.spec.errors import InputError, WorkError
-from hopcell.tools.cli.cores import CoreGroup, core_command
+from hopcell.golden.spec.errors import WorkError
+from hopcell.tools.cli.cores import core_command
 from hopcell.tools.cli.options import (
     IN_FILE,
     OUT_FILE,
     OUT_FOLDER,
+    count_option,
     json_option,
     seed_option,
 )
 from hopcell.tools.console import print_json, print_table, say
-from hopcell.tools.flow.cores import CORES
 from hopcell.tools.flow.fpgas import FPGAS, FpgaName
 from hopcell.tools.flow.generate import generate as generate_core
 from hopcell.tools.flow.parameters import CoreParameters
@@ -23,10 +23,8 @@ from hopcell.tools.flow.prove import prove as prove_core
 from hopcell.tools.flow.simulate import simulate
 from hopcell.tools.flow.simulators import SIMULATORS
 from hopcell.tools.flow.synthesize import Placer, synthesize
-from hopcell.tools.flow.vectors import refresh_files, stale_files, write_vectors
 
 DEVICE = click.Choice(list(FPGAS), False)
-count_option = click.option("--count", type=int, help="How many golden cases.")
 
 
 @core_command
@@ -42,8 +40,7 @@ def generate(
     if as_json:
         print_json(result.report())
     else:
-        _list_files(result, as_json)
-        say(result.summary)
+        say("\n".join([*(f"written: {path}" for path in result), result.summary]))
 
 
 @core_command
@@ -99,42 +96,3 @@ def prove(parameters: CoreParameters, seconds: int, as_json: bool) -> None:
         print_table("Properties", (), rows)
     if proofs.failed:
         raise WorkError(f"not proved: {', '.join(proofs.failed)}")
-
-
-@click.group(cls=CoreGroup, invoke_without_command=True, subcommand_metavar="[CORE [OPTIONS]]")
-@click.option("--check", is_flag=True, help="Change nothing, and fail if a kept file is stale.")
-@click.option("--only", type=click.Choice(list(CORES)), multiple=True, help="Just this core.")
-@json_option
-@click.pass_context
-def vectors(ctx: click.Context, check: bool, only: tuple[str, ...], as_json: bool) -> None:
-    """Write golden vectors for CORE. Without one, refresh the presets' vectors and rtl/."""
-    if ctx.invoked_subcommand:
-        if check or only or as_json:
-            raise InputError("give options after the core's name; --check and --only take none")
-        return
-    paths = list(stale_files(only)) if check else refresh_files(only)
-    _list_files(paths, as_json, "stale" if check else "written")
-    if check and paths:
-        raise WorkError(f"{len(paths)} kept files are stale; run `hopcell vectors`")
-
-
-@click.command()
-@click.option("--out", type=OUT_FOLDER, required=True, help="The folder.")
-@count_option
-@seed_option
-@json_option
-def _vectors_of_core(
-    parameters: CoreParameters, out: Path, count: int | None, seed: int, as_json: bool
-) -> None:
-    """Write golden vectors as files that `$readmemh` reads."""
-    _list_files(write_vectors(parameters, count, out, seed), as_json)
-
-
-vectors.action = _vectors_of_core
-
-
-def _list_files(paths: list[Path], as_json: bool, state: str = "written") -> None:
-    if as_json:
-        print_json({state: paths})
-    else:
-        say("\n".join(f"{state}: {path}" for path in paths) or "All kept files are up to date.")

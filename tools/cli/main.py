@@ -35,7 +35,7 @@ hopcell = LazyGroup(
         "sim": ("cli.flow:sim", "Check a core's Verilog against golden vectors."),
         "synth": ("cli.flow:synth", "Place and route a core for area and Fmax."),
         "prove": ("cli.flow:prove", "Prove a core's properties by induction."),
-        "vectors": ("cli.flow:vectors", "Write or check golden vectors."),
+        "vectors": ("cli.vectors:vectors", "Write or check golden vectors."),
         "traffic": ("cli.traffic:traffic", "Simulate a cell switch under load."),
         "solve": ("cli.solve:solve", "Solve a heat or Poisson problem."),
         "import": ("cli.hotspot:group", "Turn a HotSpot model into a problem file."),

@@ -1,5 +1,6 @@
 """Options that mean the same in every command."""
 
+import re
 from collections.abc import Callable, Iterable
 from functools import reduce, wraps
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from hopcell.golden.spec.board import DEFAULT_BAUD
+from hopcell.golden.spec.errors import InputError
 from hopcell.tools.board.backends import BACKENDS, check_backend
 from hopcell.tools.files import reserve
 from hopcell.tools.flow.core import Flag
@@ -41,10 +43,30 @@ backend_option = click.option(
     show_default=True,
     help="Run the model, or the generated Verilog in a simulator.",
 )
+count_option = click.option("--count", type=int, help="How many golden cases.")
 preset_option = click.option("--preset", help="A named set of core parameters.")
 config_option = click.option(
     "--config", type=IN_FILE, help="Core parameters as TOML or JSON, or a generated manifest."
 )
+
+
+def list_items(text: str) -> list[str]:
+    """The items of `a,b` or `a;b`."""
+    return [item.strip() for item in re.split(";" if ";" in text else ",", text)]
+
+
+def numbers(context: click.Context, option: click.Parameter, text: str | None) -> Any:
+    """The callback of an option that takes a list such as `1,2.5` or `1;2,5`."""
+    if text is None:
+        return None
+    values = []
+    for place, item in enumerate(list_items(text), 1):
+        try:
+            values.append(float(item.replace(",", ".")))
+        except ValueError:
+            fault = f"is {item!r}, not a number" if item else "is missing"
+            raise InputError(f"value {place} of {option.opts[0]} {fault}") from None
+    return values
 
 
 def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:

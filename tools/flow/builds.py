@@ -7,11 +7,10 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 
 from hopcell.golden.spec.errors import InputError, WorkError, check_known
-from hopcell.tools.flow.cache import cached, entry_path, hold
+from hopcell.tools.flow.cache import cached, entry_path, hold, library_version
 from hopcell.tools.flow.design import TIMESCALE, Design
 from hopcell.tools.flow.programs import Program, is_shell_safe, require, run
 from hopcell.tools.flow.simulators import SIMULATORS
@@ -86,7 +85,7 @@ def verilator_build(design: Design, waves: str = "") -> Path:
     flags = [*VERILATOR_FLAGS, *{"": [], ".vcd": ["--trace"], ".fst": ["--trace-fst"]}[waves]]
     if waves == ".fst" and verilator.folder:
         flags += ["-CFLAGS", f"-I{verilator.folder.parent / 'include'}"]
-    tools = (verilator.command, verilator.version, version("cocotb"), flags, MAKE_FLAGS)
+    tools = (verilator.command, verilator.version, library_version("cocotb"), flags, MAKE_FLAGS)
     listed = [f"{'CLOCK' if p.is_clock else 'PORT'}({p.name})\n" for p in design.ports]
     sources = {
         "design.v": design.logic,

@@ -9,9 +9,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
-from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 from hopcell.golden.spec.errors import InputError
@@ -49,6 +48,12 @@ def code_digest() -> str:
             if path.suffix in SOURCE_SUFFIXES or (path.parent.name == "models" and path.is_file()):
                 digest.update(f"{path.relative_to(root)}\0".encode() + path.read_bytes())
     return digest.hexdigest()
+
+
+def library_version(name: str) -> str:
+    from importlib.metadata import version  # Slow to import, and many jobs build nothing.
+
+    return version(name)
 
 
 def entry_path(kind: str, key: object) -> Path:
@@ -122,7 +127,7 @@ def prune(limit: int) -> None:
     for _, size, folder in found:
         if excess <= 0:
             return
-        with suppress(Timeout, OSError), _build_lock(folder).acquire(blocking=False):
+        with suppress(OSError), _build_lock(folder).acquire(blocking=False):
             with suppress(FileNotFoundError), (folder / FINISHED).open("r+b") as marker:
                 fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 (folder / FINISHED).unlink()
@@ -130,7 +135,9 @@ def prune(limit: int) -> None:
             excess -= size
 
 
-def _build_lock(folder: Path) -> FileLock:
+def _build_lock(folder: Path) -> Any:
+    from filelock import FileLock
+
     return FileLock(folder.with_suffix(".lock"))
 
 

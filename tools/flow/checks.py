@@ -2,14 +2,13 @@
 
 import re
 import sys
-from importlib.metadata import version
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any
 
 from hopcell.golden.spec.errors import InputError, WorkError
 from hopcell.golden.spec.ports import Port
-from hopcell.tools.flow.cache import cached, code_digest
+from hopcell.tools.flow.cache import cached, code_digest, library_version
 from hopcell.tools.flow.design import Design
 from hopcell.tools.flow.export.declarations import INSTANCE
 from hopcell.tools.flow.programs import Program, locate
@@ -85,7 +84,7 @@ def verilog_parser() -> Any:
     def parser(folder: Path) -> Any:
         return VerilogParser(outputdir=str(folder), debug=False)
 
-    folder = cached("parser", (version("pyverilog"), version("ply")), parser)
+    folder = cached("parser", (library_version("pyverilog"), library_version("ply")), parser)
     spec = spec_from_file_location(PARSER_TABLES, folder / "parsetab.py")
     if spec and spec.loader and (folder / "parsetab.py").exists():
         sys.modules[PARSER_TABLES] = tables = module_from_spec(spec)

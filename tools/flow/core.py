@@ -1,5 +1,6 @@
 """What the flow needs to know about a core."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,6 +12,13 @@ from hopcell.golden.spec.fixed import Format
 from hopcell.golden.spec.registers import Register
 
 P = TypeVar("P")
+
+
+def allow_unused_components() -> None:
+    """Silence Amaranth's warning, for components built only to ask for their ports or latency."""
+    from amaranth.hdl import UnusedElaboratable
+
+    warnings.simplefilter("ignore", UnusedElaboratable)
 
 
 @dataclass(frozen=True)

@@ -1,28 +1,33 @@
 """The register of cores, and how flags, presets and files choose their parameters."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cache
 from numbers import Integral
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, Literal, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
 from hopcell.golden.spec.errors import InputError, check_known
-from hopcell.golden.spec.fnn.core import FnnParameters
-from hopcell.golden.spec.rbf import RbfParameters
-from hopcell.golden.spec.router import RouterParameters
-from hopcell.golden.spec.switch import SwitchParameters
 from hopcell.golden.vectors.files import VECTORS_FORMAT, VECTORS_VERSION
 from hopcell.tools.documents import check_version, plain, read_document, structure
 from hopcell.tools.files import job, was_read
 from hopcell.tools.flow.core import Core, Flag
-from hopcell.tools.flow.parameters import (
-    CnnParameters,
-    CoreParameters,
-    FlagValue,
-    SchedulerParameters,
-)
+
+# A job that uses one core should not have to import them all.
+if TYPE_CHECKING:
+    from hopcell.golden.spec.fnn.core import FnnParameters
+    from hopcell.golden.spec.rbf import RbfParameters
+    from hopcell.golden.spec.router import RouterParameters
+    from hopcell.golden.spec.switch import SwitchParameters
+    from hopcell.tools.flow.parameters import (
+        CnnParameters,
+        CoreParameters,
+        FlagValue,
+        SchedulerParameters,
+    )
 
 P = TypeVar("P")
 

@@ -17,7 +17,7 @@ from typing import Any
 
 from hopcell.golden.spec.errors import WorkError
 from hopcell.tools.console import note
-from hopcell.tools.flow.cache import PROGRAMS, cached, entry_path, hold
+from hopcell.tools.flow.cache import PROGRAMS, cached, entry_path, hold, library_version
 
 # zlib and lz4 are for Verilator's FST waveforms.
 CONDA_PACKAGES = ("verilator>=5.036", "iverilog>=12", "yosys>=0.60", "zlib", "lz4-c")
@@ -83,10 +83,10 @@ def is_shell_safe(path: Path) -> bool:
 
 def yowasp(package: str, name: str) -> Program:
     """A program of a YoWASP package. It can reach only relative paths reliably."""
-    from importlib.metadata import version
-
     call = f"import sys, {package} as p; sys.exit(p.run_{name.replace('-', '_')}(sys.argv[1:]))"
-    return Program((sys.executable, "-c", call), version(package), package.replace("_", "-"))
+    return Program(
+        (sys.executable, "-c", call), library_version(package), package.replace("_", "-")
+    )
 
 
 @contextmanager

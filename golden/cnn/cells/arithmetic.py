@@ -6,8 +6,8 @@ from typing import Any
 
 from llvmlite import ir
 
-from hopcell.golden.cnn.cells.machine_code import vector_bits
 from hopcell.golden.cnn.cells.real import FUNCTIONS, RealCell
+from hopcell.golden.machine_code import vector_bits
 from hopcell.golden.spec.cnn.cell import NEIGHBOURS, Cell, Operation
 
 INT32, INT64, DOUBLE = ir.IntType(32), ir.IntType(64), ir.DoubleType()

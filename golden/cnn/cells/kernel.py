@@ -22,8 +22,8 @@ from hopcell.golden.cnn.cells.arithmetic import (
     shuffled,
     splat,
 )
-from hopcell.golden.cnn.cells.machine_code import ENTRY, MachineCode
 from hopcell.golden.cnn.cells.real import FUNCTIONS, RealCell
+from hopcell.golden.machine_code import ENTRY, MachineCode
 from hopcell.golden.spec.cnn.cell import MAX_REACH, NEIGHBOURS, Cell, Operation
 
 OUTER, MIDDLE, INNER = range(3)

@@ -11,7 +11,6 @@ from itertools import pairwise, product
 from math import prod
 from typing import Any, Protocol
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -21,6 +20,7 @@ from hopcell.golden.cnn.cells.real import RealCell
 from hopcell.golden.cnn.cells.wavefront import Batch, Integers, Memory, step_tile
 from hopcell.golden.fixed import check_codes
 from hopcell.golden.spec.cnn.cell import COLUMNS, Cell, CellParameters, Input
+from hopcell.golden.threads import thread_count
 
 # Indexed `[field, plane, row, column]`.
 Fields = NDArray[Any]
@@ -84,7 +84,7 @@ class _Grid:
         threads: int | None,
     ) -> None:
         self._cell, self._kind = cell, kind
-        threads = threads or min(numba.config.NUMBA_NUM_THREADS, prod(domain.shape) // THREAD_CELLS)
+        threads = threads or min(thread_count(), prod(domain.shape) // THREAD_CELLS)
         self._tiling = _Tiling(cell.reach, domain, kind.itemsize, max(threads, 1))
 
         def fields(count: int) -> Fields:

@@ -9,9 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.core.cgutils import raw_memcpy
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from hopcell.golden.cnn.cells.kernel import (
@@ -32,7 +29,7 @@ from hopcell.golden.cnn.cells.kernel import (
     WATCH_STOP,
     WORDS,
 )
-from hopcell.golden.jit import jit
+from hopcell.golden.jit import Intrinsic, jit
 
 Integers = NDArray[np.int64]
 
@@ -70,8 +67,10 @@ class Batch(NamedTuple):
     steps: int
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@Intrinsic
 def _call(typing_context: Any, function: Any, argument: Any) -> Any:
+    from numba import types
+
     def generate(context: Any, code: Any, signature: Any, arguments: Any) -> None:
         words = ir.IntType(64).as_pointer()
         kind = ir.FunctionType(ir.VoidType(), [words]).as_pointer()
@@ -80,8 +79,11 @@ def _call(typing_context: Any, function: Any, argument: Any) -> Any:
     return types.void(types.int64, types.int64), generate
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@Intrinsic
 def _copy(typing_context: Any, target: Any, source: Any, count: Any) -> Any:
+    from numba import types
+    from numba.core.cgutils import raw_memcpy
+
     def generate(context: Any, code: Any, signature: Any, arguments: Any) -> None:
         ends = (code.inttoptr(address, ir.IntType(8).as_pointer()) for address in arguments[:2])
         raw_memcpy(code, *ends, arguments[2], 1)

@@ -19,7 +19,6 @@ from hopcell.golden.cnn.pde.problem.definition import Problem
 from hopcell.golden.cnn.pde.problem.quantities import Field
 from hopcell.golden.cnn.pde.snapshots import Snapshot
 from hopcell.golden.cnn.pde.steady import solve_steady
-from hopcell.golden.cnn.pde.stepping.transient import solve_transient
 from hopcell.golden.cnn.pde.trajectory import Highest, Request, Trajectory
 from hopcell.golden.spec.cnn.array import ArrayParameters
 from hopcell.golden.spec.cnn.cell import CellParameters
@@ -189,7 +188,12 @@ def _written_lines(system: System) -> tuple[Field, ...]:
 
 def _run(request: Request) -> tuple[Trajectory, Energy]:
     time = request.system.problem.time
-    run, energy = solve_transient(request, time) if time else solve_steady(request)
+    if time:
+        from hopcell.golden.cnn.pde.stepping.transient import solve_transient
+
+        run, energy = solve_transient(request, time)
+    else:
+        run, energy = solve_steady(request)
     if not np.isfinite(run.span):
         raise WorkError("the solution is too large for float64")
     return run, energy
