@@ -1,6 +1,6 @@
 """Seconds for each command and its Python function, on a usual input and one ten times as large.
 
-Cold is the first run with an empty Numba cache and no builds. Warm is the next run. Python is the
+Cold is the first run with no compiled models and no builds. Warm is the next run. Python is the
 same job repeated in one process, so without start-up and imports. All are processor seconds, with
 those of child processes.
 """
@@ -105,7 +105,7 @@ def main() -> None:
     jobs = {job: sizes for job, sizes in JOBS.items() if job.startswith(only)}
     programs = cache_root() / "programs"
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        os.environ.update(XDG_CACHE_HOME=scratch, NUMBA_CACHE_DIR=f"{scratch}/numba")
+        os.environ.update(XDG_CACHE_HOME=scratch)
         cache_root().mkdir()
         (cache_root() / "programs").symlink_to(programs)
         write_inputs()

@@ -21,6 +21,7 @@ DEFAULT_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": Tr
 COMPILER_VARIABLES = ("NUMBA_BOUNDSCHECK", "NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES", "NUMBA_OPT")
 # NumPy's bits for C order and Fortran order, and for aligned and writable.
 C_ORDER, FORTRAN_ORDER, ACCESS = 0x1, 0x2, 0x500
+NUMBERS = float, bool, np.number, np.bool_
 
 
 @overload
@@ -30,7 +31,7 @@ def jit(**options: Any) -> Callable[[F], F]: ...
 def jit(function: F | None = None, /, **options: Any) -> F | Callable[[F], F]:
     """Compile on first use and keep the result on disk. Use as `@jit` or `@jit(option=...)`.
 
-    From Python, the function takes arrays, numbers, None, and tuples of those.
+    From Python, the function takes arrays, numbers, random generators, None, and tuples of those.
     """
 
     def decorate(function: F) -> F:
@@ -123,7 +124,8 @@ def _type_of(value: Any) -> Any:
         return "unsigned" if value >> 63 > 0 else "signed"
     if isinstance(value, tuple):
         return kind, getattr(kind, "_fields", None), tuple(map(_type_of, value))
-    if value is None or isinstance(value, (float, bool, np.number, np.bool_)):
+    # NumPy imports `random` on first use, so it is asked for last.
+    if value is None or isinstance(value, NUMBERS) or kind is np.random.Generator:
         return kind.__module__, kind.__name__
     raise TypeError(f"a compiled function cannot take {kind.__name__}")
 
