@@ -1,11 +1,14 @@
 from .golden.cnn.equations.solution import FieldsSolution as FieldsSolution
 from .golden.cnn.pde.solution import Solution as Solution
+from .golden.fixed import quantise as quantise
+from .golden.fixed import to_real as to_real
 from .golden.spec.cnn.array import ArrayParameters as ArrayParameters
 from .golden.spec.cnn.cell import CellParameters as CellParameters
 from .golden.spec.cnn.template import Template as Template
 from .golden.spec.cnn.template_parameters import TemplateParameters as TemplateParameters
 from .golden.spec.errors import InputError as InputError
 from .golden.spec.errors import WorkError as WorkError
+from .golden.spec.fixed import Format as Format
 from .golden.spec.fnn.core import FnnParameters as FnnParameters
 from .golden.spec.fnn.rulebook import Rulebook as Rulebook
 from .golden.spec.fnn.scenario import Scenario as Scenario
@@ -24,6 +27,8 @@ from .tools.cnn.reproduce import reproduce_cnn as reproduce_cnn
 from .tools.cnn.solve import solve as solve
 from .tools.demo import demo as demo
 from .tools.flow.cores import choose as choose
+from .tools.flow.design import Design as Design
+from .tools.flow.design import design_of_component as design_of_component
 from .tools.flow.devices import open_device as open_device
 from .tools.flow.generate import generate as generate
 from .tools.flow.parameters import CoreParameters as CoreParameters

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from hopcell.golden.spec.errors import InputError, check_range
 from hopcell.golden.spec.fixed import Format
 from hopcell.golden.spec.gaussian import GaussianTable
+from hopcell.golden.spec.integers import settle_integers
 from hopcell.golden.spec.registers import Register
 
 MIN_WINDOW, MAX_WINDOW = 4, 64
@@ -69,6 +70,7 @@ class RbfParameters:
     adapt: bool = False
 
     def __post_init__(self) -> None:
+        settle_integers(self)
         check_range("sample_width", self.sample_width, 8, 32)
         check_range("sample_fraction", self.sample_fraction, 0, 24)
         check_range("weight_width", self.weight_width, 8, 18)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from hopcell.golden.spec.errors import InputError, check_range
 from hopcell.golden.spec.fixed import Format
+from hopcell.golden.spec.integers import settle_integers
 
 MAX_PORTS = 16
 # A win first cuts the row's weights down to its reward, then shifts them right by this much.
@@ -39,6 +40,7 @@ class RouterParameters:
     flow_bits: int = 0
 
     def __post_init__(self) -> None:
+        settle_integers(self)
         check_range("ports", self.ports, 1, MAX_PORTS)
         check_range("destinations", self.destinations, 2, 16384)
         check_range("reward_bits", self.reward_bits, 8, 32)

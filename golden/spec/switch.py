@@ -5,6 +5,7 @@ from itertools import combinations
 from typing import get_args
 
 from hopcell.golden.spec.errors import InputError, check_known, check_range
+from hopcell.golden.spec.integers import settle_integers
 from hopcell.golden.spec.registers import Register
 from hopcell.golden.spec.scheduler.voq import Method
 
@@ -107,6 +108,7 @@ class SwitchParameters:
     flat_ports: bool = False
 
     def __post_init__(self) -> None:
+        settle_integers(self)
         for name, value in vars(self).items():
             if isinstance(value, list | tuple):
                 items = (tuple(item) if isinstance(item, list) else item for item in value)

@@ -16,7 +16,7 @@ from hopcell.tools.console import note
 from hopcell.tools.documents import plain
 from hopcell.tools.files import job, replacing
 from hopcell.tools.flow.cache import cached
-from hopcell.tools.flow.cores import entry_of, with_integers
+from hopcell.tools.flow.cores import entry_of
 from hopcell.tools.flow.parameters import CoreParameters
 from hopcell.tools.flow.programs import require, run
 from hopcell.tools.flow.synthesize import explain_overflow
@@ -57,7 +57,7 @@ def build_bitstream(
     check_known("board", board, BOARDS)
     if grid_beats is not None:
         check_range("grid_beats", grid_beats, 16, 32_768)
-    entry, parameters = entry_of(parameters), with_integers(parameters)
+    entry = entry_of(parameters)
     for halvings in range(MAX_HALVINGS + 1):
         folder, clock = _build(parameters, board, halvings, baud, grid_beats)
         # The last report on each clock is the routed one.

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cache
-from numbers import Integral
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from hopcell.golden.spec.errors import InputError, check_known
+from hopcell.golden.spec.integers import integer
 from hopcell.golden.vectors.files import VECTORS_FORMAT, VECTORS_VERSION
 from hopcell.tools.documents import check_version, plain, read_document, structure
 from hopcell.tools.files import job, was_read
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
         SchedulerParameters,
     )
 
-P = TypeVar("P")
 
 MANIFEST_FORMAT = "hopcell-manifest"
 MANIFEST_VERSION = 1
@@ -91,21 +90,6 @@ def entry_of(parameters: object) -> Entry:
             if isinstance(parameters, entry.core.parameters):
                 return entry
     raise InputError(f"{type(parameters).__name__} is not the parameters of a core")
-
-
-def integer(name: str, value: object) -> int:
-    """`value` as Python's own integer, if it is any kind of one."""
-    if not isinstance(value, Integral):
-        raise InputError(f"{name} must be an integer, not {value!r}")
-    return int(value)
-
-
-def with_integers(parameters: P) -> P:
-    """With Python's integers for NumPy's, which overflow in shifts and which Amaranth refuses."""
-    kind: Any = entry_of(parameters).core.parameters
-    sizes = {f.name: getattr(parameters, f.name) for f in fields(kind) if f.type is int}
-    others = {name: integer(name, size) for name, size in sizes.items() if type(size) is not int}
-    return replace(parameters, **others) if others else parameters  # type: ignore[type-var]
 
 
 @overload

@@ -13,7 +13,7 @@ from hopcell.golden.spec.version import VERSION
 from hopcell.tools.documents import json_text, plain
 from hopcell.tools.flow.cache import cached, code_digest, library_version
 from hopcell.tools.flow.core import allow_unused_components
-from hopcell.tools.flow.cores import MANIFEST_FORMAT, MANIFEST_VERSION, entry_of, with_integers
+from hopcell.tools.flow.cores import MANIFEST_FORMAT, MANIFEST_VERSION, entry_of
 from hopcell.tools.flow.fpgas import FPGAS
 
 DEFAULT_NAME = "hopcell_top"
@@ -48,7 +48,6 @@ class Design:
 
 def design_of(parameters: object, name: str = DEFAULT_NAME, device: str | None = None) -> Design:
     """The design that `parameters` describe. It is portable unless it is for one `device`."""
-    parameters = with_integers(parameters)
     family = "ecp5" if device and FPGAS[device].architecture == "ecp5" else None
 
     def build(folder: Path) -> None:
@@ -84,7 +83,7 @@ def top_of(parameters: object) -> Any:
     from hopcell.gateware.top import Top
 
     allow_unused_components()
-    return Top(entry_of(parameters).core.component(with_integers(parameters)))
+    return Top(entry_of(parameters).core.component(parameters))
 
 
 def _manifest(parameters: object, name: str, ports: list[Port]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from hopcell.golden.spec.version import VERSION
 from hopcell.tools.documents import json_text
 from hopcell.tools.files import allow_update, job, was_read, write_texts
 from hopcell.tools.flow.checks import check_design, check_name
-from hopcell.tools.flow.cores import MANIFEST_FORMAT, entry_of, is_source_of, with_integers
+from hopcell.tools.flow.cores import MANIFEST_FORMAT, entry_of, is_source_of
 from hopcell.tools.flow.design import WAIVED, Design, design_of
 from hopcell.tools.flow.fpgas import FPGAS, FpgaName
 from hopcell.tools.flow.ipxact import ipxact_component
@@ -51,7 +51,6 @@ def generate(
     """
     if device is not None:
         check_known("device", device, FPGAS)
-    parameters = with_integers(parameters)
     name = f"hopcell_{entry_of(parameters).label}" if name is None else name
     files = generated_texts(parameters, name, device)
     texts = {Path(out) / file: text for file, text in files.items()}

@@ -8,7 +8,7 @@ from typing import Any
 from hopcell.golden.spec.errors import InputError, check_range
 from hopcell.tools.files import job
 from hopcell.tools.flow.cache import cached
-from hopcell.tools.flow.cores import entry_of, with_integers
+from hopcell.tools.flow.cores import entry_of
 from hopcell.tools.flow.parameters import CoreParameters
 from hopcell.tools.flow.programs import require, run
 
@@ -37,7 +37,7 @@ def prove(parameters: CoreParameters, seconds: int = 120) -> Proofs:
     """Try each property of the core for at most `seconds`."""
     check_range("seconds", seconds, 1, 86_400)
     entry = entry_of(parameters)
-    if not (properties := entry.core.proofs(with_integers(parameters))):
+    if not (properties := entry.core.proofs(parameters)):
         raise InputError(f"the {entry.label} core has no properties to prove")
     outcomes = {name: refute(component, seconds) for name, component in properties.items()}
     reasons = {name: reason for name, reason in outcomes.items() if reason}

@@ -14,7 +14,7 @@ from hopcell.golden.spec.ports import channels
 from hopcell.golden.vectors.files import vector_texts
 from hopcell.tools.files import job, replacing
 from hopcell.tools.flow.builds import cocotb_launch
-from hopcell.tools.flow.cores import entry_of, with_integers
+from hopcell.tools.flow.cores import entry_of
 from hopcell.tools.flow.design import Design, design_of
 from hopcell.tools.flow.jobs import LOG, crash, job_folder, patience_for
 from hopcell.tools.flow.parameters import CoreParameters
@@ -56,7 +56,6 @@ def simulate(
 
     `verilog` is a file to test in place of the generated one, with its top module first.
     """
-    parameters = with_integers(parameters)
     core = entry_of(parameters).core
     count, seed = count_and_seed(core.sim_count if count is None else count, seed)
     if vectors:

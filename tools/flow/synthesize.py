@@ -15,7 +15,7 @@ from hopcell.tools.documents import plain
 from hopcell.tools.files import job
 from hopcell.tools.flow.cache import cached
 from hopcell.tools.flow.core import Floorplan
-from hopcell.tools.flow.cores import entry_of, with_integers
+from hopcell.tools.flow.cores import entry_of
 from hopcell.tools.flow.design import Design, design_of
 from hopcell.tools.flow.fpgas import FPGAS, Fpga, FpgaName
 from hopcell.tools.flow.ice40_timing import longest_path
@@ -91,7 +91,7 @@ def synthesize(
     if isinstance(parameters, Design):
         design, plan, usual_placer = parameters, None, "heap"
     else:
-        core, parameters = entry_of(parameters).core, with_integers(parameters)
+        core = entry_of(parameters).core
         design = design_of(parameters, device=None if portable else device)
         plan, usual_placer, rate = (
             core.floorplan(parameters),

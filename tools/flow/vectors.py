@@ -8,6 +8,7 @@ from typing import Any
 import hopcell.golden.vectors
 from hopcell.golden.beats import Exchange
 from hopcell.golden.spec.errors import InputError, check_range
+from hopcell.golden.spec.integers import integer
 from hopcell.golden.spec.ports import Port
 from hopcell.golden.vectors.files import (
     INDEX,
@@ -21,11 +22,9 @@ from hopcell.tools.files import allow_update, job, read_text, write_texts
 from hopcell.tools.flow.cores import (
     CORES,
     entry_of,
-    integer,
     is_source_of,
     revision_in,
     variants,
-    with_integers,
 )
 from hopcell.tools.flow.design import top_of
 from hopcell.tools.flow.generate import Written, generated_texts
@@ -41,7 +40,6 @@ def write_vectors(
     parameters: CoreParameters, count: int | None = None, out: Path | str = "out", seed: int = 1
 ) -> Written:
     """Write `count` golden cases into the folder `out`, as files that `$readmemh` reads."""
-    parameters = with_integers(parameters)
     count = entry_of(parameters).core.sim_count if count is None else count
     texts = golden_texts(parameters, top_of(parameters).ports, count, seed)
     if is_source_of(index := Path(out, INDEX), VECTORS_FORMAT, parameters):

@@ -7,6 +7,7 @@ from typing import Literal, get_args
 from hopcell.golden.spec.cnn.job import MAX_COLUMNS
 from hopcell.golden.spec.errors import InputError, check_known, check_range
 from hopcell.golden.spec.fixed import Format
+from hopcell.golden.spec.integers import settle_integers
 
 Weights = Literal["variable", "uniform"]
 
@@ -70,6 +71,7 @@ class ArrayParameters:
     resident: Resident | None = None
 
     def __post_init__(self) -> None:
+        settle_integers(self)
         check_known("weights", self.weights, get_args(Weights))
         check_range("axes", self.axes, 2, 2 if self.uniform else 3)
         check_range("layers", self.layers, 1, 1 if self.uniform else 2)

@@ -28,6 +28,7 @@ from hopcell.golden.spec.cnn.array import MAX_PLANE_CELLS
 from hopcell.golden.spec.cnn.job import MAX_COLUMNS
 from hopcell.golden.spec.errors import InputError, check_known, check_range
 from hopcell.golden.spec.fixed import MAX_WIDTH, Format
+from hopcell.golden.spec.integers import settle_integers
 
 # The least and the greatest code.
 Bounds = tuple[int, int]
@@ -213,6 +214,7 @@ class CellParameters:
     rows: int = 64
 
     def __post_init__(self) -> None:
+        settle_integers(self)
         check_range("lanes", self.lanes, 1, 16)
         check_range("stages", self.stages, 1, 256)
         check_range("columns", self.columns, 4 * max(self.cell.reach[COLUMNS], 1), MAX_COLUMNS)

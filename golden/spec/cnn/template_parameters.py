@@ -13,6 +13,7 @@ from hopcell.golden.spec.cnn.template_codes import Codes, distortion, encode
 from hopcell.golden.spec.cnn.template_library import TEMPLATES
 from hopcell.golden.spec.errors import InputError, check_range
 from hopcell.golden.spec.fixed import MAX_WIDTH, Format
+from hopcell.golden.spec.integers import settle_integers
 from hopcell.golden.spec.registers import WORD_BITS, Register
 
 GREY_PRECISION = 16
@@ -50,6 +51,7 @@ class TemplateParameters:
     weight_width: int = 18
 
     def __post_init__(self) -> None:
+        settle_integers(self)
         check_range("lanes", self.lanes, 1, 16)
         check_range("stages", self.stages, 1, 128)
         # A tile must keep some cells between its two halos.

@@ -15,6 +15,7 @@ from hopcell.golden.spec.fnn.rulebook import (
     MIN_NETWORKS,
 )
 from hopcell.golden.spec.gaussian import GaussianTable
+from hopcell.golden.spec.integers import settle_integers
 
 # Each measurement and score has a field of this width in a beat; other fields are bytes.
 FIELD_BITS = 16
@@ -111,6 +112,7 @@ class FnnParameters:
     slots: int = 4
 
     def __post_init__(self) -> None:
+        settle_integers(self)
         check_range("the number of networks", len(self.networks), MIN_NETWORKS, MAX_NETWORKS)
         check_range("the number of services", len(self.services), 1, MAX_SERVICES)
         check_range("slope_fraction", self.slope_fraction, DISTANCE.fraction, 32)

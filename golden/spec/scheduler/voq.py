@@ -5,6 +5,7 @@ from typing import Literal, get_args
 
 from hopcell.golden.spec.errors import check_known, check_range
 from hopcell.golden.spec.fixed import Format
+from hopcell.golden.spec.integers import settle_integers
 
 Method = Literal["hopfield", "islip"]
 
@@ -44,6 +45,7 @@ class VoqParameters:
     patience: int = 1024
 
     def __post_init__(self) -> None:
+        settle_integers(self)
         check_range("the number of input ports", self.inputs, 2, MAX_MODEL_PORTS)
         check_range("the number of output ports", self.outputs, 2, MAX_MODEL_PORTS)
         check_known("scheduler", self.scheduler, get_args(Method))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields, replace
 
 from hopcell.golden.spec.errors import check_range
 from hopcell.golden.spec.fixed import Format
+from hopcell.golden.spec.integers import settle_integers
 
 MAX_PORTS = 32
 MAX_WINDOW = 16
@@ -90,6 +91,7 @@ class WindowParameters:
     sum_bits: int = 4
 
     def __post_init__(self) -> None:
+        settle_integers(self)
         check_range("ports", self.ports, 2, MAX_PORTS)
         check_range("window", self.window, 1, MAX_WINDOW)
         check_range("steps", self.tuning.steps, 0, 64)
