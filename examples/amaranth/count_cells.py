@@ -7,8 +7,8 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.sim import Simulator
 
+from hopcell import WindowParameters
 from hopcell.gateware.scheduler.window import WindowScheduler
-from hopcell.golden.spec.scheduler.window import WindowParameters
 
 
 class CellCounter(wiring.Component):

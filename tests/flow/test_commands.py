@@ -187,7 +187,9 @@ def test_numpy_integers_are_sizes_and_other_numbers_are_not(tmp_path):
     first, second = (generate(p, "a", tmp_path / str(n))[0] for n, p in enumerate([core, usual]))
     assert first.read_text() == second.read_text()
     assert write_vectors(core, np.int64(2), tmp_path, np.int64(3))
+    assert WindowParameters(window=np.int64(4)) == WindowParameters(window=4)
     for call in (
+        lambda: WindowParameters(window=4.0),
         lambda: choose("scheduler", ports="4"),
         lambda: generate(RouterParameters(ports=2.0), out=tmp_path),
         lambda: write_vectors(usual, 2.5, tmp_path),
