@@ -1,5 +1,6 @@
 """The one definition behind a core's AXI4-Lite port, its manifest entry and its C header."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -22,3 +23,9 @@ class Register:
 def addresses(registers: Sequence[Register]) -> dict[str, int]:
     """The byte address of each register, by name."""
     return {register.name: index * WORD_BYTES for index, register in enumerate(registers)}
+
+
+def signature_register(parameters: object) -> Register:
+    """A constant by which a driver knows its own build: the CRC-32 of the parameters' `repr`."""
+    checksum = zlib.crc32(ascii(parameters).encode())
+    return Register("signature", "A checksum of the build's parameters", reset=checksum)

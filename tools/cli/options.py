@@ -83,7 +83,9 @@ def flag_options(flags: Iterable[Flag]) -> list[click.Parameter]:
             return click.Option(names, is_flag=True, default=None, help=flag.help)
         kind = IN_FILE if flag.kind is Path else flag.kind
         choice = click.Choice(flag.choices, case_sensitive=False)
-        return click.Option(names, type=choice if flag.choices else kind, help=flag.help)
+        return click.Option(
+            names, type=choice if flag.choices else kind, multiple=flag.repeated, help=flag.help
+        )
 
     return [option(flag) for flag in flags]
 

@@ -4,6 +4,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from hopcell.golden.beats import Exchange
@@ -25,13 +26,15 @@ def allow_unused_components() -> None:
 class Flag:
     """A keyword of `choose`, and so an option of every command that takes a core.
 
-    `kind` is `int`, `float`, `str`, `Path` for a file to read, or `bool` for a switch.
+    `kind` is `int`, `float`, `str`, `Path` for a file to read, or `bool` for a switch. The value
+    of a `repeated` flag is a tuple.
     """
 
     name: str
     kind: type
     help: str
     choices: Sequence[str] = ()
+    repeated: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,23 @@ class Floorplan:
     sites: Mapping[str, Mapping[str, Sequence[str]]]
     # For nextpnr.
     flags: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Constant:
+    """A macro of a C driver: a number, or the initialiser of an array. No text of a user's."""
+
+    name: str
+    description: str
+    value: int | float | Sequence[int | float]
+
+
+@dataclass(frozen=True)
+class Driver:
+    """A C driver: the `folder` that holds `driver.h` and `driver.c`, and what they need to know."""
+
+    folder: Path
+    constants: Sequence[Constant] = ()
 
 
 class Core(ABC, Generic[P]):
@@ -108,6 +128,10 @@ class Core(ABC, Generic[P]):
     def companions(self, parameters: P, name: str) -> Mapping[str, str]:
         """More files for `generate` to write, by file name."""
         return {}
+
+    def driver(self, parameters: P) -> Driver | None:
+        """The C driver of a core with registers. `c_driver.py` says how to write one."""
+        return None
 
     def circuit(self, parameters: P) -> P:
         """The same for all parameters that differ only in what a host can write at run time."""

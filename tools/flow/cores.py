@@ -75,10 +75,10 @@ def variants(name: str) -> list[Entry]:
 
 
 def flags_of(name: str) -> list[Flag]:
-    """The flags of all of a core's variants, each once."""
+    """The flags of all of a core's variants, each once, and repeated if any variant allows it."""
     flags: dict[str, Flag] = {}
     for entry in variants(name):
-        flags |= {flag.name: flag for flag in entry.core.flags if flag.name not in flags}
+        flags |= {f.name: f for f in entry.core.flags if f.name not in flags or f.repeated}
     return list(flags.values())
 
 
@@ -146,7 +146,7 @@ def choose(
 
     Flags are the command line's, such as `ports=8` or `voq=True`. None means not given.
     """
-    given = {flag: value for flag, value in flags.items() if value is not None}
+    given = {flag: value for flag, value in flags.items() if not _is_absent(value)}
     entries = variants(name)
     settings: dict[str, Any] = {}
     revision = None
@@ -155,9 +155,7 @@ def choose(
         settings, variant, revision = _read_config(Path(config), name)
         asked += [variant] if variant else []
     entry = _variant(entries, set(asked), preset, [*settings, *given])
-    known = [flag.name for flag in entry.core.flags]
-    for flag in given.keys() - known:
-        raise InputError(f"--{flag.replace('_', '-')} does not apply to the {entry.label} core")
+    given = {flag: _counted(entry, flag, value) for flag, value in given.items()}
     check_known("preset", preset or "small", entry.core.presets)
     base = entry.core.preset(preset or "small")
     if config is not None:
@@ -185,8 +183,26 @@ def revision_in(document: Mapping[str, Any], path: Path) -> int:
     return structure(document.get("revision", 1), int, path)
 
 
+def _is_absent(value: object) -> bool:
+    return value is None or (isinstance(value, tuple | list) and not value)
+
+
+def _counted(entry: Entry, name: str, value: Any) -> Any:
+    """A tuple for a flag that the variant repeats, and otherwise the one value."""
+    option, flags = f"--{name.replace('_', '-')}", {flag.name: flag for flag in entry.core.flags}
+    if name not in flags:
+        raise InputError(f"{option} does not apply to the {entry.label} core")
+    values = tuple(value) if isinstance(value, tuple | list) else (value,)
+    if not flags[name].repeated and len(values) != 1:
+        raise InputError(f"the {entry.label} core takes one {option}")
+    return values if flags[name].repeated else values[0]
+
+
 def _variant(entries: list[Entry], asked: set[str], preset: str | None, keys: list[str]) -> Entry:
     """The one asked for by name, or else the one that has the preset, or most of the `keys`."""
+    # A variant may take the flag that would otherwise choose another, as video takes a template.
+    for entry in [entry for entry in entries if entry.variant in asked]:
+        asked = asked - ({flag.name for flag in entry.core.flags} - {entry.variant})
     if len(asked) > 1:
         raise InputError(f"choose one of --{' and --'.join(sorted(asked))}, not both")
     if asked:

@@ -9,6 +9,7 @@ from hopcell.golden.spec.errors import InputError, check_known
 from hopcell.golden.spec.version import VERSION
 from hopcell.tools.documents import json_text
 from hopcell.tools.files import allow_update, job, was_read, write_texts
+from hopcell.tools.flow.c_driver import driver_texts
 from hopcell.tools.flow.checks import check_design, check_name
 from hopcell.tools.flow.cores import MANIFEST_FORMAT, entry_of, is_source_of
 from hopcell.tools.flow.design import WAIVED, Design, design_of
@@ -80,6 +81,8 @@ def generated_texts(
     }
     if design.manifest["registers"]:
         texts[f"{name}.h"] = _c_header(design)
+    if driver := core.driver(parameters):
+        texts |= driver_texts(driver, name)
     if plan := core.floorplan(parameters):
         texts[f"{name}_floorplan.json"] = json_text(FLOORPLAN_FORMAT | vars(plan))
         texts[f"{name}_pin.py"] = Path(__file__).with_name("pin.py").read_text(encoding="utf-8")

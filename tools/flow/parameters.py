@@ -1,5 +1,6 @@
 """The types that the flow's functions take."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from hopcell.golden.spec.cnn.array import ArrayParameters
@@ -23,4 +24,5 @@ CoreParameters = (
     | FnnParameters
     | RouterParameters
 )
-FlagValue = int | float | bool | str | Path | Template | None
+SingleValue = int | float | bool | str | Path | Template
+FlagValue = SingleValue | Sequence[SingleValue] | None
