@@ -73,7 +73,7 @@ def route() -> None:
     rows = []
     for size in ((4, 4), (8, 4), (16, 8)):
         parameters = hopcell.WindowParameters(*size)
-        report = hopcell.synthesize(parameters, placer="static")
+        report = hopcell.synthesize(parameters)
         nanoseconds = round(1000 * parameters.latency / (report.fmax_mhz or np.nan), 1)
         rows.append([size, report.luts, report.ffs, report.fmax_mhz, nanoseconds])
     print_table("Routed", ["N, W", "LUTs", "FFs", "MHz", "ns"], rows)

@@ -34,15 +34,19 @@ class WindowScheduler(wiring.Component):
         ]
         m.d.comb += [
             request.ready.eq(idle),
-            network.idle.eq(idle),
+            network.release.eq(schedule.valid & schedule.ready),
             network.start.eq(idle & request.valid),
             network.request.eq(request.payload.data),
             rounds.prepare.eq(network.settling),
-            rounds.cells.eq(network.cells),
+            rounds.cells.eq(self.cells(network)),
             rounds.activity.eq(self.activity(network)),
             schedule.payload.data.eq(rounds.schedule),
         ]
         return m
+
+    def cells(self, network: WindowNetwork) -> Value:
+        """What the rounds choose from. Some proofs put free inputs here."""
+        return network.cells
 
     def activity(self, network: WindowNetwork) -> Value:
         """What steers the rounds. The proofs put free inputs here."""

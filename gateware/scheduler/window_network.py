@@ -26,7 +26,8 @@ class WindowNetwork(wiring.Component):
     it has passed through all of them.
 
     Members:
-        idle: Reads `request`. Low from the clock after `start` until the results are used.
+        start: Takes `request`. Low from then until after `release`.
+        release: The results have been used.
         settling: High in the last clock before `cells` and `activity` are final.
     """
 
@@ -34,8 +35,8 @@ class WindowNetwork(wiring.Component):
         self.parameters = p = parameters
         super().__init__(
             {
-                "idle": In(1),
                 "start": In(1),
+                "release": In(1),
                 "request": In(layouts.request(p)),
                 "settling": Out(1),
                 "cells": Out(layouts.cells(p)),
@@ -47,7 +48,7 @@ class WindowNetwork(wiring.Component):
         m, p = Module(), self.parameters
         phase = pulse_history(m, self.start, p.network_clocks - 1)
         step_ends = [p.setup_clocks + p.step_clocks * (step + 1) for step in range(p.tuning.steps)]
-        update = registered(m, Cat(phase[clock - 1] for clock in step_ends).any(), reset=True)
+        step_ending = registered(m, Cat(phase[clock - 2] for clock in step_ends).any(), reset=True)
         m.d.comb += self.settling.eq(phase[-1])
 
         rows = [WindowRow(p) for _ in range(p.ports)]
@@ -58,11 +59,12 @@ class WindowNetwork(wiring.Component):
         for source, row in enumerate(rows):
             m.submodules[f"input{source}"] = row
             m.d.comb += [
-                row.load.eq(self.idle),
+                row.start.eq(self.start),
+                row.release.eq(self.release),
                 row.queue.eq(self.request[source]),
                 row.output_sums.eq(Cat(output_sums)),
                 row.sorted.eq(phase[SORTED]),
-                row.update.eq(update),
+                row.step_ending.eq(step_ending),
                 self.cells[source].eq(row.cells),
                 self.activity[source].eq(row.by_output),
             ]
@@ -74,8 +76,8 @@ class WindowNetwork(wiring.Component):
         """The paper's P: whether each input's queue is longer or shorter than the mean."""
         p = self.parameters
         lengths = [
-            registered(m, queue.length, f"length{source}", enable=self.idle)
-            for source, queue in enumerate(self.request)
+            registered(m, queue.length, f"length{source}", enable=row.idle)
+            for source, (row, queue) in enumerate(zip(rows, self.request, strict=True))
         ]
         total = _sum(m, "total_length", lengths, Format(p.length_bits + p.port_bits, signed=False))
         for source, (row, length) in enumerate(zip(rows, lengths, strict=True)):
@@ -86,13 +88,21 @@ class WindowNetwork(wiring.Component):
 
 
 class WindowRow(wiring.Component):
-    """The neurons of one input. `by_output` is their activity, sorted by the output they want."""
+    """The neurons of one input. `by_output` is their activity, sorted by the output they want.
+
+    Each row has its own `idle` and `update` registers, because one for the whole array would be too
+    slow to reach every neuron. The neurons update in the clock after `step_ending`.
+    """
 
     def __init__(self, parameters: WindowParameters) -> None:
         self.parameters = p = parameters
         super().__init__(
-            {name: In(1) for name in ("load", "sorted", "update", "longer", "shorter")}
+            {
+                name: In(1)
+                for name in ("start", "release", "sorted", "step_ending", "longer", "shorter")
+            }
             | {
+                "idle": Out(1, init=1),
                 "queue": In(layouts.request(p).elem_shape),
                 "output_sums": In(ArrayLayout(p.sum_bits, p.ports)),
                 "cells": Out(layouts.cells(p).elem_shape),
@@ -102,9 +112,11 @@ class WindowRow(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m, p = Module(), self.parameters
-        outputs = registered(m, self.queue.outputs, enable=self.load)
+        m.d.sync += self.idle.eq(self.idle & ~self.start | self.release)
+        update = registered(m, self.step_ending & ~self.idle)
+        outputs = registered(m, self.queue.outputs, enable=self.idle)
         filled = Cat(greater(self.queue.length, Const(cell)) for cell in range(p.window))
-        occupied = registered(m, filled, enable=self.load)
+        occupied = registered(m, filled, enable=self.idle)
         wanted = list(outputs)
 
         oldest, repeated = [], []
@@ -136,8 +148,8 @@ class WindowRow(wiring.Component):
             own = p.tuning.weights.bias + p.age_drive[cell]
             drive = Mux(backlog[cell], own + p.tuning.weights.backlog, own)
             m.d.comb += [
-                neuron.load.eq(self.load),
-                neuron.update.eq(self.update),
+                neuron.load.eq(self.idle),
+                neuron.update.eq(update),
                 neuron.occupied.eq(filled[cell]),
                 neuron.eligible.eq(eligible[cell]),
                 neuron.drive.eq(drive + length_drive if p.tuning.weights.length else drive),

@@ -16,11 +16,17 @@ from hopcell.golden.spec.scheduler.window import WindowParameters
 
 
 class _Unsteered(WindowScheduler):
-    """The scheduler with its neurons' activities cut loose, so that they may be anything."""
+    """The scheduler with its neurons' activities cut loose, so that they may be anything.
 
-    def __init__(self, parameters: WindowParameters, noise: Value) -> None:
-        self._noise = noise
+    So may the `cells`, if they are given.
+    """
+
+    def __init__(self, parameters: WindowParameters, noise: Value, cells: Value | None) -> None:
+        self._noise, self._cells = noise, cells
         super().__init__(parameters)
+
+    def cells(self, network: WindowNetwork) -> Value:
+        return network.cells if self._cells is None else self._cells
 
     def activity(self, network: WindowNetwork) -> Value:
         return self._noise
@@ -35,11 +41,14 @@ class WindowProof(wiring.Component):
     def __init__(self, parameters: WindowParameters, name: str) -> None:
         self.p, self.name = parameters, name
         free = {"request": In(layouts.request(parameters)), "valid": In(1), "ready": In(1)}
-        super().__init__({**free, "noise": In(layouts.activity(parameters)), "holds": Out(1)})
+        loose = {"noise": In(layouts.activity(parameters)), "cells": In(layouts.cells(parameters))}
+        super().__init__({**free, **loose, "holds": Out(1)})
 
     def elaborate(self, platform: object) -> Module:
         m, p = Module(), self.p
-        m.submodules.core = core = _Unsteered(p, self.noise)
+        # These hold for any cells, and without the array the prover has far less to search.
+        any_cells = self.cells if self.name in ("legal_schedule", "handshake") else None
+        m.submodules.core = core = _Unsteered(p, self.noise, any_cells)
         m.d.comb += [
             core.s_axis.payload.data.eq(self.request),
             core.s_axis.valid.eq(self.valid),

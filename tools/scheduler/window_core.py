@@ -20,6 +20,8 @@ class WindowCore(Core[WindowParameters]):
         METHOD_FLAG,
     )
     sim_count = 100
+    # On the large arrays it places far sooner than the other one.
+    placer = "static"
 
     def preset(self, name: str) -> WindowParameters:
         return WindowParameters()
