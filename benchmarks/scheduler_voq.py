@@ -69,7 +69,6 @@ def overload(slots: int, matrices: int) -> None:
                 scheduler=method,
                 load=load,
                 burst=burst,
-                drop="longest",
                 slots=slots,
                 seed=SEED,
             )

@@ -1,4 +1,4 @@
-"""What each virtual output queue bids for its ports: its credits, its bonus and its urgency."""
+"""What each virtual output queue bids for its ports: its credits and its urgency."""
 
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
@@ -8,8 +8,11 @@ from amaranth.lib.wiring import In, Out
 from hopcell.gateware.pipeline import pulse_history, registered
 from hopcell.gateware.scheduler.credits import PHASES, Credits
 from hopcell.gateware.scheduler.matching import column, matrix
-from hopcell.gateware.scheduler.network import SECOND_UPDATE, add_in_gates
+from hopcell.gateware.scheduler.network import SECOND_UPDATE
 from hopcell.golden.spec.scheduler.voq import AGE_PERIOD, LEAK_PERIOD, SLACK_SLOTS, VoqParameters
+
+# The clock after `start` in which each length has been compared with its credits.
+COMPARED = 2
 
 
 def lengths_layout(parameters: VoqParameters) -> ArrayLayout:
@@ -27,8 +30,9 @@ class Drives(wiring.Component):
         idle: High in the clock of `start`, and low for the seven after.
         lengths, busy_outputs: This slot's, read at `start`.
         served: The queues that sent a cell in the slot before, at most one for each output.
-        connected: The pairs that get the bonus. This and `served` are steady from one to five
-            clocks after `start`, and so are the `drives`.
+            Steady from one to five clocks after `start`, and so are the next two.
+        weights: The number of bits in each queue's count of credits.
+        urgent: The queues that have waited with all the credits that they can use.
         occupied: The queues that have a cell, from the clock after `start`.
     """
 
@@ -42,9 +46,9 @@ class Drives(wiring.Component):
                 "lengths": In(lengths_layout(p)),
                 "busy_outputs": In(p.outputs),
                 "served": In(pairs),
-                "connected": In(pairs),
                 "occupied": Out(pairs),
-                "drives": Out(ArrayLayout(ArrayLayout(p.price.width, p.outputs), p.inputs)),
+                "weights": Out(ArrayLayout(ArrayLayout(p.weight_bits, p.outputs), p.inputs)),
+                "urgent": Out(pairs),
             }
         )
 
@@ -79,13 +83,12 @@ class Drives(wiring.Component):
                 m.d.sync += idle_slots.eq(Mux(age_tick, 0, Cat(1, idle_slots)))
             promote = registered(m, age_tick & idle_slots[-1], f"promote{i}")
             for j, counter in enumerate(credits):
-                m.submodules[f"queue{i}_{j}"] = queue = QueueDrive(p)
+                m.submodules[f"queue{i}_{j}"] = queue = QueueState(p)
                 m.d.comb += [
                     queue.load.eq(self.idle),
+                    queue.compared.eq(phase[COMPARED]),
                     queue.length.eq(self.lengths[i][j]),
-                    queue.weight.eq(counter.weights[i]),
                     queue.covered.eq(counter.covered[i]),
-                    queue.connected.eq(self.connected[i][j]),
                     queue.served.eq(self.served[i][j]),
                     queue.advance.eq(advance),
                     queue.age_tick.eq(age_tick),
@@ -93,60 +96,56 @@ class Drives(wiring.Component):
                     queue.stalled.eq(stalled[j]),
                     counter.hungry[i].eq(queue.hungry),
                     self.occupied[i][j].eq(queue.occupied),
-                    self.drives[i][j].eq(queue.drive),
+                    self.weights[i][j].eq(counter.weights[i]),
+                    self.urgent[i][j].eq(queue.urgent),
                 ]
         return m
 
 
-class QueueDrive(wiring.Component):
-    """One queue's drive: its weight plus its bonus, with the top bits set if it is urgent.
+class QueueState(wiring.Component):
+    """Whether one queue is `occupied`, `hungry` for a credit, and `urgent`.
 
     A queue waits while it has a cell, wants no credit and is not served, unless its output is
     `stalled`. One that has waited since an earlier `age_tick` becomes urgent on `promote`.
 
     Members:
-        load: Reads `length`.
-        weight, covered: The number of bits in the queue's count of credits, in binary and in ones.
+        load: Reads `length` for `occupied`.
+        compared: High two clocks after the last clock of `load`.
+        covered: The number of bits in the queue's count of credits, in ones.
         advance: High for one clock in a slot, in which the queue ages.
-        hungry: Whether the length had more bits than the count of credits, two clocks earlier.
+        hungry: Whether the length had more bits than the count of credits, after `compared`.
     """
 
     def __init__(self, parameters: VoqParameters) -> None:
         self.parameters = p = parameters
-        flags = ("load", "connected", "served", "stalled", "advance", "age_tick", "promote")
+        flags = ("load", "compared", "served", "stalled", "advance", "age_tick", "promote")
         super().__init__(
             {name: In(1) for name in flags}
             | {
                 "length": In(p.length_bits),
-                "weight": In(p.weight_bits),
                 "covered": In(p.length_bits),
                 "occupied": Out(1),
                 "hungry": Out(1),
-                "drive": Out(p.price.width),
+                "urgent": Out(1),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        cells = registered(m, self.length, enable=self.load)
+        # An enable for every bit of every length would be the slowest net of the core.
+        cells = registered(m, self.length)
         occupied = registered(m, self.length.any(), enable=self.load)
         # Two bits of each side fill a LUT.
         beyond = cells & ~self.covered
         pairs = registered(m, Cat(beyond[low : low + 2].any() for low in range(0, len(cells), 2)))
-        wants_credit = registered(m, pairs.any())
+        wants_credit = registered(m, pairs.any(), enable=self.compared)
 
         waits = registered(m, occupied & ~wants_credit & ~self.served & ~self.stalled)
         waited = Signal()
-        urgent = Signal()
         with m.If(self.advance):
             m.d.sync += [
                 waited.eq(waits & (waited | self.age_tick)),
-                urgent.eq(waits & (urgent | waited & self.promote)),
+                self.urgent.eq(waits & (self.urgent | waited & self.promote)),
             ]
-        earned = add_in_gates(self.weight, Mux(self.connected, self.parameters.bonus, 0))
-        m.d.comb += [
-            self.hungry.eq(wants_credit),
-            self.occupied.eq(occupied),
-            self.drive.eq(earned | Mux(urgent, self.parameters.urgency, 0)),
-        ]
+        m.d.comb += [self.hungry.eq(wants_credit), self.occupied.eq(occupied)]
         return m

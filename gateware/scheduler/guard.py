@@ -19,8 +19,8 @@ class Guard(wiring.Component):
     the first round. An output is never left idle, so a stalled input cannot hold up another.
 
     Members:
-        requests, connected: This slot's requests and the last slot's pairs, read a clock after
-            `start`.
+        requests, served: This slot's requests and the pairs that sent a cell in the last, read a
+            clock after `start`.
         watched, reserved, claimed: For the next slot, from six clocks after `start`.
     """
 
@@ -31,7 +31,7 @@ class Guard(wiring.Component):
             {
                 "start": In(1),
                 "requests": In(pairs),
-                "connected": In(pairs),
+                "served": In(pairs),
                 "watched": Out(pairs),
                 "reserved": Out(p.inputs),
                 "claimed": Out(p.outputs),
@@ -51,7 +51,7 @@ class Guard(wiring.Component):
         for i in range(p.inputs):
             m.d.comb += self.watched[i].eq(turn.rotate_left(i))
         with m.If(clock[NOTE]):
-            waiting = self.requests.as_value() & ~self.connected.as_value()
+            waiting = self.requests.as_value() & ~self.served.as_value()
             rows = self.watched.shape()(self.watched.as_value() & waiting)
             m.d.sync += owed.eq(owed & Cat(row.any() for row in rows))
         with m.If(turn_ends):

@@ -52,11 +52,10 @@ def select(index: Value, values: list[Value]) -> Value:
 class RoundRobin(wiring.Component):
     """A round-robin arbiter: `choice` is the first of the `requests` at or after its pointer.
 
-    On `move` the pointer goes past the port that is `matched`, if any, or onto it if it `stays`.
+    On `move` the pointer goes past the port that is `matched`, if any.
     """
 
-    def __init__(self, ports: int, stays: bool = False) -> None:
-        self.stays = stays
+    def __init__(self, ports: int) -> None:
         super().__init__(
             {
                 "requests": In(ports),
@@ -70,8 +69,24 @@ class RoundRobin(wiring.Component):
         m, matched = Module(), self.matched
         pointer = Signal(len(matched), init=1)
         with m.If(self.move & matched.any()):
-            m.d.sync += pointer.eq(matched if self.stays else matched.rotate_left(1))
+            m.d.sync += pointer.eq(matched.rotate_left(1))
         m.d.comb += self.choice.eq(round_robin(m, self.requests, pointer))
+        return m
+
+
+class LoyalArbiter(wiring.Component):
+    """A round-robin arbiter whose one-hot `pointer` stays on its last `choice`."""
+
+    def __init__(self, ports: int) -> None:
+        super().__init__(
+            {"requests": In(ports), "choice": Out(ports), "pointer": Out(ports, init=1)}
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        m.d.comb += self.choice.eq(round_robin(m, self.requests, self.pointer))
+        with m.If(self.requests.any()):
+            m.d.sync += self.pointer.eq(self.choice)
         return m
 
 
@@ -92,7 +107,7 @@ class Matcher(wiring.Component):
 
     In a round each free output grants one free input, and each input accepts one grant. `pointers`
     move past the matches of the `first round` only, as in iSLIP, or of `every round`. With `loyal`
-    they move in the first round, but an input's stays on its match.
+    they move in every round, but an input's stays on its match.
 
     Members:
         start: Begins a matching. Allowed again from the clock in which `done` is high.
@@ -105,6 +120,7 @@ class Matcher(wiring.Component):
         finishing: High in the clock before `done`.
         done: High for one clock, `latency` clocks after `start`.
         match: At most one bit in each row and column. Final from `done` to the next `start`.
+        last_match: With `loyal` pointers, each input's latest match in any round so far.
     """
 
     def __init__(
@@ -126,6 +142,7 @@ class Matcher(wiring.Component):
                 "done": Out(1),
                 "match": Out(matrix(inputs, outputs)),
             }
+            | ({"last_match": Out(matrix(inputs, outputs))} if pointers == "loyal" else {})
         )
 
     def elaborate(self, platform: object) -> Module:
@@ -136,19 +153,20 @@ class Matcher(wiring.Component):
             self.finishing.eq(phase[-2]),
             self.done.eq(phase[-1]),
         ]
-        move = self.done if self.pointers == "every round" else phase[FIRST_ROUND_DONE]
+        move = phase[FIRST_ROUND_DONE] if self.pointers == "first round" else self.done
         later_round = registered(m, phase[1:-3:2].any(), reset=True)
         asking = Signal(matrix(self.inputs, self.outputs))
         grants = Signal(matrix(self.inputs, self.outputs))
         finished = Signal(self.inputs)
 
         for i, match in enumerate(self.match):
-            m.submodules[f"accept{i}"] = accept = RoundRobin(self.outputs, self.pointers == "loyal")
-            m.d.comb += [
-                accept.requests.eq(grants[i]),
-                accept.matched.eq(match),
-                accept.move.eq(move),
-            ]
+            arbiter = LoyalArbiter if self.pointers == "loyal" else RoundRobin
+            m.submodules[f"accept{i}"] = accept = arbiter(self.outputs)
+            m.d.comb += accept.requests.eq(grants[i])
+            if self.pointers == "loyal":
+                m.d.comb += self.last_match[i].eq(accept.pointer)
+            else:
+                m.d.comb += [accept.matched.eq(match), accept.move.eq(move)]
             granted = grants[i].any()
             asks_again = later_round & ~finished[i] & ~granted
             first = Mux(self.start & ~self.busy_inputs[i], self.first_requests[i], 0)

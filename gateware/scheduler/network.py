@@ -18,19 +18,33 @@ class PriceNetwork(wiring.Component):
 
     A neuron fires when its drive exceeds its row's price plus its column's. The first update
     moves the row prices and the second the columns', and both carry over to the next `start`. A
-    price rises only while it is below some drive, so it cannot overflow, whatever the inputs do.
+    price rises only while it is below some drive, so it cannot overflow, whatever the weights do.
+
+    `limits` hold a row's price and a column's lower than that. `urgent` needs them, and their sum
+    plus 1 must have as many bits as any drive plus 1. With `relax_columns`, the first update too
+    lowers the price of a column in which nothing fires.
 
     Members:
         start: Begins the two updates. At most once in eight clocks.
-        weights: Each pair's weight, indexed `[input][output]`. A pair of weight 0 never fires.
+        weights: Each pair's weight, indexed `[input][output]`.
+        connected: The pairs whose drive is `bonus` more than their weight. This and `weights` are
+            read one and five clocks after `start`.
+        urgent: The pairs that fire at any price. Read at the same times.
         enabled: The pairs that may fire, by default all. Read two and six clocks after `start`.
-        connected: The pairs whose drive is `bonus` more than their weight in the first update,
-            and one less than that in the second. This and `weights` are read one and five clocks
-            after `start`.
         settled: High seven clocks after `start`, when `firing` shows the second update.
     """
 
-    def __init__(self, inputs: int, outputs: int, weight_bits: int, bonus: int) -> None:
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        weight_bits: int,
+        bonus: int,
+        limits: tuple[int, int] | None = None,
+        *,
+        relax_columns: bool = False,
+    ) -> None:
+        self.limits, self.relax_columns = limits, relax_columns
         self.outputs, self.weight_bits, self.bonus = outputs, weight_bits, bonus
         super().__init__(
             {
@@ -38,6 +52,7 @@ class PriceNetwork(wiring.Component):
                 "weights": In(ArrayLayout(ArrayLayout(weight_bits, outputs), inputs)),
                 "enabled": In(matrix(inputs, outputs), init=[(1 << outputs) - 1] * inputs),
                 "connected": In(matrix(inputs, outputs)),
+                "urgent": In(matrix(inputs, outputs)),
                 "settled": Out(1),
                 "firing": Out(matrix(inputs, outputs)),
             }
@@ -47,22 +62,37 @@ class PriceNetwork(wiring.Component):
         m = Module()
         phase = pulse_history(m, self.start, COLUMNS_MOVE)
         m.d.comb += self.settled.eq(phase[SETTLED])
-        width = ((1 << self.weight_bits) - 1 + self.bonus).bit_length()
+        heaviest = (1 << self.weight_bits) - 1 + self.bonus
+        row_limit, column_limit = self.limits or (None, None)
 
-        def price(name: str, firing: Value, clock: int) -> Value:
-            m.submodules[name] = multiplier = Price(len(firing), width)
-            m.d.comb += [multiplier.firing.eq(firing), multiplier.move.eq(phase[clock])]
+        def price(
+            name: str, firing: Value, move: Value, relax: Value | int, limit: int | None
+        ) -> Value:
+            bits = (limit or heaviest).bit_length()
+            m.submodules[name] = multiplier = Price(len(firing), bits, limit)
+            m.d.comb += [
+                multiplier.firing.eq(firing),
+                multiplier.move.eq(move),
+                multiplier.relax.eq(relax),
+            ]
             return multiplier.value
 
-        rows = [price(f"row_price{i}", row, ROWS_MOVE) for i, row in enumerate(self.firing)]
+        rows = [
+            price(f"row_price{i}", row, phase[ROWS_MOVE], 0, row_limit)
+            for i, row in enumerate(self.firing)
+        ]
+        relax = phase[ROWS_MOVE] if self.relax_columns else 0
         columns = [
-            price(f"column_price{j}", column(self.firing, j), COLUMNS_MOVE)
+            price(
+                f"column_price{j}", column(self.firing, j), phase[COLUMNS_MOVE], relax, column_limit
+            )
             for j in range(self.outputs)
         ]
+        sum_bits = (sum(self.limits or (heaviest, heaviest)) + 1).bit_length()
         for i, row_price in enumerate(rows):
             for j, column_price in enumerate(columns):
                 neuron = m.submodules[f"neuron{i}_{j}"] = Neuron(
-                    self.weight_bits, self.bonus, width
+                    self.weight_bits, self.bonus, len(row_price), len(column_price), sum_bits
                 )
                 m.d.comb += [
                     neuron.weight.eq(self.weights[i][j]),
@@ -70,7 +100,7 @@ class PriceNetwork(wiring.Component):
                     neuron.connected.eq(self.connected[i][j]),
                     neuron.row_price.eq(row_price),
                     neuron.column_price.eq(column_price),
-                    neuron.second_update.eq(phase[SECOND_UPDATE]),
+                    neuron.urgent.eq(self.urgent[i][j]),
                     self.firing[i][j].eq(neuron.fires),
                 ]
         return m
@@ -79,28 +109,31 @@ class PriceNetwork(wiring.Component):
 class Neuron(wiring.Component):
     """Fires, two clocks later, when its weight and bonus exceed the sum of its two prices."""
 
-    def __init__(self, weight_bits: int, bonus: int, price_bits: int) -> None:
-        self.bonus = bonus
+    def __init__(
+        self, weight_bits: int, bonus: int, row_bits: int, column_bits: int, sum_bits: int
+    ) -> None:
+        self.bonus, self.sum_bits = bonus, sum_bits
         super().__init__(
             {
                 "weight": In(weight_bits),
                 "enabled": In(1),
                 "connected": In(1),
-                "row_price": In(price_bits),
-                "column_price": In(price_bits),
-                "second_update": In(1),
+                "row_price": In(row_bits),
+                "column_price": In(column_bits),
+                "urgent": In(1),
                 "fires": Out(1),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        bonus = Mux(self.connected & self.weight.any(), self.bonus, 0)
-        drive = registered(m, add_in_gates(self.weight, bonus)[: len(self.row_price)])
-        # The carry takes one off the bonus.
-        fade = self.connected & self.second_update
-        price = registered(m, add_in_gates(self.row_price, self.column_price, fade))
-        firing = registered(m, self.enabled & greater(drive, price))
+        # One more on each side, since 4 and a carry take fewer gates to add than 3 does.
+        boost = Mux(self.connected, self.bonus + 1, 0)
+        drive = registered(m, add_in_gates(self.weight, boost)[: self.sum_bits])
+        total = add_in_gates(self.row_price, self.column_price, self.connected)
+        price = registered(m, total[: self.sum_bits])
+        was_urgent = registered(m, self.urgent)
+        firing = registered(m, self.enabled & (was_urgent | greater(drive, price)))
         m.d.comb += self.fires.eq(firing)
         return m
 
@@ -109,17 +142,21 @@ class Price(wiring.Component):
     """The Lagrange multiplier of one port's limit of one match.
 
     On `move` it rises by 1 if several of the port's neurons were `firing` a clock earlier, and
-    falls by 1, but not below 0, if none was.
+    falls by 1 if none was. On `relax` it can only fall. It stays from 0 to `limit`.
     """
 
-    def __init__(self, neurons: int, width: int) -> None:
-        super().__init__({"firing": In(neurons), "move": In(1), "value": Out(width)})
+    def __init__(self, neurons: int, width: int, limit: int | None) -> None:
+        self.limit = limit
+        super().__init__(
+            {"firing": In(neurons), "move": In(1), "relax": In(1), "value": Out(width)}
+        )
 
     def elaborate(self, platform: object) -> Module:
         m, price = Module(), self.value
-        rises = registered(m, (self.firing & after_first(self.firing)).any())
+        several = (self.firing & after_first(self.firing)).any()
+        rises = registered(m, several if self.limit is None else several & (price != self.limit))
         falls = registered(m, ~self.firing.any() & price.any())
-        with m.If(self.move):
+        with m.If(self.move | self.relax & falls):
             m.d.sync += price.eq(add_in_gates(price, falls.replicate(len(price)), rises))
         return m
 

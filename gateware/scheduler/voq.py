@@ -22,7 +22,7 @@ class Arbiter(wiring.Component):
 
     Members:
         firing: The pairs that may ask in the next slot's first round, read when `settled` is high.
-        connected: Each input's last match, kept while the input is busy.
+        last_match: Each input's latest match, in any round of any slot.
         sending: The pairs of the last schedule, and earlier ones whose ports have both been busy
             since, as they are in the middle of a frame.
     """
@@ -37,7 +37,7 @@ class Arbiter(wiring.Component):
                 "o": Out(stream.Signature(pairs)),
                 "settled": In(1),
                 "firing": In(pairs),
-                "connected": Out(pairs),
+                "last_match": Out(pairs),
                 "sending": Out(pairs),
             }
         )
@@ -78,15 +78,14 @@ class Arbiter(wiring.Component):
         m.d.comb += [
             guard.start.eq(matcher.start),
             guard.requests.eq(request.requests),
-            guard.connected.eq(self.connected),
+            guard.served.eq(self.sending),
+            self.last_match.eq(matcher.last_match),
         ]
         first = Signal(self.pairs, name="first_round")
         for i in range(p.inputs):
             firing = Mux(guard.reserved[i], 0, self.firing[i])
             with m.If(self.settled):
                 m.d.sync += first[i].eq(guard.claimed & guard.watched[i] | ~guard.claimed & firing)
-            with m.If(matcher.done & ~request.busy_inputs[i]):
-                m.d.sync += self.connected[i].eq(matcher.match[i])
         return list(first), guard.reserved
 
 
@@ -96,19 +95,20 @@ def add_network(m: Module, arbiter: Arbiter, lengths: Value) -> None:
     if not p.is_neural:
         return
     m.submodules.drives = drives = Drives(p)
-    # The drives hold the bonus already, since a queue can have a cell and no credit yet.
-    m.submodules.network = network = PriceNetwork(p.inputs, p.outputs, p.price.width, bonus=0)
+    m.submodules.network = network = PriceNetwork(
+        p.inputs, p.outputs, p.weight_bits, p.bonus, p.price_limits, relax_columns=True
+    )
     m.d.comb += [
         drives.idle.eq(arbiter.i.ready),
         drives.start.eq(start),
         drives.lengths.eq(lengths),
         drives.busy_outputs.eq(arbiter.i.payload.busy_outputs),
         drives.served.eq(arbiter.sending),
-        drives.connected.eq(arbiter.connected),
         network.start.eq(start),
-        network.weights.eq(drives.drives),
+        network.weights.eq(drives.weights),
+        network.urgent.eq(drives.urgent),
         network.enabled.eq(drives.occupied),
-        network.connected.eq(arbiter.connected),
+        network.connected.eq(arbiter.last_match),
         arbiter.settled.eq(network.settled),
         arbiter.firing.eq(network.firing),
     ]

@@ -12,9 +12,9 @@ Integers = NDArray[np.int64]
 UNMATCHED = -1
 # A set of ports is the bits of one word.
 MAX_PORTS = 64
-# How pointers move: past the matches of the first round, as in iSLIP; the same, but an input's
-# stays on its match; or past the matches of every round.
-FIRST_ROUND, LOYAL, EVERY_ROUND = range(3)
+# Pointers move past the matches of the first round, as in iSLIP, or of every round. With the flag
+# `LOYAL` as well, an input's pointer stays on its match.
+FIRST_ROUND, EVERY_ROUND, LOYAL = range(3)
 
 
 def new_pointers(inputs: int, outputs: int) -> Integers:
@@ -32,10 +32,22 @@ def match_rounds(
     round each free output grants one free input, and each input accepts one grant. Pointers move by
     the `rule`, but for those of the outputs in the mask `pinned`.
     """
+    match[:] = UNMATCHED
+    extend_match(requests, pointers, match, rule, pinned)
+
+
+@jit(_nrt=False)
+def extend_match(
+    requests: Integers, pointers: Integers, match: Integers, rule: int, pinned: int
+) -> None:
+    """Run the rounds of `match_rounds` among the ports that `match` has left free."""
     inputs = len(match)
     rounds, outputs = requests.shape
-    match[:] = UNMATCHED
     free_inputs = free_outputs = ~0
+    for source, output in enumerate(match):
+        if output != UNMATCHED:
+            free_inputs &= ~(1 << source)
+            free_outputs &= ~(1 << output)
     for turn in range(rounds):
         # Until it accepts, a granted input's item of `match` holds the mask of its grants.
         granted = 0
@@ -53,8 +65,8 @@ def match_rounds(
             output = next_from(match[source], pointers[source])
             match[source] = output
             free_outputs &= ~(1 << output)
-            if turn == 0 or rule == EVERY_ROUND:
-                pointers[source] = output if rule == LOYAL else (output + 1) % MAX_PORTS
+            if turn == 0 or rule & EVERY_ROUND:
+                pointers[source] = output if rule & LOYAL else (output + 1) % MAX_PORTS
                 if not pinned >> output & 1:
                     pointers[inputs + output] = (source + 1) % MAX_PORTS
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from hopcell.golden.jit import jit
 from hopcell.golden.scheduler import islip
-from hopcell.golden.scheduler.matching import LOYAL, UNMATCHED, Integers, match_rounds
+from hopcell.golden.scheduler.matching import FIRST_ROUND, LOYAL, UNMATCHED, Integers, match_rounds
 
 # Rows of the state of `heaviest_matching`.
 PRICE, OWNER, PROFIT, SLACK, BEFORE, REACHED = range(6)
@@ -29,7 +29,7 @@ def sticky_longest_queue(state: islip.State, lengths: Integers, match: Integers)
             if weight > longest:
                 best, longest = output, weight
         state.requests[0, best] |= int(longest > 0) << source
-    match_rounds(state.requests, state.pointers, match, LOYAL, 0)
+    match_rounds(state.requests, state.pointers, match, FIRST_ROUND | LOYAL, 0)
 
 
 @jit

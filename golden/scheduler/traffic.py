@@ -69,14 +69,16 @@ def run_switch(
     slots: int | None = None,
     warmup: int | None = None,
     progress: Callable[[float], None] = lambda share: None,
-    drop: Drop = "arriving",
+    drop: Drop | None = None,
 ) -> Statistics:
     """Run `slots` slots, the first `warmup` of them not counted. `window` is 0 in VOQ mode.
 
     Random arrivals warm up for a tenth of the run. A trace has no warm-up, and without `slots` it
-    runs until its last cell has left.
+    runs until its last cell has left. Unless `drop` says otherwise, virtual output queues drop from
+    the longest, so that a flow to an overloaded output cannot crowd out its input's other flows.
     """
     check_range("buffer", buffer, 1, MAX_BUFFER)
+    drop = drop or ("arriving" if window else "longest")
     check_known("drop rule", drop, get_args(Drop))
     if window and drop == "longest":
         raise InputError("only virtual output queues can drop from the longest queue")

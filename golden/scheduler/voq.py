@@ -15,16 +15,24 @@ import numpy as np
 from hopcell.golden.jit import jit
 from hopcell.golden.scheduler.islip import fill_requests
 from hopcell.golden.scheduler.matching import (
+    EVERY_ROUND,
     LOYAL,
     MAX_PORTS,
     UNMATCHED,
     Integers,
+    extend_match,
     match_rounds,
     new_pointers,
     next_from,
 )
 from hopcell.golden.spec.errors import InputError
-from hopcell.golden.spec.scheduler.voq import AGE_PERIOD, LEAK_PERIOD, SLACK_SLOTS, VoqParameters
+from hopcell.golden.spec.scheduler.voq import (
+    AGE_PERIOD,
+    EARLY_ROUNDS,
+    LEAK_PERIOD,
+    SLACK_SLOTS,
+    VoqParameters,
+)
 
 
 class Settings(NamedTuple):
@@ -32,18 +40,18 @@ class Settings(NamedTuple):
 
     longest: int
     bonus: int
-    urgency: int
+    max_row_price: int
+    max_column_price: int
     grace: int
     patience: int
 
 
 class Network(NamedTuple):
-    """The prices, and each output's firing neurons. `drives` is scratch space for one input."""
+    """The prices, and each output's firing neurons."""
 
     row_prices: Integers
     column_prices: Integers
     firing: Integers
-    drives: Integers
 
 
 class Credits(NamedTuple):
@@ -93,13 +101,11 @@ class State(NamedTuple):
 
     Attributes:
         slot: The number of slots since reset, as one item.
-        partners: Each input's last match, kept while the input is busy.
-        pointers: The round-robin pointers of the matching rounds.
+        pointers: The round-robin pointers of the matching rounds. An input's is its last match.
         requests: Scratch space for `[round, output]`.
     """
 
     slot: Integers
-    partners: Integers
     pointers: Integers
     requests: Integers
     network: Network
@@ -109,7 +115,7 @@ class State(NamedTuple):
 
 def new_settings(parameters: VoqParameters) -> Settings:
     p = parameters
-    return Settings(p.length.max_code, p.bonus, p.urgency, p.grace, p.patience)
+    return Settings(p.length.max_code, p.bonus, *p.price_limits, p.grace, p.patience)
 
 
 def new_state(parameters: VoqParameters) -> State:
@@ -121,10 +127,9 @@ def new_state(parameters: VoqParameters) -> State:
 
     return State(
         slot=zeros(1),
-        partners=zeros(inputs) + UNMATCHED,
         pointers=new_pointers(inputs, outputs),
         requests=zeros(parameters.round_count, outputs),
-        network=Network(zeros(inputs), zeros(outputs), zeros(outputs), zeros(outputs)),
+        network=Network(zeros(inputs), zeros(outputs), zeros(outputs)),
         credits=Credits(
             counts=zeros(inputs, outputs),
             weights=zeros(inputs, outputs),
@@ -173,15 +178,19 @@ def step(
         raise InputError("the lengths or the match are not of the scheduler's size")
     fill_requests(state.requests, lengths, busy_inputs, busy_outputs)
     _favour(settings, state.guard, state.network.firing, state.requests, len(match))
-    match_rounds(state.requests, state.pointers, match, LOYAL, 0)
-    _watch(settings, state.guard, state.partners, lengths)
-    _settle(settings, state.network, state.credits, state.partners, lengths)
-    _age(state.credits, state.slot[0] % AGE_PERIOD == AGE_PERIOD - 1)
-    _trade_credits(state.credits, state.slot[0] % LEAK_PERIOD == LEAK_PERIOD - 1)
-    _note_senders(state.credits, match, busy_inputs, busy_outputs)
-    for source in range(len(match)):
-        if not busy_inputs >> source & 1:
-            state.partners[source] = match[source]
+    network, credits, partners = state.network, state.credits, state.pointers[: len(match)]
+    _watch(settings, state.guard, credits.senders, lengths)
+    _read_lengths(settings, credits, lengths)
+    _fire(settings, network, credits, partners)
+    _move_row_prices(network, settings.max_row_price)
+    _relax_column_prices(network)
+    match_rounds(state.requests[:EARLY_ROUNDS], state.pointers, match, EVERY_ROUND | LOYAL, 0)
+    _fire(settings, network, credits, partners)
+    _move_column_prices(network, settings.max_column_price)
+    extend_match(state.requests[EARLY_ROUNDS:], state.pointers, match, EVERY_ROUND | LOYAL, 0)
+    _age(credits, state.slot[0] % AGE_PERIOD == AGE_PERIOD - 1)
+    _trade_credits(credits, state.slot[0] % LEAK_PERIOD == LEAK_PERIOD - 1)
+    _note_senders(credits, match, busy_inputs, busy_outputs)
     state.slot[0] += 1
 
 
@@ -202,7 +211,7 @@ def _favour(
 
 
 @jit(inline="always")
-def _watch(settings: Settings, guard: Guard, partners: Integers, lengths: Integers) -> None:
+def _watch(settings: Settings, guard: Guard, senders: Integers, lengths: Integers) -> None:
     """The starvation guard, which watches the queues of one diagonal in each turn."""
     inputs, outputs = lengths.shape
     ports = max(inputs, outputs)
@@ -210,7 +219,7 @@ def _watch(settings: Settings, guard: Guard, partners: Integers, lengths: Intege
     for source in range(inputs):
         output = source + guard.turn[0]
         output -= ports if output >= ports else 0
-        if output < outputs and lengths[source, output] > 0 and partners[source] != output:
+        if output < outputs and lengths[source, output] > 0 and senders[output] != source:
             waiting |= 1 << source
     guard.owed[0] &= waiting
     overtime = guard.elapsed[0] - settings.grace
@@ -221,39 +230,63 @@ def _watch(settings: Settings, guard: Guard, partners: Integers, lengths: Intege
 
 
 @jit(inline="always")
-def _settle(
-    settings: Settings, network: Network, credits: Credits, partners: Integers, lengths: Integers
-) -> None:
-    """Two updates of all neurons: the first moves the row prices and the second the columns'."""
+def _read_lengths(settings: Settings, credits: Credits, lengths: Integers) -> None:
     inputs, outputs = lengths.shape
-    row_prices, column_prices, firing, drives = network
     for output in range(outputs):
-        firing[output] = credits.hungry[output] = credits.occupied[output] = 0
+        credits.hungry[output] = credits.occupied[output] = 0
     for source in range(inputs):
-        partner, row_price, bit, count = partners[source], row_prices[source], 1 << source, 0
+        bit = 1 << source
         for output in range(outputs):
             length = min(lengths[source, output], settings.longest)
-            weight = credits.weights[source, output]
-            credits.hungry[output] |= bit if length >> weight else 0
+            credits.hungry[output] |= bit if length >> credits.weights[source, output] else 0
             credits.occupied[output] |= bit if length else 0
-            drive = weight + (settings.bonus if output == partner else 0)
-            drive |= settings.urgency if credits.urgent[output] & bit else 0
-            drives[output] = drive = drive if length else 0
-            count += drive > row_price + column_prices[output]
-        row_prices[source] = row_price = _moved(row_price, count > 0, count > 1)
-        if partner != UNMATCHED:
-            drives[partner] -= 1
-        for output in range(outputs):
-            firing[output] |= bit if drives[output] > row_price + column_prices[output] else 0
-    for output in range(outputs):
-        several = firing[output] & firing[output] - 1 != 0
-        column_prices[output] = _moved(column_prices[output], firing[output] != 0, several)
+
+
+@jit(_nrt=False)
+def _fire(settings: Settings, network: Network, credits: Credits, partners: Integers) -> None:
+    """Update all neurons. An urgent queue's fires at any price, and an empty queue's at none."""
+    row_prices, column_prices, firing = network
+    for output in range(len(firing)):
+        firing[output] = credits.urgent[output]
+    for source, partner in enumerate(partners):
+        row_price, bit = row_prices[source], 1 << source
+        for output in range(len(firing)):
+            drive = credits.weights[source, output] + (settings.bonus if output == partner else 0)
+            firing[output] |= bit if drive > row_price + column_prices[output] else 0
+    for output in range(len(firing)):
+        firing[output] &= credits.occupied[output]
 
 
 @jit(inline="always")
-def _moved(price: int, some: bool, several: bool) -> int:
+def _move_row_prices(network: Network, limit: int) -> None:
+    some = several = 0
+    for fired in network.firing:
+        several |= some & fired
+        some |= fired
+    for source, price in enumerate(network.row_prices):
+        bit = 1 << source
+        network.row_prices[source] = _moved(price, some & bit != 0, several & bit != 0, limit)
+
+
+@jit(inline="always")
+def _relax_column_prices(network: Network) -> None:
+    """Equal rivals stop firing together, and their output would then go to anyone."""
+    for output, fired in enumerate(network.firing):
+        if not fired and network.column_prices[output]:
+            network.column_prices[output] -= 1
+
+
+@jit(inline="always")
+def _move_column_prices(network: Network, limit: int) -> None:
+    prices = network.column_prices
+    for output, fired in enumerate(network.firing):
+        prices[output] = _moved(prices[output], fired != 0, fired & fired - 1 != 0, limit)
+
+
+@jit(inline="always")
+def _moved(price: int, some: bool, several: bool, limit: int) -> int:
     """A price integrates the violation of its port's limit of one match."""
-    return price + several if some else max(price - 1, 0)
+    return min(price + several, limit) if some else max(price - 1, 0)
 
 
 @jit(inline="always")

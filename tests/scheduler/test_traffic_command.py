@@ -73,9 +73,9 @@ def test_dropping_from_the_longest_queue_spares_a_flow_to_an_idle_output():
     rates = np.array([[0.7, 0.3], [1, 0]])
     lost = {
         drop: run_traffic(voq=True, matrix=rates, buffer=64, drop=drop, slots=5000).flows.dropped
-        for drop in ("arriving", "longest")
+        for drop in ("arriving", "longest", None)
     }
-    assert lost["longest"][0, 1] == 0 < lost["arriving"][0, 1]
+    assert lost[None][0, 1] == lost["longest"][0, 1] == 0 < lost["arriving"][0, 1]
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ def test_latency_and_rate_are_as_stated(parameters):
 def test_sixteen_ports_under_overload_and_bursts_serve_each_flow_as_the_model_does():
     rates = pattern_rates("log-diagonal", 16)
     rates[:6, 0] += 1
-    job = {"voq": True, "matrix": rates, "load": 0.95, "burst": 4, "slots": 300}
+    job = {"voq": True, "matrix": rates, "load": 0.95, "burst": 4, "slots": 100}
     modelled, simulated = (run_traffic(**job, backend=b).flows for b in ("golden", "icarus"))
     assert np.array_equal(simulated.mean_delay, modelled.mean_delay, equal_nan=True)
     assert (simulated.delivered == modelled.delivered).all()

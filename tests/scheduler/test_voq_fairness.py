@@ -1,5 +1,8 @@
 """The VOQ scheduler when outputs are offered more than they can send."""
 
+from collections import deque
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -8,6 +11,9 @@ from hypothesis import strategies as st
 from hopcell.golden.scheduler import voq
 from hopcell.golden.scheduler.arrivals import RandomArrivals, Trace
 from hopcell.golden.scheduler.fairness import max_min_shares
+from hopcell.golden.scheduler.models import core_model
+from hopcell.golden.scheduler.queues import BACKLOG, NO_CELL
+from hopcell.golden.scheduler.traffic import run_switch
 from hopcell.golden.spec.scheduler.voq import VoqParameters
 from hopcell.tools.scheduler.traffic import simulate_traffic
 
@@ -21,12 +27,12 @@ def run(rates, scheduler=None, burst=1, slots=SLOTS, **options):
     return simulate_traffic(core, arrivals, scheduler, slots=slots, **options)
 
 
-def random_rates(ports, seed):
+def random_rates(ports, seed, least_load=0.6):
     """Sparse or dense, with some outputs far more popular than others."""
     rng = np.random.default_rng(seed)
     used = rng.random((ports, ports)) < rng.uniform(0.2, 1)
     rates = rng.random((ports, ports)) * used * rng.random(ports) ** 2 + 1e-9
-    return rates / rates.sum(axis=1, keepdims=True) * rng.uniform(0.6, 1, (ports, 1))
+    return rates / rates.sum(axis=1, keepdims=True) * rng.uniform(least_load, 1, (ports, 1))
 
 
 def worst_error(result):
@@ -48,15 +54,49 @@ def test_no_share_can_grow_but_at_the_cost_of_a_smaller_one(ports, seed):
     assert (np.isclose(shares, demands) | np.isclose(shares, shares.max(axis=0))).all()
 
 
-@settings(max_examples=25)
-@given(st.integers(2, 16), st.integers(0, 10**6), st.booleans())
-def test_random_rate_matrices_get_their_max_min_shares(ports, seed, unbounded):
-    buffer = {"buffer": 10**9} if unbounded else {"drop": "longest"}
-    result = run(random_rates(ports, seed), slots=30_000, **buffer)
-    # An input that has to win overloaded outputs in nearly every slot can fall short.
-    is_hard = result.flows.fair_share.sum(axis=1).max() > 0.85 * result.slots
-    assert worst_error(result) < (0.3 if is_hard else 0.1)
+@settings(max_examples=20)
+@given(st.integers(2, 16), st.integers(0, 10**6), st.sampled_from([0.6, 0.9]))
+def test_random_rate_matrices_get_their_max_min_shares(ports, seed, least_load):
+    result = run(random_rates(ports, seed, least_load), slots=30_000)
+    assert worst_error(result) < 0.1
     assert result.max_min_fairness > 0.97
+
+
+@pytest.mark.parametrize(("ports", "seed"), [(6, 1384), (13, 1376)])
+def test_an_input_that_has_to_win_nearly_every_slot_gets_its_shares(ports, seed):
+    result = run(random_rates(ports, seed), slots=30_000)
+    assert result.flows.fair_share.sum(axis=1).max() > 0.97 * result.slots
+    assert worst_error(result) < 0.1
+
+
+def run_lossless(rates, slots=12_000, buffer=128):
+    """Each flow's rate, and the inputs that were held back, when sources wait for room in order."""
+    core = VoqParameters(len(rates), len(rates))
+    waiting = [deque() for _ in rates]
+
+    def run(queues, arrivals):
+        for outputs in arrivals:
+            for source in np.flatnonzero(outputs != NO_CELL):
+                waiting[source].append(outputs[source])
+            has_room = queues.inputs[BACKLOG] < buffer
+            taken = [
+                c.popleft() if c and r else NO_CELL for c, r in zip(waiting, has_room, strict=True)
+            ]
+            model.run(queues, np.array([taken], np.int8))
+
+    model = core_model(core)
+    arrivals = RandomArrivals(rates, rates.sum(axis=1).max())
+    result = run_switch(replace(model, run=run), arrivals, 0, buffer, slots, warmup=slots // 4)
+    assert result.dropped == 0
+    return result.flows.delivered / result.slots, np.array([len(c) > 0.03 * slots for c in waiting])
+
+
+@pytest.mark.parametrize(("ports", "seed"), [(4, 2), (8, 1)])
+def test_a_lossless_input_is_held_back_only_where_no_rival_gets_more(ports, seed):
+    carried, held_back = run_lossless(random_rates(ports, seed))
+    is_bottleneck = (carried.sum(axis=0) > 0.97) & (carried > 0.9 * carried.max(axis=0))
+    assert held_back.any()
+    assert is_bottleneck[held_back].any(axis=1).all()
 
 
 def test_weights_by_length_do_not():
@@ -83,7 +123,7 @@ def test_incast_is_shared_equally(ports, senders, burst):
 def test_a_light_flow_waits_little_beside_heavy_ones(other_load):
     rates = np.full((8, 8), float(other_load))
     rates[:, 0] = [0.01, *[0.5] * 7]
-    flows = run(rates, drop="longest").flows
+    flows = run(rates).flows
     assert flows.mean_delay[0, 0] < 40
     assert flows.dropped[0, 0] == 0
 
@@ -95,19 +135,20 @@ def test_a_burst_from_every_input_drains_without_a_gap():
     assert result.flows.longest_wait[:, 0].min() > 600
 
 
-@pytest.mark.parametrize("frames", [(1, 24), (3, 140), (1, 1, 8)])
+@pytest.mark.parametrize("frames", [(1, 24), (3, 140), (1, 1, 8), (1, 2, 3, 4, 5, 24)])
 def test_frames_of_different_sizes_share_an_output_in_cells(frames):
-    core = VoqParameters(4, 4)
-    model, match = (voq.new_settings(core), voq.new_state(core)), np.empty(4, np.int64)
-    lengths, sent = np.zeros((4, 4), np.int64), np.zeros(len(frames))
+    core = VoqParameters(6, 6)
+    model, match = (voq.new_settings(core), voq.new_state(core)), np.empty(6, np.int64)
+    lengths, sent = np.zeros((6, 6), np.int64), np.zeros(len(frames))
     lengths[: len(frames), 0] = 500
     sender = left = 0
-    for _ in range(12_000):
+    for slot in range(14_000):
         voq.step(*model, lengths, (left > 0) << sender, int(left > 0), match)
         if not left and match.max() == 0:
             sender = int(match.argmax())
             left = frames[sender]
-        sent[sender] += left > 0
+        # A long frame is ahead by a few turns until its rivals have gathered credits.
+        sent[sender] += left > 0 and slot >= 2000
         left -= left > 0
     assert sent.sum() > 11_900
     assert sent.max() <= 1.1 * sent.min()

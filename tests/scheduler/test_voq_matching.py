@@ -13,7 +13,7 @@ from hopcell.golden.scheduler.matching import (
     new_pointers,
 )
 
-RULES = {"first round": FIRST_ROUND, "loyal": LOYAL, "every round": EVERY_ROUND}
+RULES = {"first round": FIRST_ROUND, "loyal": EVERY_ROUND | LOYAL, "every round": EVERY_ROUND}
 
 
 def masks(wanted):

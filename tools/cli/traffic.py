@@ -35,9 +35,8 @@ from hopcell.tools.scheduler.traffic_job import run_traffic
 @click.option(
     "--drop",
     type=click.Choice(get_args(Drop), False),
-    default="arriving",
-    show_default=True,
-    help="What a full buffer loses: the arriving cell, or one of its longest queue.",
+    help="What a full buffer loses: the arriving cell, or one of its longest queue.  "
+    "[default: longest with --voq]",
 )
 @click.option("--slots", type=int, help="Slots to run.  [default: 100000, or the whole trace]")
 @click.option("--warmup", type=int, help="Slots not counted.  [default: a tenth; trace: 0]")

@@ -26,7 +26,7 @@ def load_curves(
     slots: int = CURVE_SLOTS,
     loads: Sequence[float] = LOADS,
     progress: Callable[[float], None] = lambda share: None,
-    drop: Drop = "arriving",
+    drop: Drop | None = None,
 ) -> dict[str, list[Statistics]]:
     """The core's model and every baseline on the same arrivals, at each of `loads`."""
     methods = [m for m in baselines(parameters) if m != "hopfield" or m == method_of(parameters)]

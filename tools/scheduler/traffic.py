@@ -32,7 +32,7 @@ def simulate_traffic(
     scheduler: str | None = None,
     *,
     buffer: int = DEFAULT_BUFFER,
-    drop: Drop = "arriving",
+    drop: Drop | None = None,
     slots: int | None = None,
     warmup: int | None = None,
     backend: str = "golden",

@@ -57,7 +57,7 @@ def run_traffic(
     load: float | None = None,
     burst: float | None = None,
     buffer: int = DEFAULT_BUFFER,
-    drop: Drop = "arriving",
+    drop: Drop | None = None,
     slots: int | None = None,
     warmup: int | None = None,
     flows: Path | str | None = None,

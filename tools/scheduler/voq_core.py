@@ -29,7 +29,7 @@ def with_both_sizes(flags: Mapping[str, Any]) -> dict[str, Any]:
 class VoqCore(Core[VoqParameters]):
     parameters = VoqParameters
     bench = "scheduler"
-    revision = 2
+    revision = 3
     flags = (
         *SIZE_FLAGS,
         Flag("voq", bool, "One queue for each output."),
@@ -37,6 +37,8 @@ class VoqCore(Core[VoqParameters]):
     )
     # Several turns of the starvation guard.
     sim_count = 600
+    # The other one is very slow to find legal sites for 16 ports.
+    placer = "static"
 
     def preset(self, name: str) -> VoqParameters:
         return VoqParameters()

@@ -20,6 +20,11 @@ LEAK_PERIOD = 256
 # if its input was idle in `SLACK_SLOTS` of those between.
 AGE_PERIOD = 8
 SLACK_SLOTS = 4
+# A row's price only has to choose among the input's queues. If it could rise to their drives, it
+# would at times silence them all, and an input far behind on its shares would lose those slots.
+MAX_ROW_PRICE = 3
+# The matching rounds that have ended when the network's second update starts.
+EARLY_ROUNDS = 2
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,7 @@ class VoqParameters:
         scheduler: `hopfield`, or plain `islip`, which sees only whether a queue is empty.
         rounds: Matching rounds, or None to let the size choose.
         length_bits: Width of a queue's length. A longer queue counts as the longest that fits.
-        bonus: Weight added to the pairs that were connected in the slot before.
+        bonus: Weight added to the queue that each input was last matched for.
         grace: Slots for which the starvation guard watches a set of queues before it steps in.
         patience: Slots for which it then waits on busy ports.
     """
@@ -40,7 +45,7 @@ class VoqParameters:
     scheduler: Method = "hopfield"
     rounds: int | None = None
     length_bits: int = 10
-    bonus: int = 4
+    bonus: int = 3
     grace: int = 128
     patience: int = 1024
 
@@ -88,13 +93,13 @@ class VoqParameters:
 
     @property
     def price(self) -> Format:
-        """Also the format of a neuron's drive, which no price can exceed."""
-        return Format((self.length_bits + self.bonus).bit_length(), signed=False)
+        """The format of a neuron's drive, and of the sum of its two prices."""
+        return Format(max((self.length_bits + self.bonus + 1).bit_length(), 3), signed=False)
 
     @property
-    def urgency(self) -> int:
-        """The bits that are set in an urgent queue's drive: the top two."""
-        return 0b11 << self.price.width - 2
+    def price_limits(self) -> tuple[int, int]:
+        """The highest price of a row and of a column. Their sum and a carry fit the format."""
+        return MAX_ROW_PRICE, self.price.max_code - MAX_ROW_PRICE - 1
 
     def longest_wait(self, busy_slots: int = 0) -> int:
         """Slots in a row that a request can go unmatched by the `hopfield` scheduler.
