@@ -28,7 +28,7 @@ def score_span(targets: Reals) -> tuple[float, float]:
 
 
 def box(targets: Reals, widths: tuple[float, float]) -> Reals:
-    """The least and greatest sets. Each mean keeps to its third, so that "low" stays low.
+    """Lower and upper bounds on the sets. Each mean keeps to its third, so that "low" stays low.
 
     For a score, the thirds are those of its `score_span`.
     """
@@ -42,7 +42,7 @@ def box(targets: Reals, widths: tuple[float, float]) -> Reals:
 
 
 def faithful_box(networks: int, span: tuple[float, float] = (0, 1)) -> Reals:
-    """The least and greatest sets that keep the meaning of a grid that the user wrote.
+    """Bounds on the sets that keep the meaning of a grid that the user wrote.
 
     They stay near the even sets, and all networks' scores share one `span`, so that one network's
     "high" beats another's "medium".

@@ -92,15 +92,15 @@ def _box(low: ArrayLike, high: ArrayLike) -> tuple[Reals, Reals]:
 
 
 @jit
-def behaviours(swarm: Swarm, agent: int, radius: float, pulls: Reals) -> int:
-    """Count the neighbours of `agent`, and set `pulls[behaviour, axis]`.
+def behaviours(swarm: Swarm, agent: int, radius: float, terms: Reals) -> int:
+    """Count the neighbours of `agent`, and set `terms[behaviour, axis]`.
 
     The behaviours are separation, alignment, cohesion, seeking food and fleeing the enemy.
     """
     positions, moves, food, enemy = swarm
     agents, axes = positions.shape
     neighbours = 0
-    pulls.fill(0.0)
+    terms.fill(0.0)
     for other in range(agents):
         squares = 0.0
         for axis in range(axes):
@@ -108,13 +108,13 @@ def behaviours(swarm: Swarm, agent: int, radius: float, pulls: Reals) -> int:
         if other != agent and squares <= radius**2 * axes:
             neighbours += 1
             for axis in range(axes):
-                pulls[0, axis] += positions[agent, axis] - positions[other, axis]
-                pulls[1, axis] += moves[other, axis]
+                terms[0, axis] += positions[agent, axis] - positions[other, axis]
+                terms[1, axis] += moves[other, axis]
     for axis in range(axes):
-        pulls[1, axis] /= max(neighbours, 1)
-        pulls[2, axis] = -pulls[0, axis] / max(neighbours, 1)
-        pulls[3, axis] = food[axis] - positions[agent, axis]
-        pulls[4, axis] = positions[agent, axis] - enemy[axis]
+        terms[1, axis] /= max(neighbours, 1)
+        terms[2, axis] = -terms[0, axis] / max(neighbours, 1)
+        terms[3, axis] = food[axis] - positions[agent, axis]
+        terms[4, axis] = positions[agent, axis] - enemy[axis]
     return neighbours
 
 
@@ -130,7 +130,7 @@ def fly(swarm: Swarm, progress: float, scouts: bool, seed: int) -> None:
     np.random.seed(seed)
     positions, moves, food, _ = swarm
     agents, axes = positions.shape
-    pulls = np.empty((5, axes))
+    terms = np.empty((5, axes))
     inertia = 0.9 - 0.5 * progress
     social = max(0.0, 0.1 - 0.2 * progress)
     for agent in range(agents):
@@ -140,12 +140,12 @@ def fly(swarm: Swarm, progress: float, scouts: bool, seed: int) -> None:
                 positions[agent, axis] = food[axis]
             for _flight in range(np.random.randint(1, 4)):
                 positions[agent, np.random.randint(0, axes)] += reach * _levy()
-        elif behaviours(swarm, agent, 0.25 + 2 * progress, pulls):
+        elif behaviours(swarm, agent, 0.25 + 2 * progress, terms):
             s, a, c = np.random.random(), np.random.random(), np.random.random()
             for axis in range(axes):
-                flock = 2 * (s * pulls[0, axis] + a * pulls[1, axis] + c * pulls[2, axis])
-                move = inertia * moves[agent, axis] + social * (flock + pulls[4, axis])
-                move += 2 * np.random.random() * pulls[3, axis]
+                flock = 2 * (s * terms[0, axis] + a * terms[1, axis] + c * terms[2, axis])
+                move = inertia * moves[agent, axis] + social * (flock + terms[4, axis])
+                move += 2 * np.random.random() * terms[3, axis]
                 moves[agent, axis] = max(-LONGEST_STEP, min(LONGEST_STEP, move))
                 positions[agent, axis] += moves[agent, axis]
         else:

@@ -23,7 +23,8 @@ T = TypeVar("T")
 LOAD_GRID: Grid = (("low", "low", "low"), ("medium", "low", "low"), ("high", "medium", "low"))
 # The medium set has died away at the start of the range, where the scenario's own delays lie.
 DELAY_SETS = ((0.0, 0.6, 1.0), (0.4, 0.18, 0.3))
-# Natural logarithms. A level's score is at most this far below the next level's, or below 1.
+# The largest natural logarithm of the ratio of a level's score to that of the level below.
+# It also bounds the ratio of 1 to the high level's score.
 DEPTH = 1.5
 LEAST_REACH = 1 / 16
 LEAST_EMPHASIS, MOST_EMPHASIS = 0.01, 2.0

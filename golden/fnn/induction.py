@@ -13,7 +13,7 @@ from hopcell.golden.spec.fnn.rulebook import LEVELS, Grid, Rulebook
 
 SAMPLES = 2000
 TRIAL_EPOCHS = 30
-# Rules that look at all networks are harder to read and easier to overfit, so they must earn it.
+# Rules that look at all networks overfit easily, so they must cut the error to this share.
 WORTHWHILE = 0.7
 
 

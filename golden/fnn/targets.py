@@ -1,4 +1,4 @@
-"""Generated measurements, the scores they deserve, and how often a model goes against sense."""
+"""Generated measurements, their target scores, and how often a model is not monotonic."""
 
 from dataclasses import replace
 

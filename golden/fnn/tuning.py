@@ -22,7 +22,7 @@ from hopcell.golden.threads import one_blas_thread
 T = TypeVar("T")
 
 AGENTS = 10
-# The places in one round from which points go on to the next.
+# The ranks, from the best, of the points that go on from one round to the next.
 LEADERS = (0, 1, 2, 3, 5, 8, 16, 32, 64)
 # The calls that judge a point, the most runs that they may take, and the swarm's steps. Each round
 # has new calls, so that luck in one does not survive the next. The last round only chooses.
@@ -34,8 +34,8 @@ RARE, MOST_EFFORT = 0.02, 3
 RUN_CALLS = 10_000
 # Keeps the tuning's random streams apart from those of `compare`.
 STREAM, PILOT = 1, 2
-# What is hoped for, over the best rule: a little more blocking is worth some more satisfaction.
-HOPED_BLOCKING, HOPED_SATISFACTION = 0.008, 0.003
+# The reference point, beside the best rule: a little more blocking, for more satisfaction.
+ALLOWED_BLOCKING, WANTED_SATISFACTION = 0.008, 0.003
 # How much more a shortfall counts than a gain: in blocking, satisfaction and handovers.
 SHORTFALL_FACTORS = (20, 100, 20)
 # Rules this near the least blocking all count as the best.
@@ -151,12 +151,14 @@ def achievement(rules: Sequence[Reals], weights: Weights) -> Callable[[Reals], f
 
     def cost(counts: Reals) -> float:
         ours = _shares(counts)
-        # One standard error is added, since the search would otherwise pick luck.
-        doubt = np.std(counts[:, BLOCKED] - rules[best][:, BLOCKED]) * len(counts) ** 0.5 / requests
+        # One standard error is added, or the search would pick lucky samples.
+        standard_error = (
+            np.std(counts[:, BLOCKED] - rules[best][:, BLOCKED]) * len(counts) ** 0.5 / requests
+        )
         losses = np.array(
             [
-                (ours[0] + doubt - blocking) / (blocking + FEW_BLOCKED) - HOPED_BLOCKING,
-                satisfaction + HOPED_SATISFACTION - ours[1],
+                (ours[0] + standard_error - blocking) / (blocking + FEW_BLOCKED) - ALLOWED_BLOCKING,
+                satisfaction + WANTED_SATISFACTION - ours[1],
                 (ours[2] - handovers) / (handovers + FEW_HANDOVERS),
             ]
         )

@@ -22,7 +22,7 @@ MAX_SURPRISE = 16
 MIN_ERROR_MS = 1e-3
 # Steps start large, and fall as one over the root of the count.
 FIRST_STEP, LAST_STEP = 0.45, 0.005
-# Without limits, a stretch of equal replies would wind a logarithm down for ever.
+# Without limits, a stretch of equal replies would shrink a margin without end.
 MIN_LOGARITHM, MAX_LOGARITHM, MAX_SKEW = -4.0, 12.0, 2.0
 
 _COUNT, _FORECAST, _FAST, _SLOW, _WIDTH, _SKEW, _TIMEOUT = range(7)

@@ -135,7 +135,7 @@ class Network:
     def check_step(self, step: int) -> None:
         check_range("the step", step, 1, MAX_STEPS)
         if step > self.steps:
-            raise InputError(f"the model cannot forecast step {step}; fit it with --steps {step}")
+            raise InputError(f"the model cannot forecast step {step}; fit one for {step} steps")
 
     def apply(self, windows: Reals, step: int) -> Reals:
         """The forecast `step` samples after each window, and its interval's low and high end."""

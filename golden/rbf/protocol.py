@@ -1,4 +1,4 @@
-"""The paper's own experiment, and the same network once each of its favours is taken away."""
+"""The paper's own experiment, and the same network with its data leaks removed in turn."""
 
 from dataclasses import dataclass
 

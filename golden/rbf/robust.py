@@ -1,4 +1,7 @@
-"""The default training: least absolute error, on the log and on a rehearsal of rare events."""
+"""The default training: least absolute error, on the log and on a *rehearsal*.
+
+The rehearsal is data augmentation: a synthetic series of the rare events that a log may lack.
+"""
 
 from dataclasses import replace
 from functools import cache
@@ -26,7 +29,7 @@ UPWARD_SPIKES, DOWNWARD_SPIKES = (22, 3, 90), (8, 3, 90)
 CONGESTIONS = 8, 10, 100
 BYPASS_RIDGE, UNIT_RIDGE = 50.0, 5.0
 # However far a sample is from the one before, it counts as at most this many jitters away.
-MAX_SURPRISE = 30
+MAX_JUMP = 30
 
 
 def empty_layer(replies: Reals, window: int, spread: float) -> Layer:
@@ -39,7 +42,7 @@ def empty_layer(replies: Reals, window: int, spread: float) -> Layer:
 def add_units(layer: Layer, windows: Reals, targets: Reals, units: int) -> Layer:
     """Choose the centres that best explain what the bypass alone gets wrong."""
     some = thinned(len(windows), MAX_SELECTION_EXAMPLES)
-    view, target, emphasis = _lessons(layer, windows[some], targets[some], step=1)
+    view, target, emphasis = _training_set(layer, windows[some], targets[some], step=1)
     error = target - view.bypass @ least_absolute(view.bypass, target, emphasis, _ridge(layer))
     # Under these row weights, squared error stands in for absolute error.
     root = np.sqrt(emphasis / np.maximum(np.abs(error), 1))[:, None]
@@ -53,7 +56,7 @@ def add_units(layer: Layer, windows: Reals, targets: Reals, units: int) -> Layer
 
 
 def output_weights(layer: Layer, windows: Reals, targets: Reals, step: int) -> Reals:
-    view, target, emphasis = _lessons(layer, windows, targets, step)
+    view, target, emphasis = _training_set(layer, windows, targets, step)
     return least_absolute(layer.terms(view), target, emphasis, _ridge(layer))
 
 
@@ -82,16 +85,18 @@ def rehearsal() -> Reals:
     return noise + wander + spikes + np.cumsum(shifts) + queue
 
 
-def _lessons(layer: Layer, windows: Reals, targets: Reals, step: int) -> tuple[View, Reals, Reals]:
+def _training_set(
+    layer: Layer, windows: Reals, targets: Reals, step: int
+) -> tuple[View, Reals, Reals]:
     """The log's examples and the rehearsal's in units of their jitter, and each one's emphasis."""
-    made_up = examples(rehearsal() * 4 * layer.scale_ms, layer.window, step, REHEARSAL_LENGTH)
-    view = layer.view(np.vstack([windows, made_up[0]]))
-    target = (np.concatenate([targets, made_up[1]]) - view.base) / view.scale
+    synthetic = examples(rehearsal() * 4 * layer.scale_ms, layer.window, step, REHEARSAL_LENGTH)
+    view = layer.view(np.vstack([windows, synthetic[0]]))
+    target = (np.concatenate([targets, synthetic[1]]) - view.base) / view.scale
     # Halfway between errors in milliseconds, which a few wild stretches rule, and in jitters.
     emphasis = np.sqrt(view.scale)
     emphasis /= emphasis[: len(targets)].mean()
     # Otherwise one huge spike would teach the network to ignore every change of route.
-    emphasis /= np.maximum(np.abs(target - view.gated[:, 0] / view.scale) / MAX_SURPRISE, 1)
+    emphasis /= np.maximum(np.abs(target - view.gated[:, 0] / view.scale) / MAX_JUMP, 1)
     emphasis[len(targets) :] = REHEARSAL_WEIGHT / REHEARSAL_LENGTH
     scale = view.scale[:, None]
     return view._replace(bypass=view.bypass / scale, gated=view.gated / scale), target, emphasis

@@ -42,7 +42,7 @@ class Recipe:
         check_range("steps", self.steps, 1, MAX_STEPS)
         check_range("the coverage", self.coverage, 0.01, 0.999)
         if self.goal and not is_paper:
-            raise InputError("a goal applies only to the paper method; add --method paper")
+            raise InputError("a goal applies only to the paper method")
 
     @property
     def min_replies(self) -> int:

@@ -1,4 +1,8 @@
-"""A network as the learners see it: numbered nodes, and the one-way arcs that leave each."""
+"""A network as the learners see it: numbered nodes, and the one-way arcs that leave each.
+
+Throughout this package, an arc's *price* is its cost in the metric that is minimised, a *goal* is
+a destination, and a *row* holds all nodes' weights for one goal.
+"""
 
 from typing import NamedTuple
 
@@ -76,7 +80,7 @@ def route_prices(arcs: Arcs, price: Reals, choices: Indices, goals: Indices) -> 
     total = np.append(price, np.inf)[choices]
     ahead = np.where(choices == NONE, np.arange(arcs.nodes), np.append(arcs.head, 0)[choices])
     total[rows, goals], ahead[rows, goals] = 0, goals
-    # Each pass doubles the number of hops covered.
+    # Pointer jumping: each pass doubles the number of hops covered.
     starts = rows[:, np.newaxis] * arcs.nodes
     ahead += starts
     for _ in range(arcs.nodes.bit_length()):

@@ -21,7 +21,7 @@ class Scale:
     """Maps the range of each column of some samples onto −1 to 1."""
 
     middle: Reals
-    reach: Reals
+    half_range: Reals
 
     @classmethod
     def of(cls, samples: Reals) -> "Scale":
@@ -29,7 +29,7 @@ class Scale:
         return cls((low + high) / 2, np.where(high > low, (high - low) / 2, 1.0))
 
     def apply(self, samples: Reals) -> Reals:
-        return (samples - self.middle) / self.reach
+        return (samples - self.middle) / self.half_range
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Network:
 
     def predict(self, inputs: Reals) -> Reals:
         scaled = forward(self.layers, self.input_scale.apply(inputs))
-        return scaled * self.output_scale.reach + self.output_scale.middle
+        return scaled * self.output_scale.half_range + self.output_scale.middle
 
 
 def random_layers(inputs: int, units: int, rng: np.random.Generator) -> Layers:
@@ -52,8 +52,8 @@ def random_layers(inputs: int, units: int, rng: np.random.Generator) -> Layers:
 def forward(layers: Layers, inputs: Reals) -> Reals:
     """The output for each row of scaled `inputs`."""
     # The logistic function, in a form that cannot overflow.
-    active = 0.5 + 0.5 * np.tanh(0.5 * (inputs @ layers.hidden + layers.hidden_thresholds))
-    return np.asarray(active @ layers.output + layers.output_threshold)
+    activation = 0.5 + 0.5 * np.tanh(0.5 * (inputs @ layers.hidden + layers.hidden_thresholds))
+    return np.asarray(activation @ layers.output + layers.output_threshold)
 
 
 @kernel
@@ -64,7 +64,7 @@ def descend(
     order: Indices,
     weight_rate: float,
     threshold_rate: float,
-    active: Reals,
+    activation: Reals,
 ) -> None:
     """Step down the gradient of half the squared error, one sample of `order` at a time."""
     hidden, output = layers.hidden, layers.output
@@ -74,15 +74,15 @@ def descend(
             total = layers.hidden_thresholds[unit]
             for column in range(len(hidden)):
                 total += inputs[sample, column] * hidden[column, unit]
-            active[unit] = 1 / (1 + np.exp(-total))
-            error -= active[unit] * output[unit]
+            activation[unit] = 1 / (1 + np.exp(-total))
+            error -= activation[unit] * output[unit]
         layers.output_threshold[0] += threshold_rate * error
         for unit in range(len(output)):
-            blame = active[unit] * (1 - active[unit]) * output[unit] * error
-            output[unit] += weight_rate * active[unit] * error
-            layers.hidden_thresholds[unit] += threshold_rate * blame
+            delta = activation[unit] * (1 - activation[unit]) * output[unit] * error
+            output[unit] += weight_rate * activation[unit] * error
+            layers.hidden_thresholds[unit] += threshold_rate * delta
             for column in range(len(hidden)):
-                hidden[column, unit] += weight_rate * inputs[sample, column] * blame
+                hidden[column, unit] += weight_rate * inputs[sample, column] * delta
 
 
 def train(

@@ -169,8 +169,8 @@ class Balancer:
         """The highest utilisation that each node hears of from its neighbours, or 1 if none."""
         heard = np.zeros(self.arcs.nodes)
         np.maximum.at(heard, self.arcs.tail, utilisation)
-        speakers = np.argsort(-heard)
-        splitting.flood(self.arcs, self.inward, heard, speakers, np.empty_like(speakers))
+        sources = np.argsort(-heard)
+        splitting.flood(self.arcs, self.inward, heard, sources, np.empty_like(sources))
         return np.where(heard > 0, heard, 1)
 
 

@@ -14,16 +14,16 @@ EXAMPLES = 4
 MAX_SAMPLES = 4000
 
 
-def _features(places: Reals, nodes: Indices, goals: Indices | int) -> Reals:
-    """`places[node, landmark]` holds learned costs. Their differences bound the cost between."""
-    here, there = places[nodes], places[goals]
+def _features(landmark_costs: Reals, nodes: Indices, goals: Indices | int) -> Reals:
+    """Bounds on the cost from `nodes` to `goals`, by the triangle inequality at each landmark."""
+    here, there = landmark_costs[nodes], landmark_costs[goals]
     return np.column_stack([np.sort(np.abs(here - there), axis=1), (here + there).min(axis=1)])
 
 
 def fit(
     arcs: Arcs,
     price: Reals,
-    places: Reals,
+    landmark_costs: Reals,
     goals: Indices,
     returned: Reals,
     rng: np.random.Generator,
@@ -32,14 +32,16 @@ def fit(
     rows, over = rng.permutation(np.argwhere((returned > 0) & np.isfinite(price)))[:MAX_SAMPLES].T
     if not len(rows):
         return None
-    inputs = _features(places, arcs.head[over], goals[rows])
+    inputs = _features(landmark_costs, arcs.head[over], goals[rows])
     return backprop.train(inputs, returned[rows, over] - price[over], rng)
 
 
 def estimate(
-    network: backprop.Network, arcs: Arcs, price: Reals, places: Reals, goal: int
+    network: backprop.Network, arcs: Arcs, price: Reals, landmark_costs: Reals, goal: int
 ) -> Reals:
     """The cost to `goal` over each arc."""
-    remaining = np.maximum(network.predict(_features(places, np.arange(arcs.nodes), goal)), 0)
+    remaining = np.maximum(
+        network.predict(_features(landmark_costs, np.arange(arcs.nodes), goal)), 0
+    )
     remaining[goal] = 0
     return price + remaining[arcs.head]

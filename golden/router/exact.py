@@ -19,7 +19,7 @@ from hopcell.golden.router.group import Group
 from hopcell.golden.spec.errors import WorkError
 
 MAX_LABELS = 2_000_000
-# Members times arcs.
+# The largest tree problem, in terminals times arcs.
 MAX_FLOWS = 500_000
 # The solver's tolerances are absolute, so prices and delays are brought near this.
 SCALE = 1000

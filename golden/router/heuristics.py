@@ -18,7 +18,7 @@ from hopcell.golden.router.arcs import (
 from hopcell.golden.router.group import Group
 
 TAKAHASHI_MATSUYAMA = "takahashi-matsuyama"
-# Starts times arcs.
+# The most starting terminals times arcs that the heuristic may try.
 STARTS_BUDGET = 5_000_000
 
 

@@ -20,7 +20,8 @@ from hopcell.golden.spec.errors import InputError
 
 # Destinations times arcs. Each takes 16 bytes.
 MAX_WEIGHTS = 50_000_000
-TEACHERS = estimator.LANDMARKS + estimator.EXAMPLES
+TRAINING_GOALS = estimator.LANDMARKS + estimator.EXAMPLES
+# The network's share in the estimates that restart a route after a failure.
 TRUST = 0.2
 
 Watch = Callable[[], object]
@@ -93,16 +94,21 @@ class Learner:
 
         When `guided`, a few destinations go first and train the network that starts the others.
         """
-        if guided and len(self.goals) > 2 * TEACHERS:
-            self.settle(self._rows[:TEACHERS], watch)
-            examples = self._rows[estimator.LANDMARKS : TEACHERS]
-            places, returned = self._places(), self.weights.returned[examples]
+        if guided and len(self.goals) > 2 * TRAINING_GOALS:
+            self.settle(self._rows[:TRAINING_GOALS], watch)
+            examples = self._rows[estimator.LANDMARKS : TRAINING_GOALS]
+            landmark_costs, returned = self._landmark_costs(), self.weights.returned[examples]
             self.network = estimator.fit(
-                self.arcs, self.price, places, self.goals[examples], returned, self.session.rng
+                self.arcs,
+                self.price,
+                landmark_costs,
+                self.goals[examples],
+                returned,
+                self.session.rng,
             )
-            for row in self._rows[TEACHERS:].tolist():
-                self._restart(row, self._estimate(row, places))
-            self.settle(self._rows[TEACHERS:], watch)
+            for row in self._rows[TRAINING_GOALS:].tolist():
+                self._restart(row, self._estimate(row, landmark_costs))
+            self.settle(self._rows[TRAINING_GOALS:], watch)
         else:
             self.settle(self._rows, watch)
         return self
@@ -130,19 +136,23 @@ class Learner:
         neighbours whose past returns beat its present route. Only `settle` finds the rest.
         """
         price = positive(price)
-        costs, places, hoped = self._costs(), self._places(), self._past_returns(price)
+        costs, landmark_costs, past_costs = (
+            self._costs(),
+            self._landmark_costs(),
+            self._past_returns(price),
+        )
         changed = (price != self.price).astype(np.float64)
-        hit = (route_prices(self.arcs, changed, self.choices(), self.goals) > 0) & (costs > 0)
+        affected = (route_prices(self.arcs, changed, self.choices(), self.goals) > 0) & (costs > 0)
         self.price = price
-        self.notices += int(hit.sum())
-        self.weights.reference[hit] = 0
-        for row in np.flatnonzero(hit.any(axis=1)).tolist():
-            guess = self._estimate(row, places)
-            self._restart(row, _mix(hoped[row], guess, trust))
+        self.notices += int(affected.sum())
+        self.weights.reference[affected] = 0
+        for row in np.flatnonzero(affected.any(axis=1)).tolist():
+            guess = self._estimate(row, landmark_costs)
+            self._restart(row, _mix(past_costs[row], guess, trust))
         back = np.zeros(self.arcs.nodes, dtype=np.int64)
         state = self.arcs, price, self.weights, self._probe
-        farthest_first = np.argwhere(hit)[np.argsort(-costs[hit], kind="stable")].tolist()
-        cut_off = np.zeros_like(hit)
+        farthest_first = np.argwhere(affected)[np.argsort(-costs[affected], kind="stable")].tolist()
+        cut_off = np.zeros_like(affected)
         for goal, node in farthest_first:
             if self.weights.reference[goal, node] == 0 and not cut_off[goal, node]:
                 if not probe_for_all(*state, goal, self.arcs.first[node], back):
@@ -151,7 +161,7 @@ class Learner:
         moved = 1
         while moved:
             moved = 0
-            for goal, arc in self._promising(farthest_first, hoped):
+            for goal, arc in self._promising(farthest_first, past_costs):
                 moved += probe_for_all(*state, goal, arc, back)
                 watch()
 
@@ -163,7 +173,7 @@ class Learner:
         np.subtract(returned, self.price, beyond, where=(returned > 0) & np.isfinite(self.price))
         return np.asarray(np.maximum(beyond, 0) + price)
 
-    def _promising(self, entries: list[list[int]], hoped: Reals) -> Iterator[tuple[int, int]]:
+    def _promising(self, entries: list[list[int]], past_costs: Reals) -> Iterator[tuple[int, int]]:
         """The arcs of each (destination, node) that may beat its route when their turn comes."""
         weights = self.weights
         for goal, node in entries:
@@ -171,7 +181,7 @@ class Learner:
                 to_beat = rule.ALPHA * weights.reference[goal, node] * (1 + ROUNDING)
                 if (
                     to_beat
-                    and to_beat * hoped[goal, arc] < 1
+                    and to_beat * past_costs[goal, arc] < 1
                     and arc != weights.strongest[goal, node]
                 ):
                     yield goal, arc
@@ -180,14 +190,16 @@ class Learner:
         reference = self.weights.reference[rows]
         return np.divide(1 / rule.ALPHA, reference, np.zeros(reference.shape), where=reference > 0)
 
-    def _places(self) -> Reals:
+    def _landmark_costs(self) -> Reals:
         return self._costs(self._rows[: estimator.LANDMARKS]).T
 
-    def _estimate(self, row: int, places: Reals) -> Reals:
+    def _estimate(self, row: int, landmark_costs: Reals) -> Reals:
         """The network's estimates. Without a network, all working arcs look alike."""
         if self.network is None:
             return np.where(np.isinf(self.price), np.inf, self.price.min(initial=1.0))
-        return estimator.estimate(self.network, self.arcs, self.price, places, self.goals[row])
+        return estimator.estimate(
+            self.network, self.arcs, self.price, landmark_costs, self.goals[row]
+        )
 
     def _restart(self, row: int, estimates: Reals) -> None:
         lost = self.weights.reference[row] == 0

@@ -1,4 +1,8 @@
-"""Learning a group's routes: first the guides that its probes steer by, then its own weights."""
+"""Learns a multicast tree or a delay-bounded path, in two stages.
+
+First come *guides*: ordinary routes to single nodes. Then simulated annealing improves the tree,
+with detours that follow the guides.
+"""
 
 from collections.abc import Mapping
 
@@ -6,7 +10,7 @@ import numpy as np
 
 from hopcell.golden.router import rule
 from hopcell.golden.router.arcs import NONE, Indices, Reals, follow, route_prices
-from hopcell.golden.router.group import Group, new_trial, probe_group
+from hopcell.golden.router.group import Group, new_workspace, probe_group
 from hopcell.golden.router.learner import MAX_WEIGHTS, Learner, Session
 from hopcell.golden.router.probes import ROUNDING
 
@@ -22,7 +26,7 @@ MIN_PROBES = 100_000
 # Probes times the tree's nodes and its largest degree, which bounds the time of a large job.
 MAX_WORK = 250_000_000
 DEGREE_WORK = 8
-# The slack at the start of each cycle, in mean link prices of the tree. It falls by levels.
+# Each cycle's first temperature, in mean link prices of the tree. It falls through `LEVELS`.
 CYCLES = (0.3, 1.0, 0.15, 0.5, 0.3, 2.0, 0.2, 0.4)
 # A link this many times dearer than a tree's cheapest tenth does not count towards that mean.
 OUTLIER = 100
@@ -35,7 +39,7 @@ class GroupLearner:
 
     `stage` names what gave the answer. `rivals` are the routes of simple rules, by name. If the
     best of them is ahead after the first cycle of annealing, the other cycles start from it.
-    Clearing `steered` or `eased` leaves out the guides or the slack, to show what each adds.
+    Clearing `steered` or `eased` leaves out the guides or annealing, to show what each adds.
     """
 
     def __init__(
@@ -78,7 +82,7 @@ class GroupLearner:
         totals = route_prices(group.arcs, each, choice[np.newaxis], np.array([group.root]))
         return np.asarray(totals[0, group.members])
 
-    def _note(self, choice: Indices) -> None:
+    def _extend_curve(self, choice: Indices) -> None:
         """Add a point to the curve, if the routes are whole and within the bound."""
         taken = self._arcs(choice)
         if taken and self._totals(choice, self.group.delay).max() <= self.group.max_delay:
@@ -88,13 +92,15 @@ class GroupLearner:
     def _learn_guide(self, blend: Reals) -> tuple[float, float]:
         """Learn a row to the root. Returns its members' mean price and worst delay."""
         learner = Learner(self.group.arcs, blend, [self.group.root], self.session)
-        choice = learner.learn(watch=lambda: self._note(learner.choices()[0])).choices()[0]
+        choice = learner.learn(watch=lambda: self._extend_curve(learner.choices()[0])).choices()[0]
         self.guides.append(choice)
-        prices, lags = (self._totals(choice, each) for each in (self.group.price, self.group.delay))
-        return float(prices.mean()), float(lags.max())
+        prices, delays = (
+            self._totals(choice, each) for each in (self.group.price, self.group.delay)
+        )
+        return float(prices.mean()), float(delays.max())
 
     def _learn_root_guides(self) -> Indices | None:
-        """Learn rows for blends of price and delay. Returns the last that meets the bound."""
+        """Lagrangian relaxation (LARAC) of the delay bound. Returns the last row that meets it."""
         _, price, delay, max_delay, *_ = self.group
         cheap = self._learn_guide(price)
         if cheap[1] == np.inf:
@@ -153,7 +159,7 @@ class GroupLearner:
         prices = prices[prices > 0] if prices.any() else prices
         return float(prices[prices <= OUTLIER * np.quantile(prices, 0.1)].mean())
 
-    def _hold(self, weights: rule.Weights, choice: Indices) -> None:
+    def _make_strongest(self, weights: rule.Weights, choice: Indices) -> None:
         """Make the arcs of `choice` the strongest."""
         for arc in choice[(choice != NONE) & (choice != weights.strongest[0])].tolist():
             rule.praise(self.group.arcs, weights, 0, arc)
@@ -162,25 +168,29 @@ class GroupLearner:
         """The strongest arcs of the group's weights, at the time when they earned the most."""
         weights = rule.blank_weights(self.group.arcs, 1)
         guides = np.array(self.guides) if self.steered else np.full((1, len(start)), NONE)
-        state = self.group, guides, weights, new_trial(self.group.arcs.nodes)
-        best, record, improver = start, self._price(start), ANNEALING
-        self._hold(weights, start)
+        state = self.group, guides, weights, new_workspace(self.group.arcs.nodes)
+        best, best_cost, improver = start, self._price(start), ANNEALING
+        self._make_strongest(weights, start)
         marks = np.linspace(0, self.session.allow(probes), len(CYCLES) * len(LEVELS) + 1).round()
         for cycle, counts in zip(CYCLES, np.diff(marks).reshape(len(CYCLES), -1), strict=True):
-            slacks = self.eased * cycle * self._typical_price(best) * LEVELS
-            for slack, left in zip(slacks, counts.astype(int).tolist(), strict=True):
-                while left:
-                    sent, cost = probe_group(*state, left, slack, record * (1 - ROUNDING))
-                    left -= sent
+            temperatures = self.eased * cycle * self._typical_price(best) * LEVELS
+            for temperature, probes_left in zip(
+                temperatures, counts.astype(int).tolist(), strict=True
+            ):
+                while probes_left:
+                    sent, cost = probe_group(
+                        *state, probes_left, temperature, best_cost * (1 - ROUNDING)
+                    )
+                    probes_left -= sent
                     self.session.probes += sent
-                    if cost < record * (1 - ROUNDING):
-                        best, record, self.stage = weights.strongest[0].copy(), cost, improver
+                    if cost < best_cost * (1 - ROUNDING):
+                        best, best_cost, self.stage = weights.strongest[0].copy(), cost, improver
                         self.curve.append((self.session.probes, min(cost, self.curve[-1][1])))
             for name, rival in self.rivals.items():
-                if self._price(rival) < record * (1 - ROUNDING):
-                    best, record, self.stage = rival, self._price(rival), name
+                if self._price(rival) < best_cost * (1 - ROUNDING):
+                    best, best_cost, self.stage = rival, self._price(rival), name
                     improver = f"{ANNEALING} from {name}"
-                    self._note(best)
-            self._hold(weights, best)
-        self._note(best)
+                    self._extend_curve(best)
+            self._make_strongest(weights, best)
+        self._extend_curve(best)
         return best

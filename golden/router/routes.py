@@ -149,9 +149,9 @@ def group_of(
 
 def _check_possible(topology: Topology, group: Group, request: Request) -> None:
     """Refuse a job that has no answer. The fastest routes make a tree, so they decide it."""
-    lags = exact.least_prices(group.arcs, group.delay, [group.root])[0, group.members]
-    worst = float(lags.max())
-    ends = topology.name(group.root), topology.name(group.members[lags.argmax()])
+    delays = exact.least_prices(group.arcs, group.delay, [group.root])[0, group.members]
+    worst = float(delays.max())
+    ends = topology.name(group.root), topology.name(group.members[delays.argmax()])
     message = "no route from {} to {}".format(*ends)
     if request.min_bandwidth:
         message += f" with {request.min_bandwidth:g} Mbit/s"
@@ -200,14 +200,14 @@ def _describe(
     depth = route_prices(arcs, np.ones(len(arcs.link)), choice, root)[0]
     taken = sorted(taken, key=lambda arc: depth[arcs.tail[arc]])
     links = arcs.link[taken]
-    lag = route_prices(arcs, group.delay, choice, root)[0, group.members].max(initial=0)
+    worst_delay = route_prices(arcs, group.delay, choice, root)[0, group.members].max(initial=0)
     narrowest = float(topology.bandwidth_mbps[links].min(initial=math.inf))
     return Route(
         method=method,
         cost=_tidy(math.fsum(group.price[taken])),
         edges=[(topology.ids[arcs.head[arc]], topology.ids[arcs.tail[arc]]) for arc in taken],
         links=links.tolist(),
-        delay_ms=None if np.isnan(topology.delay_ms[links]).any() else _tidy(lag),
+        delay_ms=None if np.isnan(topology.delay_ms[links]).any() else _tidy(worst_delay),
         bandwidth_mbps=narrowest if math.isfinite(narrowest) else None,
         optimum=optimum,
         probes=probes,

@@ -1,4 +1,4 @@
-"""The reward rule that every node runs."""
+"""The reward rule that every node runs: reinforcement as in Gelenbe's Cognitive Packet Network."""
 
 from typing import NamedTuple
 

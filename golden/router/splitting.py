@@ -19,7 +19,7 @@ STEEPNESS = 64
 # A node leaves two trails alone if their delays differ by less than this share.
 DEAD_BAND = 0.02
 # A share this small is rounding.
-CRUMB = 1e-9
+MIN_SHARE = 1e-9
 MAX_OFFERS = 60
 # In one turn a node sends a pair of probes for each of its other arcs, up to this many.
 MAX_PAIRS = 64
@@ -82,14 +82,14 @@ def forward(arcs: Arcs, tables: Tables) -> None:
 
 
 @kernel
-def flood(arcs: Arcs, inward: Arcs, heard: Reals, speakers: Indices, pending: Indices) -> None:
-    """Each node tells its neighbours the largest figure that it has heard, until none is news.
+def flood(arcs: Arcs, inward: Arcs, heard: Reals, sources: Indices, pending: Indices) -> None:
+    """Flood the maximum: each node passes on the largest figure that it has heard.
 
-    `heard` starts with the nodes' own figures. Any order of `speakers` gives the same result, and
+    `heard` starts with the nodes' own figures. Any order of `sources` gives the same result, and
     the largest figure first takes the fewest messages. `pending` has room for every node.
     """
-    for speaker in speakers:
-        pending[0], count = speaker, 1
+    for source in sources:
+        pending[0], count = source, 1
         while count:
             count -= 1
             node = pending[count]
@@ -131,7 +131,7 @@ def mend(arcs: Arcs, inward: Arcs, tables: Tables, row: int, has_route: Flags) -
 
 
 @kernel
-def _rank(arcs: Arcs, links: Links, share: Reals, order: Indices, labels: Labels) -> None:
+def _label_nodes(arcs: Arcs, links: Links, share: Reals, order: Indices, labels: Labels) -> None:
     """Sort the nodes by the delay of their slowest trail, and find each one's quickest.
 
     A node may send only to neighbours that come before it, which is why no loop can form.
@@ -175,8 +175,8 @@ def _slowest_arc(arcs: Arcs, links: Links, flow: Reals, labels: Labels, node: in
 
 
 @kernel
-def _felt(links: Links, trail: Indices, extra: float) -> tuple[float, float]:
-    """The delay of a trail for a probe that announces `extra` traffic, and its slope."""
+def _trail_delay(links: Links, trail: Indices, extra: float) -> tuple[float, float]:
+    """The delay of a trail if it carried `extra` more traffic, and that delay's derivative."""
     delay = slope = 0.0
     for arc in trail:
         load = links.load[arc] + extra
@@ -187,14 +187,14 @@ def _felt(links: Links, trail: Indices, extra: float) -> tuple[float, float]:
 
 
 @kernel
-def _move(links: Links, flow: Reals, slow: Indices, quick: Indices) -> tuple[float, int]:
+def _shift_flow(links: Links, flow: Reals, slow: Indices, quick: Indices) -> tuple[float, int]:
     """Move traffic until two trails are about as quick. Returns the amount, and the probes sent.
 
-    The first offer is Newton's step on the logarithms of the delays. It is cut until it would not
+    The first trial is Newton's step on the logarithms of the delays. It is cut until it would not
     make the quick trail the slow one.
     """
-    slow_delay, slow_slope = _felt(links, slow, 0.0)
-    quick_delay, quick_slope = _felt(links, quick, 0.0)
+    slow_delay, slow_slope = _trail_delay(links, slow, 0.0)
+    quick_delay, quick_slope = _trail_delay(links, quick, 0.0)
     gap, least_gap = slow_delay - quick_delay, DEAD_BAND * slow_delay
     if gap <= least_gap:
         return 0.0, 2
@@ -204,14 +204,14 @@ def _move(links: Links, flow: Reals, slow: Indices, quick: Indices) -> tuple[flo
     for arc in slow:
         amount = min(amount, flow[arc])
     for offers in range(1, MAX_OFFERS):
-        left = _felt(links, slow, -amount)[0] - _felt(links, quick, amount)[0]
-        if left >= -least_gap / 2:
+        gap_after = _trail_delay(links, slow, -amount)[0] - _trail_delay(links, quick, amount)[0]
+        if gap_after >= -least_gap / 2:
             for arc in slow:
                 _add_flow(links, flow, arc, -amount)
             for arc in quick:
                 _add_flow(links, flow, arc, amount)
             return amount, 2 + 2 * offers
-        amount *= max(gap / (gap - left), 0.5)
+        amount *= max(gap / (gap - gap_after), 0.5)
     return 0.0, 2 * MAX_OFFERS
 
 
@@ -234,7 +234,7 @@ def _probe(
             trails[1, quick_hops], quick_end = arc, arcs.head[arc]
             quick_hops += 1
     slow, quick = trails[0, :slow_hops], trails[1, :quick_hops]
-    amount, sent = _move(links, flow, slow, quick)
+    amount, sent = _shift_flow(links, flow, slow, quick)
     if amount:
         _return_along(arcs, links, flow, labels, slow)
         _return_along(arcs, links, flow, labels, quick)
@@ -253,7 +253,9 @@ def _return_along(arcs: Arcs, links: Links, flow: Reals, labels: Labels, trail: 
 
 
 @kernel
-def _adopt(arcs: Arcs, flow: Reals, share: Reals, traffic: float, labels: Labels, node: int) -> int:
+def _update_shares(
+    arcs: Arcs, flow: Reals, share: Reals, traffic: float, labels: Labels, node: int
+) -> int:
     """Set a node's shares from its flows, or without traffic give all to its quickest arc.
 
     Returns 1 if that arc is a new one, which may open a way for a neighbour in the next round.
@@ -261,7 +263,7 @@ def _adopt(arcs: Arcs, flow: Reals, share: Reals, traffic: float, labels: Labels
     low, high, quickest = arcs.first[node], arcs.first[node + 1], labels.quickest_arc[node]
     was_taken, total = share[quickest] == 1, 0.0
     for arc in range(low, high):
-        share[arc] = flow[arc] if flow[arc] > CRUMB * traffic else 0.0
+        share[arc] = flow[arc] if flow[arc] > MIN_SHARE * traffic else 0.0
         total += share[arc]
     for arc in range(low, high):
         share[arc] = share[arc] / total if total else arc == quickest
@@ -279,7 +281,7 @@ def learn_round(
     for row in rows:
         share, flow = tables.share[row], tables.flow[row]
         order = tables.order[row, : tables.routed[row]]
-        _rank(arcs, links, share, order, labels)
+        _label_nodes(arcs, links, share, order, labels)
         for place in range(len(order) - 1, 0, -1):
             node = order[place]
             for _ in range(min(arcs.first[node + 1] - arcs.first[node] - 1, MAX_PAIRS)):
@@ -288,5 +290,5 @@ def learn_round(
                 if not amount:
                     break
         for node in order[1:]:
-            changes += _adopt(arcs, flow, share, tables.traffic[row, node], labels, node)
+            changes += _update_shares(arcs, flow, share, tables.traffic[row, node], labels, node)
     return changes, probes

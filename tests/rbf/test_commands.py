@@ -139,7 +139,7 @@ def test_reproduce(hopcell):
     [
         ("".join(LINES[:10]), [], "too short"),
         ("Request timed out.\n" * 80, [], "all 80 pings were lost"),
-        ("1\n" * 80, ["--goal", 0.1], "--method paper"),
+        ("1\n" * 80, ["--goal", 0.1], "paper method"),
         ("1\n" * 80, ["--spread", "nan"], "spread"),
         ("1\n" * 80, ["--window", 2], "window"),
         ("1\n" * 80, ["--column", "rtt"], "no column 'rtt'"),
@@ -155,7 +155,7 @@ def test_bad_input_writes_nothing(hopcell, text, flags, cause):
 def test_bad_forecasts(hopcell, model):
     Path("log").write_text("1\n2\n")
     assert hopcell("delay", "predict", model, "log").refused("needs 20 replies")
-    assert hopcell("delay", "predict", model, LOG, "--step", 3).refused("--steps 3")
+    assert hopcell("delay", "predict", model, LOG, "--step", 3).refused("for 3 steps")
     assert hopcell("delay", "predict", model, LOG, "--step", 0).refused("from 1 to 100")
     assert hopcell("delay", "predict", LOG, model).refused("not a model")
     onto_itself = hopcell("delay", "predict", model, LOG, "--out", model)

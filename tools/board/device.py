@@ -15,7 +15,7 @@ from hopcell.tools.board.system import identity_of
 from hopcell.tools.board.wire import Wire, join_fields, split_fields
 from hopcell.tools.flow.design import top_of
 
-# Looks at the board in a row, with no beat moved, after which its core counts as hung.
+# After this many polls in a row with no beat moved, the core counts as hung.
 MAX_IDLE_POLLS = 200
 POLL_SECONDS = 0.02
 

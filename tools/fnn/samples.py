@@ -13,9 +13,9 @@ from hopcell.tools.fnn.columns import MORE_WORDS, WORDS, Columns, named_columns,
 from hopcell.tools.tables import Table, read_table
 
 ROLES = (*ATTRIBUTES, "score")
-# Without this share at each end, an outlier lies this many times the rest's span beyond the rest.
+# The share that is trimmed from each end, and how many trimmed spans beyond it outliers begin.
 FENCE = (0.05, 1.0)
-# Stalls can be frequent, but are then far out.
+# The same for delays, whose stalls can be frequent but then lie far out.
 STALL_FENCE = (0.2, 10.0)
 
 

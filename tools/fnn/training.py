@@ -24,7 +24,7 @@ from hopcell.tools.fnn.storage import load_scenario, read_rulebook, write_model
 from hopcell.tools.plots import check_plot_path
 
 EPOCHS = 100
-# A table's close calls need a finer fit. It gets more epochs, up to so many rows times epochs.
+# Near ties in a table need a finer fit, so it gets more epochs, up to this many rows × epochs.
 TABLE_EPOCHS, TABLE_WORK = 500, 2_000_000
 JUDGING_RUNS = 100
 

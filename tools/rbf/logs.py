@@ -105,7 +105,7 @@ def follow_log(lines: Iterable[str], source: str, choices: Choices) -> Iterator[
     lines, copy = tee(line.removeprefix("\ufeff") for line in lines)
     top = takewhile(_may_be_ping, islice(copy, PROBED_LINES))
     is_ping = any(track.samples for track in PingReader(top, source))
-    del copy, top  # Or they would keep every line.
+    del copy, top  # Otherwise they would keep every line.
     if not is_ping:
         yield from enumerate(_follow_table(lines, source, choices))
         return
@@ -125,7 +125,7 @@ def _may_be_ping(line: str) -> bool:
 
 
 def _follow_table(lines: Iterator[str], source: str, choices: Choices) -> Iterator[float]:
-    """The reader of files judges the first line of each kind. Later ones are scaled like it."""
+    """Follow plain numbers. The table reader gives the unit of the first line of each kind."""
     kept: list[str] = []
     given: list[float] = []
     scales: dict[Hashable, float] = {}

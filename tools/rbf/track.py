@@ -82,7 +82,7 @@ class Track:
         self._first_number = first_number
         self._announced = first_number is not None
         self._responder = ""
-        # Nearly every ping is the one after the last, which needs no more thought.
+        # Nearly every ping is the one after the last, which takes this fast path.
         self._next_number = -1
 
     def has_name(self, host: str) -> bool:

@@ -187,7 +187,7 @@ def route_balance(
     seed: int = 1,
     progress: Callable[[float], None] | None = None,
 ) -> BalanceResult:
-    """Learn splits that keep the busiest link as idle as can be, through a series of demands.
+    """Learn splits that minimise the peak utilisation, through a series of demands.
 
     Each of `fail` is "A,B", "A,B,FIRST" or "A,B,FIRST,LAST", with steps counted from 1.
     """

@@ -24,7 +24,7 @@ class Input:
 
     @classmethod
     def read(cls, path: Path) -> "Input":
-        # Not its own link, since a file is found beside the name that it was given.
+        # A symbolic link to the file stays unresolved: files that it names are found beside it.
         path = path.parent.resolve() / path.name
         contents: dict[Path, bytes] = {}
         # Where a file goes in a copy without links, and where it is: `link/..` tells them apart.

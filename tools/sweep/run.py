@@ -18,7 +18,7 @@ from hopcell.tools.sweep.plan import Point, read_plan
 from hopcell.tools.sweep.report import Row, plot_rows, table_row, write_table
 from hopcell.tools.sweep.workers import Outcome, Pool, dask_cluster, local_processes
 
-# A point that loses its worker this often is taken to be the cause.
+# A point whose worker dies this many times is taken to be what kills it.
 MAX_LOSSES = 3
 # After this long without a result, ask whether the pool is still there.
 CHECK_SECONDS = 3
