@@ -89,7 +89,8 @@ def entry_of(parameters: object) -> Entry:
         for entry in variants(name):
             if isinstance(parameters, entry.core.parameters):
                 return entry
-    raise InputError(f"{type(parameters).__name__} is not the parameters of a core")
+    hint = f"; pass hopcell.choose({parameters!r})" if isinstance(parameters, str) else ""
+    raise InputError(f"{type(parameters).__name__} is not the parameters of a core{hint}")
 
 
 @overload

@@ -122,7 +122,7 @@ def _header(manifest: dict[str, Any]) -> str:
         "",
         "Parameters:",
         *(f"  {key} = {listed(value)}" for key, value in manifest["parameters"].items()),
-        "Number formats:",
+        *(["Number formats:"] if manifest["formats"] else []),
         *(f"  {role}: {format}" for role, format in manifest["formats"].items()),
         f"Latency: {manifest['latency']} clocks",
         "",

@@ -42,8 +42,10 @@ def _unescape(module: str) -> str:
     taken = set(IDENTIFIER.findall(ESCAPED.sub(" ", module)))
     names = {}
     for escaped in dict.fromkeys(ESCAPED.findall(module)):
-        if escaped.startswith("$auto$"):
+        if escaped.startswith("$auto$verilog_backend"):
             plain = TRIGGER
+        elif escaped.startswith("$auto$"):
+            plain = f"_auto{len(names)}"
         else:
             plain = re.sub(r"\W+", "_", re.sub(r"^(?=\d)", "n", escaped)).rstrip("_")
         # A plain word that Yosys escaped is a keyword.
