@@ -28,4 +28,4 @@ def addresses(registers: Sequence[Register]) -> dict[str, int]:
 def signature_register(parameters: object) -> Register:
     """A constant by which a driver knows its own build: the CRC-32 of the parameters' `repr`."""
     checksum = zlib.crc32(ascii(parameters).encode())
-    return Register("signature", "A checksum of the build's parameters", reset=checksum)
+    return Register("checksum", "The CRC-32 of the parameters of this build", reset=checksum)
