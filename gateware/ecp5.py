@@ -1,4 +1,4 @@
-"""The only vendor primitive: ECP5 block RAM with its output register, which Yosys never infers."""
+"""The only vendor primitives: ECP5 block RAM and multipliers, whose registers Yosys never uses."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -10,16 +10,35 @@ DEPTHS = {36: 512, 18: 1024, 9: 2048, 4: 4096, 2: 8192, 1: 16384}
 MAX_DEPTH = max(DEPTHS.values())
 ADDRESS_PINS = 14
 HALF = 18
+OPERAND_BITS = 18
 
 
 class Ecp5:
-    """Elaborate with this as the platform, or with an ECP5 board's, to get the primitive."""
+    """Elaborate with this as the platform, or with an ECP5 board's, to get the primitives."""
 
     family = "ecp5"
 
 
 def is_target(platform: object) -> bool:
     return getattr(platform, "family", None) == Ecp5.family
+
+
+def registered_multiplier(multiplier: Any) -> Module:
+    """The body of a `Multiplier`: a MULT18X18D with registers on its operands and its product."""
+    m = Module()
+    controls = {"CLK0": ClockSignal(), "CE0": Const(1), "RST0": Const(0)}
+    controls |= dict.fromkeys(("SIGNEDA", "SIGNEDB"), Const(1))
+    controls |= dict.fromkeys(("SOURCEA", "SOURCEB"), Const(0))
+    m.submodules.block = Instance(
+        "MULT18X18D",
+        *(("p", f"REG_{register}_CLK", "CLK0") for register in ("INPUTA", "INPUTB", "OUTPUT")),
+        *(("i", name, value) for name, value in controls.items()),
+        *_pins("i", "A", multiplier.a),
+        *_pins("i", "B", multiplier.b),
+        *_pins("i", "C", Const(0, OPERAND_BITS)),
+        *_pins("o", "P", multiplier.product),
+    )
+    return m
 
 
 def registered_block_ram(ram: Any) -> Module:

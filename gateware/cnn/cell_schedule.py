@@ -11,12 +11,15 @@ from typing import Any
 
 from amaranth import Const, Mux, Value, signed
 
-from hopcell.golden.spec.cnn.cell import INPUTS, NEIGHBOURS, Cell, Node, depths
+from hopcell.gateware.multiplier import Multiplier
+from hopcell.golden.spec.cnn.cell import COLUMNS, INPUTS, NEIGHBOURS, Cell, Node, depths
 
 Lag = tuple[int, ...]
 
-# A clock has time for two adders in a row, or for one multiplier.
+# A clock has time for two adders in a row.
 CLOCK_TICKS, ADDER_TICKS, MUX_TICKS = 4, 2, 1
+# The way to a multiplier, or back, can be a third of the die. A block RAM is nearer.
+DSP_TICKS, RAM_TICKS = 2, 1
 LONG_ADDER_BITS = 40
 # What one multiplier takes of an operand, beside the sign.
 PIECE_BITS = 17
@@ -30,6 +33,7 @@ class Operation:
     """`kind` is an input's, a neighbour's, "lookup", "multiplier", or "logic" for a `function`.
 
     Logic of no `ticks` is only wires. `fitted_to` is the width that the result is checked against.
+    A multiplier's `clock` is that of its result, and its `function` takes the whole product.
     """
 
     kind: str
@@ -47,6 +51,10 @@ class Operation:
     @property
     def is_wiring(self) -> bool:
         return self.kind == "logic" and not self.ticks
+
+    @property
+    def operand_clock(self) -> int:
+        return self.clock - Multiplier.latency * (self.kind == "multiplier")
 
 
 class Schedule:
@@ -87,9 +95,9 @@ class Schedule:
 
     def _plain(self, name: str, node: Node, operands: tuple[int, ...], bits: int) -> int:
         if node.op in INPUTS or node.op in NEIGHBOURS:
-            return self._add(
-                Operation(node.op, name, operands, MUX_TICKS * bool(operands), node=node)
-            )
+            from_ram = node.op == "previous" and node.value != COLUMNS
+            ticks = MUX_TICKS * bool(operands) + RAM_TICKS * from_ram
+            return self._add(Operation(node.op, name, operands, ticks, node=node))
         if node.op == "lookup":
             # The table may become block RAM, whose output needs a clock of its own.
             item = self._add(Operation("lookup", name, operands, CLOCK_TICKS, node=node))
@@ -120,7 +128,7 @@ class Schedule:
             if is_bit:
                 part = self._logic(label, pair, MUX_TICKS, _gated(drop))
             else:
-                part = self._add(Operation("multiplier", label, pair, CLOCK_TICKS, _times(drop)))
+                part = self._add(Operation("multiplier", label, pair, DSP_TICKS, _dropping(drop)))
             if number:
                 below = lowest[number - 1]
                 step = _accumulating(place - below, lowest[number] - below)
@@ -184,7 +192,10 @@ class Schedule:
             if waits or finish - operation.ticks < boundary:
                 finish = boundary
             start = finish - operation.ticks
+            start -= RAM_TICKS * (operation.kind in INPUTS and any(self.lag[:COLUMNS]))
             operation.clock = start // CLOCK_TICKS
+            if operation.kind == "multiplier":
+                start = (operation.operand_clock + 1) * CLOCK_TICKS - DSP_TICKS
             for operand in operation.operands:
                 finishes[operand] = min(finishes[operand], start)
         first = min(operation.clock for operation in self.operations)
@@ -234,8 +245,8 @@ def _halved(value: Any) -> Value:
     return (value + 1).shift_right(1)
 
 
-def _times(dropped: int) -> Callable[[Any, Any], Value]:
-    return lambda a, b: (a * b).shift_right(dropped)
+def _dropping(dropped: int) -> Callable[[Any], Value]:
+    return lambda product: product.shift_right(dropped)
 
 
 def _gated(dropped: int) -> Callable[[Any, Any], Value]:

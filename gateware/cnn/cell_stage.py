@@ -2,17 +2,20 @@
 
 from dataclasses import dataclass, field
 from functools import reduce
+from itertools import pairwise
 from operator import or_
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 
+from hopcell.gateware.cnn import delay_line
 from hopcell.gateware.cnn.cell_schedule import Lag, Operation, Schedule, moved
 from hopcell.gateware.cnn.chain import Chain, Stage, real_lanes
 from hopcell.gateware.cnn.fields import layout
 from hopcell.gateware.cnn.window import LEAD, amend, line_address, line_tags
 from hopcell.gateware.fixed import overflows
 from hopcell.gateware.memory import Ram
+from hopcell.gateware.multiplier import Multiplier
 from hopcell.gateware.pipeline import registered
 from hopcell.golden.spec.cnn.cell import COLUMNS, NEIGHBOURS, PLANES, ROWS, CellParameters
 from hopcell.golden.spec.fixed import Format
@@ -89,6 +92,8 @@ class _Datapath:
         self._addresses: dict[tuple[int, int], Value] = {}
         # Values that wait for a line at the same clock share a RAM: each with its output.
         self._buffered: dict[tuple[int, int], list[tuple[Value, Signal]]] = {}
+        # By its name, each clock in which a value is needed after its first.
+        self._taps: dict[str, dict[int, Lanes]] = {}
         self._inputs = {
             each.name: index for index, each in enumerate(self._operations) if each.node
         }
@@ -101,6 +106,7 @@ class _Datapath:
                 )
         self._connect_outputs()
         self._report_overflow()
+        self._join_taps()
         for (axis, clock), pairs in self._buffered.items():
             self._line_buffer(axis, clock, pairs)
 
@@ -149,18 +155,21 @@ class _Datapath:
         if node and operation.kind in NEIGHBOURS:
             values = self._neighbours(operation, node.value)
         else:
-            operands = [self._operand(operation, index) for index in operation.operands]
+            clock = operation.operand_clock
+            operands = [self._at(index, operation.lag, clock) for index in operation.operands]
             lanes = range(1 if operation.static else self._lanes)
             values = [self._applied(operation, k, [each[k] for each in operands]) for k in lanes]
         self.usage.multipliers += len(values) * (operation.kind == "multiplier")
         self.usage.logic_bits += len(Cat(values)) * (operation.kind != "multiplier")
         if operation.static:
             return self._registers(values, name) * self._lanes
-        signals = [Signal(each.shape(), name=f"{name}_lane{k}") for k, each in enumerate(values)]
+        signals = _signals(values, name)
         self.m.d.comb += [signal.eq(each) for signal, each in zip(signals, values, strict=True)]
         return signals
 
     def _applied(self, operation: Operation, lane: int, operands: list[Any]) -> Value:
+        if operation.function and operation.kind == "multiplier":
+            return operation.function(self._product(operation, lane, *operands))
         if operation.function:
             return operation.function(*operands)
         assert operation.node
@@ -171,15 +180,13 @@ class _Datapath:
         self.usage.logic_bits += width * len(items) // 12
         return table.read.data
 
-    def _operand(self, operation: Operation, index: int) -> Lanes:
-        values = self._at(index, operation.lag, operation.clock)
-        if operation.kind == "multiplier" and self._operations[index].static:
-            # Each multiplier gets a copy of the setting that can lie next to it. Were the copies
-            # not in a chain, synthesis would merge them.
-            values = values[:1]
-            for lane in range(1, self._lanes):
-                values += self._registers(values[-1:], f"{operation.name}_factor{lane}")
-        return values
+    def _product(self, operation: Operation, lane: int, a: Any, b: Any) -> Value:
+        if operation.static:
+            return Value.cast(a * b)
+        self.m.submodules[f"{operation.name}_multiplier{lane}"] = multiplier = Multiplier()
+        self.m.d.comb += [multiplier.a.eq(a), multiplier.b.eq(b)]
+        bits = sum(len(each) + (not each.shape().signed) for each in (a, b))
+        return multiplier.product[:bits].as_signed()
 
     def _neighbours(self, operation: Operation, axis: int) -> Lanes:
         (source, fallback), lag, clock = operation.operands, operation.lag, operation.clock
@@ -225,11 +232,36 @@ class _Datapath:
         name = own.name if lag == own.lag else f"{own.name}_lag{''.join(map(str, lag))}"
         buffer_clock = own.clock + bool(own.ticks)
         if lag == own.lag or clock > buffer_clock:
-            for earlier in range(own.clock if lag == own.lag else buffer_clock, clock):
-                values = self._at(index, lag, earlier)
-            return self._registers(values, f"{name}_d{clock - own.clock}")
+            first = own.clock if lag == own.lag else buffer_clock
+            values = self._at(index, lag, first)
+            taps = self._taps.setdefault(name, {0: values})
+            taps[clock - first] = _signals(values, f"{name}_d{clock - first}")
+            return taps[clock - first]
         axis = max(axis for axis in range(3) if lag[axis] > own.lag[axis])
         return self._waited(self._at(index, moved(lag, axis, -1), clock), axis, clock, name)
+
+    def _join_taps(self) -> None:
+        """Take each value from tap to tap. Those that wait equally long share a delay line."""
+        lines: dict[int, list[tuple[Value, Signal]]] = {}
+        for name, taps in self._taps.items():
+            for clock, stop in pairwise(sorted(taps)):
+                values = taps[clock]
+                while clock < stop:
+                    wait = min(stop - clock, delay_line.DEPTH)
+                    wait = wait if wait >= delay_line.SHORTEST else 1
+                    clock += wait
+                    later = taps.get(clock) or _signals(values, f"{name}_d{clock}")
+                    lines.setdefault(wait, []).extend(zip(values, later, strict=True))
+                    values = later
+        for wait, pairs in sorted(lines.items()):
+            given, delayed = (Cat(side) for side in zip(*pairs, strict=True))
+            self.usage.register_bits += len(given)
+            if wait == 1:
+                self.m.d.sync += [later.eq(value) for value, later in pairs]
+                continue
+            self.m.submodules[f"delay{wait}"] = line = delay_line.DelayLine(len(given), wait)
+            self.m.d.comb += [line.i.eq(given), delayed.eq(line.o)]
+            self.usage.logic_bits += len(given) * 3 // 2
 
     def _registers(self, values: Lanes, name: str, enable: Value | None = None) -> Lanes:
         self.usage.register_bits += len(Cat(values))
@@ -241,7 +273,7 @@ class _Datapath:
         name = f"{name}_from_{LINES[axis]}"
         if axis == COLUMNS:
             return self._registers(values, name, self._mark(NO_LAG, clock).valid)
-        outputs = [Signal(each.shape(), name=f"{name}_lane{k}") for k, each in enumerate(values)]
+        outputs = _signals(values, name)
         self._buffered.setdefault((axis, clock), []).extend(zip(values, outputs, strict=True))
         return outputs
 
@@ -292,3 +324,9 @@ class _Datapath:
             self._marks[lag, clock] = mark
             self.usage.register_bits += 2 + self._lanes
         return self._marks[lag, clock]
+
+
+def _signals(values: Lanes, name: str) -> Lanes:
+    """A signal for each lane's value, which may be driven as a register."""
+    each = enumerate(values)
+    return [Signal(value.shape(), name=f"{name}_lane{k}", reset_less=True) for k, value in each]

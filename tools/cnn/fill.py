@@ -22,6 +22,8 @@ FLIP_FLOP_SHARE, LUT_SHARE = 0.72, 0.7
 # What the feeder and the output queue take of each, beside their registers for the data.
 FIXED_SITES = 900
 MOST_LANES, STAGES = 4, 4
+# Each lane needs as much bandwidth again, so fewer are better if they hold this share of the cells.
+NEARLY = 0.95
 # Line buffers hold at most so many cells of a row, or of each side of a plane. Tiles do the rest.
 LONGEST_ROW, LONGEST_SIDE = 2048, 128
 # From the cheapest up. An operand of up to 22 bits takes one multiplier, and of 32 bits two.
@@ -108,7 +110,8 @@ def _fullest(base: Array, lanes: int | None, stages: int | None) -> Array | None
         most = _most_stages(replace(base, lanes=each, stages=1))
         if 1 <= (count := most if stages is None else stages) <= most:
             arrays.append(replace(base, lanes=each, stages=count))
-    return max(arrays, key=lambda array: array.lanes * array.stages, default=None)
+    most = max((array.lanes * array.stages for array in arrays), default=0)
+    return next((each for each in arrays if each.lanes * each.stages >= NEARLY * most), None)
 
 
 @lru_cache(256)
@@ -158,7 +161,7 @@ def _most_stages(parameters: ArrayParameters | CellParameters) -> int:
     given, result = (parameters.lanes * bits for bits in parameters.lane_bits)
     ends = FIXED_SITES + 6 * (given + result)
     for stages in range(256, 0, -1):
-        queue = _block_rams(result + 2, stages * clocks + 32)
+        queue = _queue_rams(result, stages * clocks)
         if (
             stages * area.multipliers <= MULTIPLIERS
             and stages * area.block_rams + queue <= BLOCK_RAMS
@@ -167,6 +170,16 @@ def _most_stages(parameters: ArrayParameters | CellParameters) -> int:
         ):
             return stages
     return 0
+
+
+def queue_rams(parameters: CellParameters) -> int:
+    """The block RAMs of the output queue."""
+    clocks = stage_area(replace(parameters, stages=1))[1]
+    return _queue_rams(parameters.lanes * parameters.lane_bits[1], parameters.stages * clocks)
+
+
+def _queue_rams(result_bits: int, clocks: int) -> int:
+    return _block_rams(result_bits + 2, clocks + 32)
 
 
 def _block_rams(width: int, depth: int) -> int:

@@ -5,6 +5,7 @@ sites lead the chain down the die's left half and up its right, so that both end
 """
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 from hopcell.tools.flow.core import Floorplan
 
@@ -37,25 +38,40 @@ def ring_floorplan() -> Floorplan:
     return Floorplan("ecp5-85f", sites, FLAGS)
 
 
-def chain_floorplan(stages: int, rams: int, multipliers: int) -> Floorplan:
-    """For `stages` that each have so many RAMs and multipliers, spread evenly along the ring."""
+def chain_floorplan(stages: int, rams: int, multipliers: int, queue_rams: int) -> Floorplan:
+    """For `stages` that each have so many RAMs and multipliers, and the queue after them.
+
+    The kind of block that is scarcer is spread evenly along the ring. The other kind comes as close
+    as it can, by a least-cost assignment.
+    """
     from scipy.optimize import linear_sum_assignment
 
-    # The kind of cell that is scarcer leads, and the other comes as close as it can.
+    names = [*(f"stage{stage}" for stage in range(stages)), "queue"]
     kinds = {
-        "DP16KD": (rams, RAM_ROWS, RAMS),
-        "MULT18X18D": (multipliers, MULTIPLIER_ROWS, MULTIPLIERS),
+        "DP16KD": ([rams] * stages + [queue_rams], RAM_ROWS, RAMS),
+        "MULT18X18D": ([multipliers] * stages + [0], MULTIPLIER_ROWS, MULTIPLIERS),
     }
-    _, rows, row = max(kinds.values(), key=lambda kind: kind[0] / len(kind[1]))
-    ring = _ring(rows, row, len(row) // 2)
-    anchors = [ring[(2 * stage + 1) * len(ring) // (2 * stages)] for stage in range(stages)]
-    sites: dict[str, dict[str, list[str]]] = {f"stage{stage}": {} for stage in range(stages)}
-    for kind, (count, rows, row) in kinds.items():
+    counts, rows, row = max(kinds.values(), key=lambda kind: sum(kind[0]) / len(kind[1]))
+    half, ends = len(row) // 2, accumulate(counts)
+    ring = _ring(rows, row, half) if rows == RAM_ROWS else _multiplier_ring()
+    middles = [(end - count / 2) / sum(counts) for end, count in zip(ends, counts, strict=True)]
+    anchors = [ring[min(int(middle * len(ring)), len(ring) - 1)] for middle in middles]
+    sites: dict[str, dict[str, list[str]]] = {}
+    for kind, (counts, rows, row) in kinds.items():
         free = [(x, y, name) for y in rows for x, name in row]
-        costs = [[_cost(anchor, site) for site in free] for anchor in anchors for _ in range(count)]
-        for cell, site in zip(*linear_sum_assignment(costs), strict=True) if count else ():
-            sites[f"stage{cell // count}"].setdefault(kind, []).extend(_names([free[site]]))
+        owners = [owner for owner, count in enumerate(counts) for _ in range(count)]
+        costs = [[_cost(anchors[owner], site) for site in free] for owner in owners]
+        for block, site in zip(*linear_sum_assignment(costs), strict=True) if owners else ():
+            own = sites.setdefault(names[owners[block]], {})
+            own.setdefault(kind, []).extend(_names([free[site]]))
     return Floorplan("ecp5-85f", sites, FLAGS)
+
+
+def _multiplier_ring() -> list[Site]:
+    """Three rows make no ring, so the lower two are taken together, along the line between them."""
+    top, between = MULTIPLIER_ROWS[0], sum(MULTIPLIER_ROWS[1:]) // 2
+    ring = _ring((top, between), MULTIPLIERS, len(MULTIPLIERS) // 2)
+    return [site for site in ring for _ in range(1 + (site[1] == between))]
 
 
 def _cost(a: Site, b: Site) -> int:

@@ -56,7 +56,7 @@ def design_of(parameters: object, name: str = DEFAULT_NAME, device: str | None =
 
         top = top_of(parameters)
         modules = convert(top, name, Ecp5() if family else None)
-        primitives = family if "DP16KD #(" in modules else None
+        primitives = family if re.search(r"(DP16KD|MULT18X18D) #\(", modules) else None
         manifest = _manifest(parameters, name, top.ports) | {"primitives": primitives}
         (folder / "manifest.json").write_text(json_text(manifest), encoding="utf-8")
         (folder / "design.v").write_text(_header(manifest) + _waive(modules))

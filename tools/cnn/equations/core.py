@@ -69,13 +69,13 @@ class CellCore(Core[CellParameters]):
         return cell_vectors(parameters, count, seed)
 
     def floorplan(self, parameters: CellParameters) -> Floorplan | None:
-        from hopcell.tools.cnn.fill import BLOCK_RAMS, MULTIPLIERS, stage_area
+        from hopcell.tools.cnn.fill import BLOCK_RAMS, MULTIPLIERS, queue_rams, stage_area
 
         area, stages = stage_area(replace(parameters, stages=1))[0], parameters.stages
         share = stages * max(area.block_rams / BLOCK_RAMS, area.multipliers / MULTIPLIERS)
         if stages < FLOORPLAN_STAGES or not 0.5 < share <= 1:
             return None
-        return chain_floorplan(stages, area.block_rams, area.multipliers)
+        return chain_floorplan(stages, area.block_rams, area.multipliers, queue_rams(parameters))
 
 
 CORE = CellCore()
