@@ -11,6 +11,7 @@ from hopcell.golden.cnn.model import Frame
 from hopcell.golden.cnn.sweeps import Codes, Integers
 from hopcell.golden.packing import pack, unpack
 from hopcell.golden.spec.cnn.array import ArrayParameters
+from hopcell.golden.spec.cnn.cell import CellParameters
 from hopcell.golden.spec.cnn.job import JOB_FIELDS, MAX_EXTENT
 from hopcell.golden.spec.fixed import Format
 
@@ -58,12 +59,15 @@ def job_inputs(
     cells = np.stack([np.concatenate(frame.parts) for frame in frames], axis=1)
     return {
         "s_axis_job_tdata": job_beat(cells.shape[2:], len(frames)),
-        **_setting_beats(parameters, settings),
+        **setting_beats(parameters, settings),
         "s_axis_tdata": grid_beats(cells, widths(parameters.cell_fields), parameters.lanes),
     }
 
 
-def _setting_beats(parameters: ArrayParameters, settings: Integers) -> dict[str, Beats]:
+def setting_beats(
+    parameters: ArrayParameters | CellParameters, settings: Integers
+) -> dict[str, Beats]:
+    """`settings[stage, field]`, of which the last stage's is sent first."""
     return {"s_axis_setting_tdata": pack(settings[::-1], widths(parameters.setting_fields))}
 
 
@@ -82,7 +86,7 @@ class DeviceEngine:
         receive = {"m_axis_tdata": count, "m_axis_tuser": count}
         if isinstance(device, Looping) and count <= device.grid_beats:
             grid = send.pop("s_axis_tdata")
-            each = [send | _setting_beats(parameters, settings) for settings in passes]
+            each = [send | setting_beats(parameters, settings) for settings in passes]
             return self._result(frame, *device.loop(grid, each, receive))
         layers, saturated = self._result(frame, device.exchange(send, receive), False)
         for settings in passes[1:]:

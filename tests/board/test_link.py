@@ -12,6 +12,7 @@ from hopcell.golden.spec.errors import InputError, WorkError
 from hopcell.tools.board import wire
 from hopcell.tools.board.device import Board, open_board
 from hopcell.tools.cnn.images.filtering import apply_template
+from hopcell.tools.cnn.solve import solve
 from hopcell.tools.flow.cores import choose, entry_of
 
 ARRAY = choose("cnn", stages=2)
@@ -94,7 +95,6 @@ def test_solve_gives_the_models_bits_and_keeps_the_grid_on_the_board(
     hopcell, simulated_board, plug_in, tmp_path, monkeypatch
 ):
     (tmp_path / "plate.toml").write_text(PLATE)
-    # Not the array that would be generated for the problem, which keeps no grid on the board.
     board = simulated_board(ARRAY, grid_beats=GRID_BEATS)
     loops, loop = [], Board.loop
     monkeypatch.setattr(Board, "loop", lambda *call: loops.append(len(call[2])) or loop(*call))
@@ -103,6 +103,23 @@ def test_solve_gives_the_models_bits_and_keeps_the_grid_on_the_board(
     assert on_board.json["probes"] == hopcell(*job, "--out", "model.npy").json["probes"]
     assert (tmp_path / "board.npy").read_bytes() == (tmp_path / "model.npy").read_bytes()
     assert max(loops) > 2
+
+
+def test_a_generated_array_keeps_the_grid_on_the_board_too(simulated_board, plug_in, monkeypatch):
+    wave = {"acceleration": "(1 + x) * laplace(u)", "initial": "sin(pi * x)"}
+    problem = {
+        "grid": {"size": [1], "cells": [7]},
+        "fields": {"u": wave},
+        "boundary": {"all": {"value": 0}},
+        "time": {"end": 0.25, "step": 0.05, "method": "explicit"},
+    }
+    model = solve(problem, lanes=2, stages=2, estimate=False)
+    port = plug_in(simulated_board(model.parameters, grid_beats=16))
+    loops, loop = [], Board.loop
+    monkeypatch.setattr(Board, "loop", lambda *call: loops.append(len(call[2])) or loop(*call))
+    board = solve(problem, parameters=model.parameters, backend=f"serial:{port}", estimate=False)
+    assert np.array_equal(board.fields["u"], model.fields["u"])
+    assert loops == [3]
 
 
 def test_one_run_time_board_filters_with_any_template(simulated_board, plug_in):

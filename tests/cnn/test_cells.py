@@ -7,6 +7,7 @@ import pytest
 
 from hopcell.gateware.cnn.cell_stage import CellArray
 from hopcell.golden.cnn.cells import model as models
+from hopcell.golden.cnn.cells.arithmetic import Care
 from hopcell.golden.cnn.cells.builder import Builder
 from hopcell.golden.cnn.cells.heat import heat_cell
 from hopcell.golden.cnn.cells.link import DeviceStepper
@@ -105,7 +106,7 @@ def codes(random, inputs, shape, spare):
 def test_the_model_follows_the_specification_in_any_tiles_and_threads(seed, monkeypatch):
     cell, random = random_cell(seed), np.random.default_rng(seed)
     for kind in ("FLAT", "SOLID"):
-        monkeypatch.setattr(models, f"{kind}_ROW_BYTES", 128)
+        monkeypatch.setattr(models, f"{kind}_ROW_BYTES", 256 if kind == "FLAT" else 128)
         monkeypatch.setattr(models, f"{kind}_STEPS", 4 if kind == "FLAT" else 2)
     monkeypatch.setattr(models, "SOLID_SLAB_BYTES", 512)
     shape = tuple(
@@ -115,7 +116,10 @@ def test_the_model_follows_the_specification_in_any_tiles_and_threads(seed, monk
     periodic, spare = tuple(random.integers(0, 2, 3) == 1), (0, 12, 24)[seed // 2 % 3]
     layers, given = (codes(random, each, shape, spare) for each in (cell.layers, cell.coefficients))
     registers = codes(random, cell.registers, (7,), spare).T
-    model = CellModel(cell, Domain(shape, periodic), given, threads=1 + seed % 4, wraps=True)
+    # Rows that repeat are stored once.
+    given = given[:, np.arange(shape[0]) // (1 + seed % 2)][:, :, np.arange(shape[1]) // 2]
+    domain = Domain(shape, periodic)
+    model = CellModel(cell, domain, given, threads=1 + seed % 4, care=Care.THOROUGH)
     model.load(layers)
     flags = []
     for row in registers:

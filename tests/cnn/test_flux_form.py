@@ -62,7 +62,7 @@ def test_a_filled_array_has_three_multipliers_a_cell_and_a_floorplan():
     assert array.stages >= 16
     assert abs(solution.field - exact).max() == pytest.approx(solution.solver_error, rel=0.01)
     sites = entry_of(array).core.floorplan(array).sites
-    pinned = [site for stage in sites.values() for site in stage["MULT18X18D"]]
+    pinned = [site for stage in sites.values() for site in stage.get("MULT18X18D", [])]
     assert len(set(pinned)) == len(pinned) == 3 * array.lanes * array.stages <= MULTIPLIERS
 
 

@@ -10,6 +10,7 @@ from amaranth.sim import Simulator
 from hopcell.gateware.ecp5 import Ecp5
 from hopcell.gateware.logic import greater
 from hopcell.gateware.memory import Ram
+from hopcell.gateware.multiplier import Multiplier
 from hopcell.gateware.pipeline import delayed, pulse_history, registered
 from hopcell.tools.flow.export.verilog import convert
 from hopcell.tools.flow.programs import require
@@ -45,18 +46,32 @@ def test_ram_answers_after_its_latency_and_holds_while_stalled(latency):
     run(ram, bench)
 
 
-def block_of(ram, platform, folder):
-    """The one DP16KD that Yosys makes of `ram`: its parameters, and the signal on each pin."""
+def block_of(ram, platform, folder, kind="DP16KD"):
+    """The one block that Yosys makes of `ram`: its parameters, and the signal on each pin."""
     (folder / "ram.v").write_text(convert(ram, "top", platform))
     script = (
         "read_verilog ram.v; synth_ecp5 -top top -run :map_ffram; opt -full; json -o ram.json top"
     )
     require("yosys").run(["-q", "-p", script], folder, "yosys.log")
     top = json.loads((folder / "ram.json").read_bytes())["modules"]["top"]
-    (block,) = [cell for cell in top["cells"].values() if cell["type"] == "DP16KD"]
+    (block,) = [cell for cell in top["cells"].values() if cell["type"] == kind]
     names = {b: (n, i) for n, port in top["ports"].items() for i, b in enumerate(port["bits"])}
     pins = {pin: names.get(bits[0], bits[0]) for pin, bits in block["connections"].items() if bits}
     return block["parameters"], pins
+
+
+def test_ecp5_multiplier_is_the_block_that_yosys_infers_plus_its_registers(tmp_path):
+    class Unregistered(Multiplier):
+        def elaborate(self, platform):
+            m = Module()
+            m.d.comb += self.product.eq(self.a * self.b)
+            return m
+
+    inferred, wiring = block_of(Unregistered(), None, tmp_path, "MULT18X18D")
+    settings, pins = block_of(Multiplier(), Ecp5(), tmp_path, "MULT18X18D")
+    registers = {f"REG_{name}_CLK": "CLK0" for name in ("INPUTA", "INPUTB", "OUTPUT")}
+    assert settings == inferred | registers
+    assert pins == wiring | {"CLK0": ("clk", 0), "CE0": "1", "RST0": "0"}
 
 
 @pytest.mark.parametrize("width, depth", [(36, 512), (18, 1024), (9, 2048), (4, 4096)])

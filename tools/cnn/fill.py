@@ -1,6 +1,5 @@
 """The size of an array: a handy one, or the largest that an ECP5-85F holds."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 from hopcell.golden.spec.cnn.array import MAX_PLANE_CELLS, PRESETS, ArrayParameters
 from hopcell.golden.spec.cnn.cell import COLUMNS, PLANES, ROWS, Cell, CellParameters
 from hopcell.golden.spec.errors import InputError
+from hopcell.tools.flow.core import allow_unused_components
 
 if TYPE_CHECKING:
     from hopcell.golden.cnn.cells.model import Domain
@@ -119,12 +119,10 @@ def stage_area(parameters: ArrayParameters | CellParameters) -> tuple[Area, int]
     """A stage's area and its clocks."""
     if isinstance(parameters, ArrayParameters):
         return _hand_written_area(parameters)
-    from amaranth.hdl import UnusedElaboratable
-
     from hopcell.gateware.cnn.cell_schedule import Schedule
     from hopcell.gateware.cnn.cell_stage import CellStage
 
-    warnings.simplefilter("ignore", UnusedElaboratable)
+    allow_unused_components()
     stage = CellStage(parameters, Schedule(parameters.cell))
     usage = stage.usage()
     settings = sum(form.width for form in parameters.setting_fields.values())

@@ -1,6 +1,5 @@
 """The iteration array as a core of the flow."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +13,7 @@ from hopcell.golden.spec.cnn.job import JOB_FIELDS
 from hopcell.golden.spec.errors import InputError
 from hopcell.golden.spec.fixed import Format
 from hopcell.tools.cnn.floorplan import ring_floorplan
-from hopcell.tools.flow.core import Core, Facts, Flag, Floorplan
+from hopcell.tools.flow.core import Core, Facts, Flag, Floorplan, allow_unused_components
 
 SIZE_FLAGS = (
     Flag("lanes", int, "Cells in each clock."),
@@ -133,12 +132,9 @@ def field_widths(fields: Mapping[str, Format]) -> dict[str, int]:
 
 def _latency(parameters: ArrayParameters) -> int:
     """From a frame's first beat in to its first beat out, with the line buffers filled."""
-    from amaranth.hdl import UnusedElaboratable
-
     from hopcell.gateware.cnn.array import IterationArray
 
-    # The array is made only to ask for its latency.
-    warnings.simplefilter("ignore", UnusedElaboratable)
+    allow_unused_components()
     lines = 1 + parameters.rows * (parameters.axes == 3)
     beats = -(-parameters.columns // parameters.lanes)
     return IterationArray(parameters).clocks + parameters.stages * lines * beats

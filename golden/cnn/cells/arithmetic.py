@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from enum import Enum, auto
+from typing import Any, NamedTuple
 
 from llvmlite import ir
 
@@ -11,6 +12,17 @@ from hopcell.golden.machine_code import vector_bits
 from hopcell.golden.spec.cnn.cell import NEIGHBOURS, Cell, Operation
 
 INT32, INT64, DOUBLE = ir.IntType(32), ir.IntType(64), ir.DoubleType()
+
+
+class Care(Enum):
+    """How closely a kernel watches its nodes. Each is slower than the one before."""
+
+    # For steps that are known not to overflow.
+    NONE = auto()
+    # An overflow is reported, and the codes mean nothing after it.
+    FLAGS = auto()
+    # Codes wrap as the core's do. In real numbers, each node's range is surveyed.
+    THOROUGH = auto()
 
 
 class Arithmetic(ABC):
@@ -24,7 +36,15 @@ class Arithmetic(ABC):
 
     def __init__(self, code: Any, element: Any, bits: int) -> None:
         self.code, self.element, self.lanes = code, element, vector_bits() // bits
-        self.vector = ir.VectorType(element, self.lanes)
+        self.vector, self.item = ir.VectorType(element, self.lanes), bits // 8
+
+    def register(self, index: int, vector: Any) -> Any:
+        """The node `index`, which has the value of a register in each lane of `vector`."""
+        return vector
+
+    def coefficient(self, index: int, pointer: Any) -> Any:
+        """The node `index`, whose stored values lie at `pointer`."""
+        return self.code.load(pointer, align=4)
 
     @abstractmethod
     def apply(self, index: int, operands: Sequence[Any], watched: Any) -> Any:
@@ -64,20 +84,53 @@ def element_bits(cell: Cell) -> int:
     return 32 if max(node.width for node in cell.nodes) <= 32 else 64
 
 
-class FixedArithmetic(Arithmetic):
-    """The record is one word, which is set by an overflow.
+def lift_of(cell: Cell, kind: str, number: int) -> int:
+    """The places by which a coefficient or a register is moved up before it is multiplied.
 
-    Unless the arithmetic `wraps` as the core does, which is slower, codes mean nothing after one.
+    If that puts the result in the upper half of a 64-bit product, the loop is spared a shift.
     """
+    index = next(n for n, node in enumerate(cell.nodes) if (node.op, node.value) == (kind, number))
+    users = (node for node in cell.nodes if node.op == "multiply" and index in node.operands)
+    lift = 32 - next((node.value for node in users), 32)
+    return lift if element_bits(cell) == 32 and 0 < lift <= 32 - cell.nodes[index].width else 0
 
-    def __init__(self, code: Any, cell: Cell, wraps: bool) -> None:
-        self._cell, self._wraps, self._bits = cell, wraps, element_bits(cell)
+
+class _Factor(NamedTuple):
+    """A value, moved up by `lift`, with its `even` lanes and its `odd` ones in the even lanes."""
+
+    even: Any
+    odd: Any
+    lift: int = 0
+
+
+class FixedArithmetic(Arithmetic):
+    """The record is one word, which is set by an overflow. Coefficients are stored lifted."""
+
+    def __init__(self, code: Any, cell: Cell, care: Care) -> None:
+        self._cell, self._care, self._bits = cell, care, element_bits(cell)
+        self._factors: dict[Any, _Factor] = {}
         super().__init__(code, ir.IntType(self._bits), self._bits)
         self.nodes, self.results = cell.nodes, cell.results
         # By the width that they had to fit and the width that held them: the OR of codes that were
         # moved up to start at 0.
         self._seen: dict[tuple[int, int], Any] = {}
         self._tables = [self._table(number, table) for number, table in enumerate(cell.tables)]
+
+    def register(self, index: int, vector: Any) -> Any:
+        lift = lift_of(self._cell, "register", self._cell.nodes[index].value)
+        lifted = self.code.shl(vector, splat(self.vector, lift))
+        self._factors[vector] = _Factor(lifted, lifted, lift)
+        return vector
+
+    def coefficient(self, index: int, pointer: Any) -> Any:
+        code, lift = self.code, lift_of(self._cell, "coefficient", self._cell.nodes[index].value)
+        # A second load, one cell further, is cheaper than a shuffle.
+        further = code.gep(code.bitcast(pointer, self.element.as_pointer()), [INT64(1)])
+        even = code.load(pointer, align=4)
+        odd = code.load(code.bitcast(further, pointer.type), align=4)
+        vector = code.ashr(even, splat(self.vector, lift))
+        self._factors[vector] = _Factor(even, odd, lift)
+        return vector
 
     def apply(self, index: int, operands: Sequence[Any], watched: Any) -> Any:
         node, needed = self._cell.nodes[index], self._cell.exact_widths[index]
@@ -90,9 +143,9 @@ class FixedArithmetic(Arithmetic):
             exact = self._linear(node.op, node.value, [self._resized(x, bits) for x in operands])
         else:
             exact = self._chosen(index, operands)
-        if needed > node.width:
+        if needed > node.width and self._care != Care.NONE:
             self._watch(exact, node.width, watched)
-            exact = self._low_bits(exact, node.width) if self._wraps else exact
+            exact = self._low_bits(exact, node.width) if self._care == Care.THOROUGH else exact
         return self._resized(exact, self._bits)
 
     def report(self, record: Any) -> None:
@@ -140,27 +193,24 @@ class FixedArithmetic(Arithmetic):
         first, second = (self._cell.nodes[operand] for operand in node.operands)
         full = _holding(max(first.width + second.width, node.value + 2, bits))
         if bits == 32 and full == 64:
-            # A register is shifted outside the loop. If that puts the result in the upper half of
-            # the product, a shift inside it is saved.
-            spare = 32 - second.width if second.op == "register" else 0
-            if 0 < (lift := 32 - node.value) <= spare:
-                return self._halves_product(a, self.code.shl(b, splat(b.type, lift)), 32, True)
-            return self._halves_product(a, b, node.value, second.op == "register")
+            return self._halves_product(self._factor(a), self._factor(b), node.value)
         product = self.code.mul(self._resized(a, full), self._resized(b, full))
         rounded = self._linear("round", node.value, [product]) if node.value else product
         return self._resized(rounded, bits)
 
-    def _halves_product(self, a: Any, b: Any, places: int, b_is_uniform: bool) -> Any:
+    def _factor(self, vector: Any) -> _Factor:
+        odd_lanes = [lane | 1 for lane in range(self.lanes)]
+        known = self._factors.get(vector)
+        return known or _Factor(vector, shuffled(self.code, vector, vector, odd_lanes))
+
+    def _halves_product(self, a: _Factor, b: _Factor, places: int) -> Any:
         """Even and odd lanes apart, which is how x86 multiplies 32 bits into 64."""
         code, pairs = self.code, ir.VectorType(INT64, self.lanes // 2)
-        odd_lanes = [lane | 1 for lane in range(self.lanes)]
-
-        def extended(vector: Any, odd: bool) -> Any:
-            moved = shuffled(code, vector, vector, odd_lanes) if odd else vector
-            return self._low_bits(code.bitcast(moved, pairs), 32)
-
-        even = code.mul(extended(a, False), extended(b, False))
-        odd = code.mul(extended(a, True), extended(b, not b_is_uniform))
+        even, odd = (
+            code.mul(*(self._low_bits(code.bitcast(half, pairs), 32) for half in halves))
+            for halves in ((a.even, b.even), (a.odd, b.odd))
+        )
+        places += a.lift + b.lift
         if places <= 32:
             even, odd = (code.add(half, splat(pairs, 1 << places >> 1)) for half in (even, odd))
             odd = code.shl(odd, splat(pairs, 32 - places))
@@ -169,7 +219,11 @@ class FixedArithmetic(Arithmetic):
         result = shuffled(
             code, code.bitcast(even, self.vector), code.bitcast(odd, self.vector), mixed
         )
-        return result if places <= 32 else self._linear("round", places - 32, [result])
+        if places <= 32:
+            return result
+        # Halved last, since a lifted product may leave no room for adding the half first.
+        doubled = self._linear("shift", places - 33, [result])
+        return code.sub(doubled, self._linear("shift", 1, [doubled]))
 
     def _watch(self, exact: Any, width: int, watched: Any) -> None:
         if watched is False:
@@ -203,11 +257,11 @@ def _holding(bits: int) -> int:
 
 
 class RealArithmetic(Arithmetic):
-    """If it `surveys`, the record holds the least and the greatest value of each node."""
+    """After a survey, the record holds the least and the greatest value of each node."""
 
-    def __init__(self, code: Any, cell: RealCell, surveys: bool) -> None:
+    def __init__(self, code: Any, cell: RealCell, care: Care) -> None:
         super().__init__(code, DOUBLE, 64)
-        self.nodes, self.results, self._surveys = cell.nodes, cell.results, surveys
+        self.nodes, self.results, self._surveys = cell.nodes, cell.results, care == Care.THOROUGH
         self._extremes: dict[tuple[int, str], Any] = {}
 
     def apply(self, index: int, operands: Sequence[Any], watched: Any) -> Any:

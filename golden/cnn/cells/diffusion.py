@@ -4,6 +4,7 @@ from functools import reduce
 
 import numpy as np
 
+from hopcell.golden.cnn.cells.arithmetic import Care
 from hopcell.golden.cnn.cells.builder import Builder, Fixed
 from hopcell.golden.cnn.cells.model import CellModel, Domain
 from hopcell.golden.cnn.sweeps import Codes, Integers
@@ -49,7 +50,8 @@ class DiffusionModel:
 
     def __init__(self, parameters: ArrayParameters) -> None:
         self._stages, self._cell = parameters.stages, diffusion_cell(parameters)
-        self._models: dict[tuple[tuple[int, ...], bool], CellModel] = {}
+        self._models: dict[tuple[int, ...], CellModel] = {}
+        self._bounded_gain = 0 if any(parameters.shifts) else 1 << parameters.gain.fraction - 2
 
     def run(self, layers: Codes, settings: Integers) -> tuple[Codes, bool]:
         """`settings` has a row of gain and odd sides for each stage of each pass."""
@@ -59,10 +61,12 @@ class DiffusionModel:
         # A step without gain takes the complement, wherever a stage needs the other one.
         negated = np.concatenate([[1], active % self._stages % 2, [0]])
         rows = np.insert(rows, np.flatnonzero(negated[1:] == negated[:-1]), 0, axis=0)
-        for wraps in (False, True):
-            if (key := (layers.shape[1:], wraps)) not in self._models:
-                self._models[key] = CellModel(self._cell, Domain(key[0]), [], wraps=wraps)
-            model = self._models[key]
+        if (shape := layers.shape[1:]) not in self._models:
+            self._models[shape] = CellModel(self._cell, Domain(shape), [])
+        model = self._models[shape]
+        # By the maximum principle, exact stable steps stay within the range that they start in.
+        is_bounded = gains.max(initial=0) <= self._bounded_gain
+        for model.care in [Care.NONE] if is_bounded else [Care.FLAGS, Care.THOROUGH]:
             model.load(layers)
             if not (overflowed := model.advance(rows)):
                 break

@@ -17,6 +17,7 @@ from hopcell.golden.cnn.cells.arithmetic import (
     INT32,
     INT64,
     Arithmetic,
+    Care,
     FixedArithmetic,
     RealArithmetic,
     shuffled,
@@ -31,7 +32,8 @@ OUTER, MIDDLE, INNER = range(3)
 TARGET, REGISTERS, RECORD, KEPT, SLAB = range(5)
 # These start a word for each axis: the tile's length, the cells to step, and the cells to watch.
 LENGTH, START, STOP, WATCH_START, WATCH_STOP = range(5, 20, 3)
-# These hold the addresses of the slab's own inputs, with those of its neighbours on each side.
+# These hold the addresses of the slab's own inputs, with those of its neighbours on each side. The
+# layers lie there. For the coefficients, it is a table of addresses, indexed `[row, coefficient]`.
 LAYERS, COEFFICIENTS = 20 + MAX_REACH, 21 + 3 * MAX_REACH
 WORDS = COEFFICIENTS + MAX_REACH + 1
 
@@ -50,8 +52,7 @@ class Layout:
 
 
 @lru_cache(64)
-def kernel_for(cell: Cell | RealCell, layout: Layout, thorough: bool) -> MachineCode:
-    """A `thorough` kernel wraps on overflow or, in real numbers, surveys each node's range."""
+def kernel_for(cell: Cell | RealCell, layout: Layout, care: Care) -> MachineCode:
     module = ir.Module()
     function = ir.Function(module, ir.FunctionType(ir.VoidType(), [INT64.as_pointer()]), ENTRY)
     function.attributes.add("nounwind")
@@ -59,9 +60,9 @@ def kernel_for(cell: Cell | RealCell, layout: Layout, thorough: bool) -> Machine
     code.branch(start := function.append_basic_block("start"))
     code.position_at_end(start)
     arithmetic = (
-        FixedArithmetic(code, cell, thorough)
+        FixedArithmetic(code, cell, care)
         if isinstance(cell, Cell)
-        else RealArithmetic(code, cell, thorough)
+        else RealArithmetic(code, cell, care)
     )
     _Loops(cell, arithmetic, layout, function.args[0]).emit()
     return MachineCode(module)
@@ -78,7 +79,10 @@ def kept_nodes(cell: Cell | RealCell) -> list[int]:
 
 
 class _Loops:
-    """Most vectors are far from the tile's sides and all watched. They get a loop of their own."""
+    """Most vectors are far from the tile's sides and all watched. They get a loop of their own.
+
+    The others of such a plain row need tests along the inner axis alone, and the rest along all.
+    """
 
     def __init__(
         self, cell: Cell | RealCell, arithmetic: Arithmetic, layout: Layout, words: Any
@@ -88,50 +92,65 @@ class _Loops:
         self.kept = kept_nodes(cell)
         self.last_vectors = {n: arithmetic.variable(splat(arithmetic.vector, 0)) for n in self.kept}
         self._reach = dict(zip(layout.axes, cell.reach, strict=True))
-        self.registers = {
-            node.value: self.spread(
-                self.code.load(self._element(REGISTERS, INT64(int(node.value))))
-            )
-            for node in cell.nodes
-            if node.op == "register"
-        }
+        self._coefficient_count = sum(node.op == "coefficient" for node in cell.nodes)
+        self._rows: dict[tuple[int, int, int | None], Any] = {}
+        registers = self.code.inttoptr(self.words[REGISTERS], arithmetic.element.as_pointer())
+        self.registers = {}
+        for index, node in enumerate(arithmetic.nodes):
+            if node.op == "register":
+                value = self.code.load(self.code.gep(registers, [INT64(int(node.value))]))
+                self.registers[index] = arithmetic.register(index, self.spread(value))
 
     def emit(self) -> None:
         code, words, lanes = self.code, self.words, self.arithmetic.lanes
         row, column = (self.arithmetic.variable(INT64(0)) for _ in range(2))
-        whole = INT64(-lanes)
-        low, high = self._plain_range(INNER)
-        high = code.and_(self._least(high, words[STOP + INNER]), whole)
+        (low, high), stop = self._plain_range(INNER), words[STOP + INNER]
+        high = code.sub(self._least(high, stop), INT64(lanes - 1))
         code.store(words[START + MIDDLE], row)
-        with self._loop(row, words[STOP + MIDDLE], 1) as middle:
-            place = [words[SLAB], middle]
+        with self._loop(row, words[STOP + MIDDLE], 1) as self._middle:
+            self._row_block, place = code.block, [words[SLAB], self._middle]
             plain = [_within(code, place[axis], *self._plain_range(axis)) for axis in range(2)]
-            plain_stop = code.select(code.and_(*plain), high, INT64(0))
-            code.store(code.and_(words[START + INNER], whole), column)
-            with self._loop(column, words[STOP + INNER], 0) as inner:
-                with code.if_else(_within(code, inner, low, plain_stop)) as (far, near):
-                    with far, self._loop(column, plain_stop, lanes) as each:
-                        _Vector(self, [*place, each], plain=True).emit()
-                    with near:
-                        _Vector(self, [*place, inner], plain=False).emit()
-                        code.store(code.add(inner, INT64(lanes)), column)
+            code.store(code.and_(words[START + INNER], INT64(-lanes)), column)
+            with code.if_else(code.and_(*plain)) as (plain_row, other_row):
+                with plain_row, self._loop(column, stop, 0) as inner:
+                    with code.if_else(_within(code, inner, low, high)) as (far, near):
+                        with far, self._loop(column, high, lanes) as each:
+                            _Vector(self, [*place, each], ()).emit()
+                        with near:
+                            _Vector(self, [*place, inner], (INNER,)).emit()
+                            code.store(code.add(inner, INT64(lanes)), column)
+                with other_row, self._loop(column, stop, lanes) as inner:
+                    _Vector(self, [*place, inner], (OUTER, MIDDLE, INNER)).emit()
         self.arithmetic.report(words[RECORD])
         code.ret_void()
 
-    def vector_at(self, word: int, *offsets: Any) -> Any:
-        """A pointer to the vector that lies so many cells past the address in `word`."""
-        pointer = self._element(word, *offsets)
-        return self.code.bitcast(pointer, self.arithmetic.vector.as_pointer())
+    def row_start(self, word: int, rows: int = 0, coefficient: int | None = None) -> Any:
+        """The address of the present row, or of one `rows` further, in the slab at `word`."""
+        if (key := (word, rows, coefficient)) not in self._rows:
+            code, item = self.code, self.arithmetic.item
+            with code.goto_block(self._row_block):
+                row = code.add(self._middle, INT64(rows))
+                if coefficient is None:
+                    found = code.mul(row, INT64(self.layout.row_pitch * item))
+                    self._rows[key] = code.add(self.words[word], found)
+                else:
+                    table = code.inttoptr(self.words[word], INT64.as_pointer())
+                    entries = code.gep(table, [code.mul(row, INT64(self._coefficient_count))])
+                    self._rows[key] = code.load(code.gep(entries, [INT64(coefficient)]))
+        return self._rows[key]
+
+    def vector_at(self, address: Any, column: Any, cells: int) -> Any:
+        """A pointer to the vector that lies `column` and `cells` cells past `address`."""
+        code, arithmetic = self.code, self.arithmetic
+        start = code.inttoptr(address, arithmetic.element.as_pointer())
+        pointer = code.gep(code.gep(start, [column]), [INT64(cells)])
+        return code.bitcast(pointer, arithmetic.vector.as_pointer())
 
     def spread(self, scalar: Any) -> Any:
         """A vector with `scalar` in each lane."""
         lanes = self.arithmetic.lanes
         first = self.code.insert_element(ir.VectorType(scalar.type, lanes)(None), scalar, INT32(0))
         return shuffled(self.code, first, first, [0] * lanes)
-
-    def _element(self, word: int, *offsets: Any) -> Any:
-        pointer = self.code.inttoptr(self.words[word], self.arithmetic.element.as_pointer())
-        return reduce(lambda base, offset: self.code.gep(base, [offset]), offsets, pointer)
 
     def _plain_range(self, axis: int) -> tuple[Any, Any]:
         code, words, reach = self.code, self.words, INT64(self._reach[axis])
@@ -163,20 +182,18 @@ def _within(code: Any, value: Any, start: Any, stop: Any) -> Any:
 
 
 class _Vector:
-    """One step of the vector of cells that starts at `place`."""
+    """One step of the vector of cells at `place`. It may be near a side along the `tested` axes."""
 
-    def __init__(self, loops: _Loops, place: list[Any], plain: bool) -> None:
-        self._loops, self._place, self._plain = loops, place, plain
+    def __init__(self, loops: _Loops, place: list[Any], tested: tuple[int, ...]) -> None:
+        self._loops, self._place, self._tested = loops, place, tested
         self._code, self._arithmetic, self._layout = loops.code, loops.arithmetic, loops.layout
-        self._row = self._code.mul(place[MIDDLE], INT64(self._layout.row_pitch))
         self._values: dict[tuple[int, Offset], Any] = {}
-        self._watched = plain or reduce(self._code.and_, map(self._is_watched, range(3)))
+        self._watched = not tested or reduce(self._code.and_, map(self._is_watched, tested))
 
     def emit(self) -> None:
-        nodes = self._arithmetic.nodes
         # Offsets are found backwards and values forwards, so that nothing recurses.
-        offsets = [{HERE: None} for _ in nodes]
-        for index in reversed(range(len(nodes))):
+        offsets = [{HERE: None} for _ in self._arithmetic.nodes]
+        for index in reversed(range(len(offsets))):
             for offset in offsets[index]:
                 for operand, moved in self._operands(index, offset):
                     offsets[operand][moved] = None
@@ -184,7 +201,7 @@ class _Vector:
             for offset in each:
                 self._values[index, offset] = self._value(index, offset)
         for layer, result in enumerate(self._arithmetic.results):
-            target = self._pointer(TARGET, layer * self._layout.field_pitch)
+            target = self._pointer(self._loops.row_start(TARGET), layer * self._layout.field_pitch)
             self._code.store(self._values[result, HERE], target, align=4)
 
     def _operands(self, index: int, offset: Offset) -> list[tuple[int, Offset]]:
@@ -199,17 +216,22 @@ class _Vector:
     def _value(self, index: int, offset: Offset) -> Any:
         node, layout = self._arithmetic.nodes[index], self._layout
         if node.op == "register":
-            return self._loops.registers[node.value]
-        if node.op in ("layer", "coefficient"):
-            word = (LAYERS if node.op == "layer" else COEFFICIENTS) + offset[OUTER]
+            return self._loops.registers[index]
+        if node.op == "layer":
+            row = self._loops.row_start(LAYERS + offset[OUTER])
             cells = int(node.value) * layout.field_pitch + offset[MIDDLE] * layout.row_pitch
-            return self._code.load(self._pointer(word, cells + offset[INNER]), align=4)
+            return self._code.load(self._pointer(row, cells + offset[INNER]), align=4)
+        if node.op == "coefficient":
+            word = COEFFICIENTS + offset[OUTER]
+            row = self._loops.row_start(word, offset[MIDDLE], int(node.value))
+            return self._arithmetic.coefficient(index, self._pointer(row, offset[INNER]))
         operands = [self._values[key] for key in self._operands(index, offset)]
         if node.op in NEIGHBOURS:
             axis, (neighbour, beyond) = layout.axes[int(node.value)], operands
             if offset == HERE and index in self._loops.kept:
                 neighbour = self._exchange(index, axis, neighbour)
-            outside = None if self._plain else self._is_last(axis, offset, NEIGHBOURS[node.op])
+            near = axis in self._tested
+            outside = self._is_last(axis, offset, NEIGHBOURS[node.op]) if near else None
             operands = [outside, beyond, neighbour]
         return self._arithmetic.apply(index, operands, offset == HERE and self._watched)
 
@@ -218,8 +240,8 @@ class _Vector:
         code, loops, lanes = self._code, self._loops, self._arithmetic.lanes
         start = loops.kept.index(index) * self._layout.field_pitch
         pointers: dict[int, Callable[[], Any]] = {
-            OUTER: lambda: self._pointer(KEPT, start),
-            MIDDLE: lambda: loops.vector_at(KEPT, INT64(start), self._place[INNER]),
+            OUTER: lambda: self._pointer(loops.row_start(KEPT), start),
+            MIDDLE: lambda: self._pointer(loops.words[KEPT], start),
             INNER: lambda: loops.last_vectors[index],
         }
         earlier = code.load(pointer := pointers[axis](), align=4)
@@ -228,8 +250,8 @@ class _Vector:
             return shuffled(code, earlier, own, range(lanes - 1, 2 * lanes - 1))
         return earlier
 
-    def _pointer(self, word: int, cells: int) -> Any:
-        return self._loops.vector_at(word, self._row, self._place[INNER], INT64(cells))
+    def _pointer(self, row: Any, cells: int) -> Any:
+        return self._loops.vector_at(row, self._place[INNER], cells)
 
     def _positions(self, axis: int) -> Any:
         """Each lane's index along `axis`."""

@@ -5,12 +5,11 @@ from itertools import product
 
 import numpy as np
 
-from hopcell.golden.beats import Beats, Device
+from hopcell.golden.beats import Beats, Device, Looping
 from hopcell.golden.cnn.cells.model import Domain, Fields, check_inputs
 from hopcell.golden.cnn.cells.wavefront import Integers
-from hopcell.golden.cnn.link import beats_grid, grid_beats, job_beat, widths
+from hopcell.golden.cnn.link import beats_grid, grid_beats, job_beat, setting_beats, widths
 from hopcell.golden.cnn.tiling import Span, spans
-from hopcell.golden.packing import pack
 from hopcell.golden.spec.cnn.cell import PLANES, CellParameters
 from hopcell.golden.spec.cnn.job import MAX_EXTENT
 
@@ -19,7 +18,7 @@ def job_inputs(parameters: CellParameters, cells: Fields, settings: Integers) ->
     """What the ports carry for `cells[field, frame, plane, row, column]`, the first stage first."""
     return {
         "s_axis_job_tdata": job_beat(cells.shape[2:], cells.shape[1]),
-        "s_axis_setting_tdata": pack(settings[::-1], widths(parameters.setting_fields)),
+        **setting_beats(parameters, settings),
         "s_axis_tdata": grid_beats(cells, widths(parameters.cell_fields), parameters.lanes),
     }
 
@@ -53,6 +52,9 @@ class DeviceStepper:
             if reach and (periodic or length > limit)
         ]
         self._depth = min([parameters.stages, *cut])
+        planes, rows, columns = domain.shape
+        beats = planes * rows * -(-columns // parameters.lanes)
+        self._stays = not cut and isinstance(device, Looping) and beats <= device.grid_beats
 
     def load(self, layers: Sequence[Fields] | Fields) -> None:
         check_inputs(layers, self._parameters.cell.layers)
@@ -65,29 +67,40 @@ class DeviceStepper:
 
     def advance(self, registers: Integers) -> bool:
         check_inputs(registers.T, self._parameters.cell.registers)
-        for first in range(0, len(registers), self._depth):
-            steps = registers[first : first + self._depth]
-            settings = np.zeros((self._parameters.stages, 1 + steps.shape[1]), np.int64)
-            settings[: len(steps), 0], settings[: len(steps), 1:] = 1, steps
-            each = [spans(n, limit, reach * len(steps), p) for n, limit, reach, p in self._axes]
-            result = np.empty_like(self.layers)
-            if any(self._pass(tile, settings, result) for tile in product(*each)):
+        runs = [registers[at : at + self._depth] for at in range(0, len(registers), self._depth)]
+        # A grid without halos can stay beside the core for all its passes.
+        for group in [runs] if runs and self._stays else [[steps] for steps in runs]:
+            steps, result = len(group[0]), np.empty_like(self.layers)
+            each = [spans(n, limit, reach * steps, p) for n, limit, reach, p in self._axes]
+            passes = [self._settings(rows) for rows in group]
+            if any(self._passes(tile, passes, result) for tile in product(*each)):
                 return True
             self.layers[...] = result
         return False
 
-    def _pass(self, tile: Sequence[Span], settings: Integers, result: Fields) -> bool:
-        parameters, cells = self._parameters, self._cells
+    def _settings(self, registers: Integers) -> Integers:
+        """For a pass in which the first stages take these steps, and the others are idle."""
+        settings = np.zeros((self._parameters.stages, 1 + registers.shape[1]), np.int64)
+        settings[: len(registers), 0], settings[: len(registers), 1:] = 1, registers
+        return settings
+
+    def _passes(self, tile: Sequence[Span], passes: Sequence[Integers], result: Fields) -> bool:
+        parameters, device, cells = self._parameters, self._device, self._cells
         for axis, span in enumerate(tile, 1):
             cells = cells.take(np.arange(span.read.start, span.read.stop), axis, mode="wrap")
         inner = tuple(span.inner for span in tile)
         # Beside a cut, values are wrong and may well overflow.
         cells[-1] = 1
         cells[-1][inner] = 0
-        send = job_inputs(parameters, cells[:, np.newaxis], settings)
-        count = len(send["s_axis_tdata"])
-        got = self._device.exchange(send, {"m_axis_tdata": count, "m_axis_tuser": count})
+        send = job_inputs(parameters, cells[:, np.newaxis], passes[0])
+        receive = dict.fromkeys(("m_axis_tdata", "m_axis_tuser"), len(send["s_axis_tdata"]))
+        if self._stays and isinstance(device, Looping):
+            grid = send.pop("s_axis_tdata")
+            each = [send | setting_beats(parameters, settings) for settings in passes]
+            got, overflowed = device.loop(grid, each, receive)
+        else:
+            got, overflowed = device.exchange(send, receive), False
         fields = widths(parameters.layer_fields)
         layers = beats_grid(got["m_axis_tdata"], fields, parameters.lanes, cells.shape[1:])
         result[:, *(span.target for span in tile)] = layers[:, *inner]
-        return bool(got["m_axis_tuser"][-1, 0])
+        return overflowed or bool(got["m_axis_tuser"][-1, 0])

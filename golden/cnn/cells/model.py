@@ -7,17 +7,17 @@ wherever the cuts fall, so any number of threads gives the same bits.
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import pairwise, product
+from itertools import product
 from math import prod
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hopcell.golden.cnn.cells.arithmetic import element_bits
-from hopcell.golden.cnn.cells.kernel import WORDS, Layout, kept_nodes, kernel_for
+from hopcell.golden.cnn.cells.arithmetic import Care, element_bits, lift_of
+from hopcell.golden.cnn.cells.kernel import INNER, WORDS, Layout, kept_nodes, kernel_for
 from hopcell.golden.cnn.cells.real import RealCell
-from hopcell.golden.cnn.cells.wavefront import Batch, Integers, Memory, step_tile
+from hopcell.golden.cnn.cells.wavefront import ORIGIN, SIZE, Batch, Integers, Memory, step_tile
 from hopcell.golden.fixed import check_codes
 from hopcell.golden.spec.cnn.cell import COLUMNS, Cell, CellParameters, Input
 from hopcell.golden.threads import thread_count
@@ -26,8 +26,9 @@ from hopcell.golden.threads import thread_count
 Fields = NDArray[Any]
 
 CACHE_LINE = 64
-# The steps in a batch and the size of a tile's slab: on a flat grid, a solid one and a line.
-FLAT_STEPS, FLAT_ROW_BYTES = 48, 1 << 14
+# The steps in a batch and the size of a tile's slab: on a flat grid, a solid one and a line. A flat
+# slab's size is for all its layers together, so that the rings about fill a level 2 cache.
+FLAT_STEPS, FLAT_ROW_BYTES = 32, 9 << 10
 SOLID_STEPS, SOLID_ROW_BYTES, SOLID_SLAB_BYTES = 12, 1 << 11, 1 << 16
 LINE_STEPS = 128
 # A shorter row is mostly sides, so vectors run along another axis if that is much longer.
@@ -85,7 +86,7 @@ class _Grid:
     ) -> None:
         self._cell, self._kind = cell, kind
         threads = threads or min(thread_count(), prod(domain.shape) // THREAD_CELLS)
-        self._tiling = _Tiling(cell.reach, domain, kind.itemsize, max(threads, 1))
+        self._tiling = _Tiling(cell, domain, kind.itemsize, max(threads, 1))
 
         def fields(count: int) -> Fields:
             """Indexed as a frame is, but laid out in memory as a tile is."""
@@ -93,10 +94,11 @@ class _Grid:
             return stored.transpose(0, *(1 + axis for axis in self._tiling.layout.axes))
 
         self._layers, self._spare = fields(len(cell.results)), fields(len(cell.results))
-        self._coefficients = fields(len(coefficients))
-        for target, values in zip(self._coefficients, coefficients, strict=True):
-            target[...] = values
-        counts = len(cell.results), len(coefficients), len(kept_nodes(cell))
+        self._rows = self._tiling.row_tables(len(coefficients))
+        self._pools: dict[int, Fields] = {}
+        for index, values in enumerate(coefficients):
+            self._store_coefficient(index, values)
+        counts = len(cell.results), len(kept_nodes(cell))
         self._workers = [
             _Worker(self._tiling, kind.itemsize, counts, 2 * len(cell.nodes))
             for _ in range(min(max(threads, 1), len(self._tiling.tiles)))
@@ -111,17 +113,28 @@ class _Grid:
         for target, values in zip(self._layers, layers, strict=True):
             target[...] = values
 
-    def _run(self, registers: Fields, thorough: bool) -> None:
+    def _store_coefficient(self, index: int, values: Fields) -> None:
+        """Equal rows are stored once, so the coefficients of a few materials stay in the cache."""
+        tiling = self._tiling
+        rows, numbers = _distinct_rows(tiling.oriented(values))
+        self._pools[index], addresses = tiling.pooled(rows, self._kind)
+        if isinstance(self._cell, Cell):
+            self._pools[index] <<= lift_of(self._cell, "coefficient", index)
+        for tile, table in zip(tiling.tiles, self._rows, strict=True):
+            found = addresses[numbers[tiling.rows_of(tile)]]
+            table[..., index] = found + tile[ORIGIN, INNER] * self._kind.itemsize
+
+    def _run(self, registers: Fields, care: Care) -> None:
         tiling, workers = self._tiling, self._workers
-        kernel = kernel_for(self._cell, tiling.layout, thorough)
+        kernel = kernel_for(self._cell, tiling.layout, care)
         rows = np.ascontiguousarray(registers, self._kind)
         row = rows.shape[1] * rows.itemsize
-        given, start = self._coefficients.ctypes.data, rows.ctypes.data
+        start = rows.ctypes.data
         source, target = self._layers.ctypes.data, self._spare.ctypes.data
-        for first in range(0, len(rows), tiling.steps):
-            steps = min(tiling.steps, len(rows) - first)
-            batch = Batch(kernel.address, source, target, given, start + first * row, row, steps)
-            tiles = tiling.tiles[::-1]
+        for first, stop in _parts(len(rows), -(-len(rows) // tiling.steps)):
+            steps = stop - first
+            batch = Batch(kernel.address, source, target, start + first * row, row, steps)
+            tiles = list(zip(tiling.tiles, self._rows, strict=True))[::-1]
             helpers = [self._pool.submit(worker.take, batch, tiles) for worker in workers[1:]]
             try:
                 workers[0].take(batch, tiles)
@@ -136,8 +149,8 @@ class _Grid:
 class CellModel(_Grid):
     """The bit-exact `Stepper`. It uses `threads`, or as many as Numba would.
 
-    If it `wraps`, its codes match the core's even after an overflow. Cells within `halo` of the
-    grid's sides report none.
+    With thorough `care`, its codes match the core's even after an overflow. Cells within `halo` of
+    the grid's sides report none.
     """
 
     def __init__(
@@ -147,12 +160,12 @@ class CellModel(_Grid):
         coefficients: Sequence[Fields] | Fields,
         *,
         threads: int | None = None,
-        wraps: bool = False,
+        care: Care = Care.FLAGS,
         halo: Sequence[int] = (0, 0, 0),
     ) -> None:
         check_inputs(coefficients, cell.coefficients)
+        self._fixed, self.care = cell, care
         super().__init__(cell, domain, coefficients, np.dtype(f"int{element_bits(cell)}"), threads)
-        self._fixed, self._wraps = cell, wraps
         self._tiling.ignore(halo)
 
     def load(self, layers: Sequence[Fields] | Fields) -> None:
@@ -161,13 +174,13 @@ class CellModel(_Grid):
 
     def load_coefficient(self, index: int, codes: Fields) -> None:
         check_inputs([codes], [self._fixed.coefficients[index]])
-        self._coefficients[index] = codes
+        self._store_coefficient(index, codes)
 
     def advance(self, registers: Integers) -> bool:
         check_inputs(registers.T, self._fixed.registers)
         for worker in self._workers:
             worker.record[0] = 0
-        self._run(registers, self._wraps)
+        self._run(registers, self.care)
         return any(worker.record[0] for worker in self._workers)
 
 
@@ -196,7 +209,7 @@ class RealModel(_Grid):
 
     def advance(self, registers: Fields, survey: bool = False) -> None:
         """Take a step for each row of `registers`. A `survey` widens the `ranges`."""
-        self._run(registers, survey)
+        self._run(registers, Care.THOROUGH if survey else Care.NONE)
 
     @property
     def ranges(self) -> NDArray[np.float64]:
@@ -208,8 +221,9 @@ class RealModel(_Grid):
 class _Tiling:
     """How a grid is cut. The wavefront moves along the outer axis."""
 
-    def __init__(self, reach: Sequence[int], domain: Domain, item: int, threads: int) -> None:
-        self._order = order = _tile_order(domain.shape)
+    def __init__(self, cell: Cell | RealCell, domain: Domain, item: int, threads: int) -> None:
+        reach, flat_columns = cell.reach, FLAT_ROW_BYTES // min(len(cell.results), 3) // item
+        self._shape, self._order = domain.shape, (order := _tile_order(domain.shape))
         lengths, reaches = [domain.shape[axis] for axis in order], [reach[axis] for axis in order]
         periodic = [domain.periodic[axis] for axis in order]
         self.grid = np.array([lengths, reaches])
@@ -217,19 +231,17 @@ class _Tiling:
             steps, columns = SOLID_STEPS, SOLID_ROW_BYTES // item
             rows = max(SOLID_SLAB_BYTES // item // min(lengths[2], columns), 6 * steps)
         elif lengths[0] > 1:
-            steps, rows, columns = FLAT_STEPS, 1, FLAT_ROW_BYTES // item
+            steps, rows, columns = FLAT_STEPS, 1, flat_columns
         else:
-            steps, rows, columns = LINE_STEPS, 1, FLAT_ROW_BYTES // item
+            steps, rows, columns = LINE_STEPS, 1, 4 * flat_columns
         # The halo of a short periodic axis must not dwarf it.
         short = [n // 8 for n, wraps in zip(lengths, periodic, strict=True) if wraps and n > 1]
         self.steps = max(min([steps, *(max(n, 4) for n in short)]) // max(*reaches, 1), 1)
         across = [-(-lengths[1] // rows), -(-lengths[2] // columns)]
         bands = threads // np.gcd(threads, prod(across)) if prod(across) < 4 * threads else 1
         counts = [max(min(bands, lengths[0] // (2 * self.steps)), 1), *across]
-        cuts = [
-            _cuts(length, count, self.steps * each, wraps)
-            for length, count, each, wraps in zip(lengths, counts, reaches, periodic, strict=True)
-        ]
+        each = zip(lengths, counts, reaches, periodic, (1, 1, CACHE_LINE // item), strict=True)
+        cuts = [_cuts(n, count, self.steps * r, wraps, grain) for n, count, r, wraps, grain in each]
         self.tiles = [np.array(tile).T.copy() for tile in product(*cuts)]
         height, width = (max(cut[1] for cut in each) for each in cuts[1:])
         row_pitch = _pitch(width * item) // item
@@ -243,8 +255,48 @@ class _Tiling:
         """Stop watching the cells within `halo` of the grid's sides."""
         margin = np.array([halo[axis] for axis in self._order])
         for origin, _, _, _, start, stop in self.tiles:
-            np.maximum(start, margin - origin, out=start)
-            np.minimum(stop, self.grid[0] - margin - origin, out=stop)
+            np.maximum(start, margin - origin, out=start, where=margin > 0)
+            np.minimum(stop, self.grid[0] - margin - origin, out=stop, where=margin > 0)
+
+    def oriented(self, values: Fields) -> Fields:
+        """`values` for the whole grid, indexed as a tile is."""
+        return np.broadcast_to(values, self._shape).transpose(self._order)
+
+    def rows_of(self, tile: Integers) -> tuple[Integers, ...]:
+        """The index of a tile's rows in the grid, with a reach more on each side."""
+        each = zip(tile[ORIGIN, :INNER], tile[SIZE], *self.grid, strict=False)
+        return np.ix_(*(np.arange(at - r, at + size + r) % n for at, size, n, r in each))
+
+    def row_tables(self, coefficients: int) -> list[Integers]:
+        """For each tile, room for the address of each coefficient in each of those rows."""
+        sizes = (tile[SIZE] + 2 * self.grid[1] for tile in self.tiles)
+        return [np.zeros((*size[:INNER], coefficients), np.int64) for size in sizes]
+
+    def pooled(self, rows: Fields, kind: np.dtype[Any]) -> tuple[Fields, Integers]:
+        """`rows` in memory, each with its periodic halos, and the address of each first cell."""
+        before, (count, length) = -self.tiles[0][ORIGIN, INNER], rows.shape
+        after = self.tiles[-1][ORIGIN, INNER] + self.tiles[-1][SIZE, INNER] - length
+        pitch = _pitch((before + length + after) * kind.itemsize) // kind.itemsize
+        # Cells beyond the ends are read, though never used.
+        store = np.zeros(count * pitch + 4 * CACHE_LINE // kind.itemsize, kind)
+        first = (-store.ctypes.data % CACHE_LINE + CACHE_LINE) // kind.itemsize
+        pool = store[first : first + count * pitch].reshape(count, pitch)
+        pool[:, before : before + length] = rows
+        halos = np.r_[-before:0, length : length + after]
+        pool[:, before + halos] = rows[:, halos % length]
+        return pool, pool.ctypes.data + (np.arange(count) * pitch + before) * kind.itemsize
+
+
+def _distinct_rows(values: Fields) -> tuple[Fields, Integers]:
+    """The rows of `values[slab, row]` without repeats in succession, and each one's number."""
+
+    def run_lengths(items: Fields) -> tuple[Fields, Integers]:
+        new = np.append(True, (items[1:] != items[:-1]).any(axis=tuple(range(1, items.ndim))))
+        return items if new.all() else items[new], new.cumsum() - 1
+
+    slabs, slab_numbers = run_lengths(values)
+    rows, row_numbers = run_lengths(slabs.reshape(-1, values.shape[-1]))
+    return rows, row_numbers.reshape(len(slabs), -1)[slab_numbers]
 
 
 def _tile_order(shape: Sequence[int]) -> tuple[int, ...]:
@@ -255,14 +307,19 @@ def _tile_order(shape: Sequence[int]) -> tuple[int, ...]:
     return (*others, inner)
 
 
-def _cuts(length: int, count: int, halo: int, periodic: bool) -> list[tuple[int, ...]]:
-    """The columns of tiles' tables, for `count` nearly equal parts of one axis."""
+def _parts(length: int, count: int) -> list[tuple[int, int]]:
+    """The start and stop of `count` nearly equal parts."""
+    return [(length * part // count, length * (part + 1) // count) for part in range(count)]
+
+
+def _cuts(length: int, count: int, halo: int, periodic: bool, grain: int) -> list[tuple[int, ...]]:
+    """The columns of tiles' tables, for `count` parts of an axis that start on whole `grain`s."""
     cuts: list[tuple[int, ...]] = []
-    for start, stop in pairwise(length * part // count for part in range(count + 1)):
-        first, last = start - halo, stop + halo
+    for start, stop in _parts(length, count):
+        first, last = (start - halo) // grain * grain, stop + halo
         if not periodic:
             first, last = max(first, 0), min(last, length)
-        cuts.append((first, last - first, *(start - first, stop - first) * 2))
+        cuts.append((first, last - first, start - first, stop - first, 0, last - first))
     return cuts
 
 
@@ -272,20 +329,20 @@ def _pitch(size: int) -> int:
 
 
 class _Worker:
-    """One thread's rings and record. `counts` are of layers, coefficients and kept nodes."""
+    """One thread's rings and record. `counts` are of layers and of kept nodes."""
 
-    def __init__(self, tiling: _Tiling, item: int, counts: tuple[int, int, int], record: int):
-        layers, coefficients, kept = counts
+    def __init__(self, tiling: _Tiling, item: int, counts: tuple[int, int], record: int):
+        layers, kept = counts
         row, field = tiling.layout.row_pitch * item, tiling.layout.field_pitch * item
         lag, reach = int(tiling.grid[1, 0]), int(tiling.grid[1].max())
         slots = (tiling.steps + 1) * lag + 1
         # Cells beyond the sides are read, though never used.
         margin = (reach + 1) * (row + CACHE_LINE)
-        sizes = np.array([0, 2 * slots * layers, slots * coefficients, tiling.steps * kept]) * field
+        sizes = np.array([0, 2 * slots * layers, tiling.steps * kept]) * field
         self._rings = np.zeros(sizes.sum() + 2 * margin + CACHE_LINE, np.uint8)
         first = (self._rings.ctypes.data + margin + CACHE_LINE) // CACHE_LINE * CACHE_LINE
         self.record = np.zeros(record)
-        layer_rings, coefficient_ring, keep = (first + np.cumsum(sizes)[:3]).tolist()
+        layer_rings, keep = (first + np.cumsum(sizes)[:2]).tolist()
         self._memory = Memory(
             item,
             row,
@@ -293,17 +350,16 @@ class _Worker:
             *counts,
             slots,
             layer_rings,
-            coefficient_ring,
             keep,
             self.record.ctypes.data,
         )
         self._grid, self._words = tiling.grid, np.zeros(WORDS, np.int64)
 
-    def take(self, batch: Batch, tiles: list[Integers]) -> None:
+    def take(self, batch: Batch, tiles: list[tuple[Integers, Integers]]) -> None:
         """Step tiles from the end of a list that other threads take from too."""
         while True:
             try:
-                tile = tiles.pop()
+                tile, rows = tiles.pop()
             except IndexError:
                 return
-            step_tile(batch, self._memory, self._grid, tile, self._words)
+            step_tile(batch, self._memory, self._grid, tile, rows, self._words)

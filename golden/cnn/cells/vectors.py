@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hopcell.golden.beats import Exchange
+from hopcell.golden.cnn.cells.arithmetic import Care
 from hopcell.golden.cnn.cells.link import job_inputs
 from hopcell.golden.cnn.cells.model import CellModel, Domain
 from hopcell.golden.cnn.cells.wavefront import Integers
@@ -45,7 +46,8 @@ def job_exchange(
     layers, coefficients = np.split(cells, [len(parameters.cell.layers)])
     domain, results, overflowed = Domain(cells.shape[2:]), np.empty_like(layers), False
     for frame in range(cells.shape[1]):
-        model = CellModel(parameters.cell, domain, coefficients[:, frame], wraps=True, halo=halo)
+        given = coefficients[:, frame]
+        model = CellModel(parameters.cell, domain, given, care=Care.THOROUGH, halo=halo)
         model.load(layers[:, frame])
         overflowed |= model.advance(settings[settings[:, 0] > 0, 1:])
         results[:, frame] = model.layers

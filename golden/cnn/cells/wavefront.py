@@ -45,23 +45,20 @@ class Memory(NamedTuple):
     row: int
     field: int
     layer_count: int
-    coefficient_count: int
     kept_count: int
     # Slabs in a ring. There are two rings of layers, which steps read and write in turn.
     slots: int
     layer_rings: int
-    coefficient_ring: int
     kept: int
     record: int
 
 
 class Batch(NamedTuple):
-    """The addresses of the kernel and the grid's arrays, and of `steps` rows of registers."""
+    """The addresses of the kernel and the grid's layers, and of `steps` rows of registers."""
 
     kernel: int
     source: int
     target: int
-    coefficients: int
     registers: int
     register_row: int
     steps: int
@@ -93,43 +90,34 @@ def _copy(typing_context: Any, target: Any, source: Any, count: Any) -> Any:
 
 @jit
 def step_tile(
-    batch: Batch, memory: Memory, grid: Integers, tile: Integers, words: Integers
+    batch: Batch, memory: Memory, grid: Integers, tile: Integers, rows: Integers, words: Integers
 ) -> None:
     """Write the kept cells of `tile` to the target. `grid` has a row of lengths and one of reaches.
 
-    `words` is room for the kernel's argument.
+    `rows[slab, row, coefficient]` has the addresses of the tile's coefficients, with a reach more
+    on each side. `words` is room for the kernel's argument.
     """
     lag, slabs, slots = grid[1, OUTER], tile[SIZE, OUTER], memory.slots
-    layer_slab, coefficient_slab = (
-        memory.layer_count * memory.field,
-        memory.coefficient_count * memory.field,
-    )
+    layer_slab = memory.layer_count * memory.field
+    margin = lag * rows.strides[0] + grid[1, MIDDLE] * rows.strides[1]
+    first_row = np.int64(rows.ctypes.data) + margin
     assert len(words) == WORDS
     words[RECORD] = memory.record
     for axis in range(3):
         words[LENGTH + axis] = tile[SIZE, axis]
-        words[WATCH_START + axis] = tile[WATCH_FROM, axis]
-        words[WATCH_STOP + axis] = tile[WATCH_TO, axis]
     for front in range(tile[KEEP_TO, OUTER] + batch.steps * lag):
         slot = front % slots
         if front < slabs:
-            layers = memory.layer_rings + slot * layer_slab
-            _gather(layers, batch.source, memory.layer_count, front, memory, grid, tile)
-            given = memory.coefficient_ring + slot * coefficient_slab
-            _gather(given, batch.coefficients, memory.coefficient_count, front, memory, grid, tile)
+            _gather(memory.layer_rings + slot * layer_slab, batch.source, front, memory, grid, tile)
         for step in range(batch.steps):
             slab, slot = front - (step + 1) * lag, _wrapped(slot - lag, slots)
-            # Only the cells that the kept ones still depend on are stepped.
-            for axis in range(3):
-                halo = (batch.steps - step) * grid[1, axis]
-                words[START + axis] = max(tile[KEEP_FROM, axis] - halo, 0)
-                words[STOP + axis] = min(tile[KEEP_TO, axis] + halo, tile[SIZE, axis])
+            _narrow(words, batch.steps - step - 1, memory.kept_count > 0, grid, tile)
             if not words[START + OUTER] <= slab < words[STOP + OUTER]:
                 continue
             for offset in range(-lag, lag + 1):
                 near = _wrapped(slot + offset, slots)
                 words[LAYERS + offset] = memory.layer_rings + (step % 2 * slots + near) * layer_slab
-                words[COEFFICIENTS + offset] = memory.coefficient_ring + near * coefficient_slab
+                words[COEFFICIENTS + offset] = first_row + (slab + offset) * rows.strides[0]
             words[TARGET] = memory.layer_rings + ((step + 1) % 2 * slots + slot) * layer_slab
             words[REGISTERS] = batch.registers + step * batch.register_row
             words[KEPT] = memory.kept + step * memory.kept_count * memory.field
@@ -140,16 +128,31 @@ def step_tile(
 
 
 @jit(inline="always")
+def _narrow(words: Integers, later: int, keeps: bool, grid: Integers, tile: Integers) -> None:
+    """Step only the cells that the kept ones depend on, with so many `later` steps to come.
+
+    If the cell `keeps` values for the next, those before them are stepped too, but not watched.
+    """
+    for axis in range(3):
+        reach = grid[1, axis]
+        start, stop = tile[KEEP_FROM, axis] - later * reach, tile[KEEP_TO, axis] + later * reach
+        words[START + axis] = max(start - keeps * reach, 0)
+        words[STOP + axis] = stop = min(stop, tile[SIZE, axis])
+        words[WATCH_START + axis] = max(start, tile[WATCH_FROM, axis])
+        words[WATCH_STOP + axis] = min(stop, tile[WATCH_TO, axis])
+
+
+@jit(inline="always")
 def _wrapped(slot: int, slots: int) -> int:
     return slot + slots if slot < 0 else slot - slots if slot >= slots else slot
 
 
 @jit
 def _gather(
-    target: int, source: int, fields: int, slab: int, memory: Memory, grid: Integers, tile: Integers
+    target: int, source: int, slab: int, memory: Memory, grid: Integers, tile: Integers
 ) -> None:
     columns, width = grid[0, INNER], tile[SIZE, INNER]
-    for field in range(fields):
+    for field in range(memory.layer_count):
         for row in range(tile[SIZE, MIDDLE]):
             line = source + _row_start(field, slab, row, grid, tile) * memory.item
             place = target + field * memory.field + row * memory.row

@@ -1,6 +1,5 @@
 """The array that is generated from a cell's graph, as a core of the flow."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -11,7 +10,7 @@ from hopcell.golden.spec.cnn.cell import COLUMNS, ROWS, CellParameters
 from hopcell.golden.spec.cnn.job import JOB_FIELDS
 from hopcell.tools.cnn.floorplan import chain_floorplan
 from hopcell.tools.cnn.problem_core import PROBLEM_FLAGS, SIZE_FLAGS, customised, field_widths
-from hopcell.tools.flow.core import Core, Facts, Floorplan
+from hopcell.tools.flow.core import Core, Facts, Floorplan, allow_unused_components
 
 # A shorter chain has too few stages to get tangled.
 FLOORPLAN_STAGES = 8
@@ -41,10 +40,7 @@ class CellCore(Core[CellParameters]):
         return Feedback(parameters.lanes, result, cell, result)
 
     def facts(self, parameters: CellParameters) -> Facts:
-        from amaranth.hdl import UnusedElaboratable
-
-        # The array is made only to ask for its latency.
-        warnings.simplefilter("ignore", UnusedElaboratable)
+        allow_unused_components()
         cell, (given, result) = parameters.cell, parameters.lane_bits
         details = {
             "job_fields": JOB_FIELDS,
