@@ -47,6 +47,8 @@ class CellStage(Stage):
     """
 
     masks_flags = True
+    # Yosys then takes seconds for a filled array, and not minutes.
+    keep_hierarchy = True
 
     def __init__(self, parameters: CellParameters, schedule: Schedule) -> None:
         self.parameters, self.schedule = parameters, schedule

@@ -11,6 +11,7 @@ from PIL import Image
 from hopcell.golden.cnn.cells.vectors import cell_vectors
 from hopcell.golden.cnn.equations.compiler import Stepping
 from hopcell.golden.cnn.equations.schemes import RUNGE_KUTTA
+from hopcell.golden.cnn.equations.timeline import cuts_in_time
 from hopcell.golden.cnn.equations.trial import run_trial
 from hopcell.golden.spec.errors import InputError, WorkError
 from hopcell.tools.cnn.equations.reader import parse_equations
@@ -255,12 +256,15 @@ def test_one_core_serves_a_parameter_study():
         return problem({"rate": rate, "initial": 1}, constants={"k": k})
 
     core = solve(decay(1.0), estimate=False).parameters
-    for k in (0.3, 1.7):
+    for k in (0.3, 1.7, 3.0):
         solution = solve(decay(k), parameters=core, estimate=False)
         assert solution.parameters == core
         assert solution.fields["u"] == pytest.approx(np.exp(-k), abs=1e-4)
     with pytest.raises(InputError, match="too large for this core"):
-        solve(decay(9.0), parameters=core)
+        solve(
+            decay(1.0) | {"fields": {"u": {**decay(1.0)["fields"]["u"], "initial": 9}}},
+            parameters=core,
+        )
     with pytest.raises(InputError, match="another form"):
         solve(decay(1.0, "-k * u^2"), parameters=core)
 
@@ -287,7 +291,9 @@ def test_names_stay_out_of_the_verilog():
         ({"fields": {"u": {"rate": "laplace(" * 150 + "u" + ")" * 150}}}, "over 4 cells away"),
         ({"fields": {"u": {"rate": 1, "acceleration": 1}}}, "not both"),
         ({"fields": {"u": {"rate": 1, "velocity": 1}}}, "cannot have a velocity"),
-        ({"fields": {"u": {"rate": 1, "initial": "u"}}}, "unknown name 'u'"),
+        ({"fields": {"u": {"rate": 1, "initial": "u"}}}, "cannot use a field"),
+        ({"fields": {"u": {"rate": "d_dt(u)"}}}, "there is no d_dt"),
+        ({"fields": {"u": {"rate": "1 / u"}}}, "not a finite number at the start"),
         ({"fields": {"x": {"rate": 1}}}, "cannot have the name 'x'"),
         ({"fields": {name: {"rate": 1} for name in "abcde"}}, "number of fields"),
         (
@@ -308,6 +314,7 @@ def test_the_command_writes_each_field_and_generates_a_filled_core(hopcell):
     text = (EXAMPLES / "gray_scott.toml").read_text().replace("end = 2000", "end = 30")
     Path("spots.toml").write_text(text.replace("cells = [256, 256]", "cells = [32, 32]"))
     files = "--out", "f.csv", "--out", "f.png", "--out", "f.gif", "--history", "h.csv"
+    files += "--history", "h.png"
     report = hopcell("solve", "spots.toml", *files, "--snapshots", 3, "--json").json
     assert list(report["probes"]["middle"]) == list(report["fields"]) == ["u", "v"]
     assert [snapshot["time"] for snapshot in report["snapshots"]] == [0, 10, 20, 30]
@@ -326,3 +333,101 @@ def test_the_command_writes_each_field_and_generates_a_filled_core(hopcell):
     too_tight = hopcell("solve", "spots.toml", "--config", "spots.json", "--tolerance", 1e-9)
     assert too_tight.code == 1
     assert "from float64" in too_tight.err
+
+
+CLOSED = {"all": {"flux": 0}}
+
+
+@pytest.mark.parametrize(
+    ("pulse", "total"),
+    [
+        ("1e6 * exp(-(x - 1e6 * (t - 0.31))^2)", np.sqrt(np.pi)),
+        ("1e6 * (abs(t - 0.31 - 1e-6 * x) < 1e-7)", 0.2),
+    ],
+)
+def test_a_short_pulse_in_a_place_and_the_time_is_not_missed(pulse, total):
+    values = solve(problem({"rate": pulse}, [8]), estimate=False).fields["u"]
+    assert values == pytest.approx(total, rel=2e-4)
+
+
+def test_a_pulse_in_one_spot_of_many_cells_is_among_those_followed():
+    spot = "exp(-1e4 * ((x - 0.3)^2 + (y - 0.7)^2) - (1e7 * (t - 0.31))^2)"
+    cuts = cuts_in_time(parse_equations(problem({"rate": spot}, [128, 128])), 0.1)
+    assert (abs(cuts - 0.31) < 2e-7).sum() > 10
+
+
+def test_a_shape_between_the_centres_keeps_its_total_or_is_refused():
+    spot = "(hypot(x - 0.5, y - 0.5) < 0.01)"
+    fields = {"u": {"rate": 0, "initial": f"1000 * {spot}"}, "v": {"rate": f"t * 2000 * {spot}"}}
+    for values in solve(problem(fields, [16, 16]), estimate=False).fields.values():
+        assert values.mean() == pytest.approx(0.1 * np.pi, rel=1e-3)
+    with pytest.raises(InputError, match="too narrow for the grid"):
+        solve(problem({"rate": f"where({spot}, 1 - u, -u)"}, [16, 16]))
+
+
+def test_the_limiter_leaves_alone_what_is_not_carried_and_a_lake_at_rest():
+    fields = {
+        "u": {"rate": "-d_dx(u)", "initial": "x < 0.25"},
+        "s": {"rate": "-s", "initial": "0.5 < x < 0.75"},
+    }
+    solution = solve(problem(fields, end=0.5), estimate=False)
+    assert "limiter" in solution.method
+    assert solution.fields["s"] == pytest.approx(np.repeat([0, 0, np.exp(-0.5), 0], 8), abs=1e-4)
+    lake = {
+        "h": {"rate": "-d_dx(q)", "initial": "1 - bed"},
+        "q": {"rate": "-9.81 * h * d_dx(h + bed)"},
+    }
+    bed = {"bed": "0.3 * sin(pi * x)^2"}
+    solution = solve(problem(lake, end=0.1, constants=bed), estimate=False)
+    assert abs(solution.fields["q"]).max() < 1e-5
+
+
+@pytest.mark.parametrize(
+    ("rate", "sides", "steady"),
+    [
+        (
+            "divergence(gradient(u) / where(x < 0.5, 1, 3))",
+            ({"value": 0}, {"value": 2}),
+            lambda x: np.where(x < 0.5, x, 3 * x - 1),
+        ),
+        (
+            "d_dx(d_dx(u) - (x < 0.5))",
+            ({"value": 0}, {"value": 0.5}),
+            lambda x: np.minimum(x, 0.5),
+        ),
+        ("laplace((1 + u)^2)", ({"flux": 0.5}, {"value": 0}), None),
+    ],
+)
+def test_a_flux_is_right_however_it_is_written(rate, sides, steady):
+    document = problem({"rate": rate}, [8], 6, dict(zip(("left", "right"), sides, strict=True)))
+    values = run_trial(Stepping(parse_equations(document), RUNGE_KUTTA, 2000), 1).fields[-1].ravel()
+    if steady:
+        assert values == pytest.approx(steady(centres(8)), abs=1e-9)
+    else:
+        slope = (1 + np.sqrt(5)) / 2
+        assert values == pytest.approx(np.sqrt(1 + slope * (1 - centres(8))) - 1, abs=3e-4)
+
+
+def test_fields_in_far_apart_units_take_the_same_steps():
+    def plasma(unit):
+        n = {"rate": f"0.1 * laplace(n) - n^2 * T / {unit}", "initial": f"{unit} * (1 + x)"}
+        return problem({"n": n, "T": {"rate": f"n / {unit} - T^3", "initial": 1}}, [8], 1, CLOSED)
+
+    assert solve(plasma(1e20), estimate=False).steps == solve(plasma(1), estimate=False).steps
+
+
+def test_eulers_steps_are_not_taken_where_they_feed_a_wave():
+    steps = {"step": 0.02, "method": "explicit"}
+    wave = problem({"rate": "-d_dx(u)", "initial": "sin(4 * pi * x)"}, time=steps)
+    solution = solve(wave, estimate=False)
+    assert solution.method == "runge-kutta"
+    assert abs(solution.fields["u"]).max() < 1
+
+
+def test_the_range_and_the_estimate_hold_on_a_thin_grid():
+    wave = {"acceleration": "laplace(u)", "initial": "cos(pi * y)"}
+    solution = solve(problem(wave, [8, 4], 1.5, CLOSED))
+    error = abs(solution.fields["u"] - np.cos(1.5 * np.pi) * np.cos(np.pi * centres(4))).max()
+    assert solution.readings["u"].error_estimate == pytest.approx(error, rel=0.2)
+    cooling = problem({"rate": "laplace(u)", "initial": 1}, [32], 0.1, {"all": {"value": 0}})
+    assert 0.95 < solve(cooling, estimate=False).readings["u"].range <= 1

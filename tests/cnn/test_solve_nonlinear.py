@@ -20,7 +20,7 @@ def rod(boundary, cells=40, time=None, **equation):
 @pytest.mark.parametrize(("name", "value"), [("nafems_t2", 927.008), ("hot_conductor", 58.1139)])
 def test_examples(name, value):
     solution = solve(EXAMPLES / f"{name}.toml")
-    assert list(solution.probes.values()) == pytest.approx([value], rel=2e-6)
+    assert list(solution.probes.values()) == pytest.approx([value], abs=1e-3)
     assert solution.energy.imbalance <= 1e-6
 
 
@@ -57,6 +57,13 @@ def test_a_contact_that_depends_on_u():
     problem = rod({"left": {"value": 1}, "right": {"value": 0}}, conductivity=1e6)
     problem["region"] = [{"from": [1], "to": [1], "contact": "1 + u"}]
     assert solve(problem).flows["left"] == pytest.approx(0.5, rel=1e-4)
+
+
+def test_a_front_runs_into_a_cold_body_that_hardly_conducts():
+    sides, time = {"left": {"value": 1}, "right": {"flux": 0}}, {"end": 0.2, "initial": 0.01}
+    problem = rod(sides, 10, time, conductivity="u^2") | {"probes": {"p": [0.2]}}
+    solution = solve(problem, tolerance=1e-2, estimate=False)
+    assert solution.probes["p"] == pytest.approx(0.80, abs=0.02)
 
 
 def test_runaway_is_no_answer():

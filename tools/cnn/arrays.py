@@ -132,7 +132,7 @@ class Choice:
         )
         search = search_for(form.domain, True, self.lanes, self.stages)
         try:
-            run = fit_cell(trial, NARROW_SHARE * tolerance, search.size, search.precisions(trial))
+            run = fit_cell(trial, NARROW_SHARE * tolerance, search.size, search.precisions)
         except WorkError:
             return None
         return run.parameters

@@ -1,6 +1,5 @@
 """The size of an array: a handy one, or the largest that an ECP5-85F holds."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, TypeVar
@@ -46,23 +45,15 @@ class Area:
 
 def search_for(domain: "Domain", fill: bool, lanes: int | None, stages: int | None) -> "Search":
     """How to find the array for a grid. With `fill`, the narrowest cell that will do is taken."""
-    from hopcell.golden.cnn.equations.fitting import HEADROOMS, PRECISIONS
-    from hopcell.golden.cnn.equations.formats import Precision, fixed_cell
+    from hopcell.golden.cnn.equations.fitting import PRECISIONS
+    from hopcell.golden.cnn.equations.formats import Precision
     from hopcell.golden.cnn.equations.solution import Search
-    from hopcell.golden.cnn.equations.trial import Trial
 
     def size(cell: Cell) -> CellParameters | None:
         return (filled_cells if fill else array_for)(cell, domain, lanes, stages)
 
-    def precisions(trial: Trial) -> Sequence[Precision]:
-        def rate(precision: Precision) -> int:
-            array = size(fixed_cell(trial.stepping, trial.ranges, precision, HEADROOMS[0]))
-            return array.lanes * array.stages if array else 0
-
-        narrow = [Precision(*bits) for bits in NARROW_PRECISIONS if fill]
-        return [*sorted(narrow, key=rate, reverse=True), *PRECISIONS]
-
-    return Search(size, precisions)
+    narrow = [Precision(*bits) for bits in NARROW_PRECISIONS if fill]
+    return Search(size, [*narrow, *PRECISIONS])
 
 
 def array_for(

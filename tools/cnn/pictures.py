@@ -91,16 +91,18 @@ def plot_convergence(solution: Solution, path: Path) -> None:
 
 
 def plot_traces(traces: Mapping[str, Field], path: Path) -> None:
-    """The peak, each probe and each region's mean over time."""
-    names = [name for name in traces if name.startswith(("probe ", "mean "))]
+    """The peak, each probe and each region's mean over time, or each field's peak and probes."""
+    is_heat = "peak" in traces
+    names = [n for n in traces if (n.startswith(("probe ", "mean ")) if is_heat else n != "time")]
     names.sort(key=lambda name: -traces[name].max())
     with plot(path) as (panel,):
-        panel.plot(traces["time"], traces["peak"], "k--", linewidth=1, label="peak")
+        if is_heat:
+            panel.plot(traces["time"], traces["peak"], "k--", linewidth=1, label="peak")
         for rank, name in enumerate(names):
             faint = {"color": "0.8", "linewidth": 0.6, "zorder": 1}
             style = {"label": literal(name)} if rank < MAX_NAMED else faint
             panel.plot(traces["time"], traces[name], **style)
-        panel.set(xlabel="t", ylabel="u")
+        panel.set(xlabel="t", ylabel="u" if is_heat else "value")
         panel.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import ldexp
 from typing import NamedTuple
 
 from hopcell.golden.spec.cnn.cell import (
@@ -63,6 +64,14 @@ class Builder:
     def select(self, condition: Fixed, a: Fixed, b: Fixed) -> Fixed:
         nodes, fraction = self._aligned(a, b)
         return Fixed(self._node("select", (condition.node, *nodes)), fraction)
+
+    def at_least(self, value: Fixed, least: float) -> Fixed:
+        limit = self.constant(round(ldexp(least, value.fraction)), value.fraction)
+        return self.select(self.combine("less", value, limit), limit, value)
+
+    def at_most(self, value: Fixed, most: float) -> Fixed:
+        limit = self.constant(round(ldexp(most, value.fraction)), value.fraction)
+        return self.select(self.combine("less", limit, value), limit, value)
 
     def multiply(self, a: Fixed, b: Fixed, fraction: int) -> Fixed:
         """The product, rounded to at most `fraction` fractional bits."""

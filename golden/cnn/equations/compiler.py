@@ -11,7 +11,7 @@ from hopcell.golden.cnn.cells.model import RealModel
 from hopcell.golden.cnn.cells.real import RealCell, RealNode
 from hopcell.golden.cnn.equations.algebra import power_of_two, simplified
 from hopcell.golden.cnn.equations.definition import Equations, field_term
-from hopcell.golden.cnn.equations.differences import Differences, wave_speed
+from hopcell.golden.cnn.equations.differences import Differences, transport, wave_speed
 from hopcell.golden.cnn.equations.schemes import RUNGE_KUTTA, Scheme
 from hopcell.golden.cnn.equations.terms import ZERO, Term, Varies, fold, number, ordered, variable
 from hopcell.golden.cnn.pde.problem.quantities import Field
@@ -57,7 +57,7 @@ class Graph:
             raise InputError(f"the equations' operators look over {MAX_REACH} cells away")
 
     def coefficient_values(self, settings: Mapping[str, float]) -> list[Field]:
-        return [self._equations.values(term, settings) for term in self.coefficients]
+        return [self._equations.cell_values(term, settings) for term in self.coefficients]
 
     def register_values(self, settings: Mapping[str, float | Field]) -> Field:
         """A row for each of the times `t` in `settings`."""
@@ -110,12 +110,16 @@ class Stepping:
     def coefficients(self) -> list[Field]:
         return self.graph.coefficient_values(self._settings)
 
+    def edges(self, start: int, stop: int) -> Field:
+        """The times that bound the steps from `start` up to `stop`, with the cuts among them."""
+        edges = np.arange(start, stop + 1, dtype=np.float64) * self.step
+        cuts = self.cuts[slice(*self.cuts.searchsorted(edges[[0, -1]]))]
+        return np.union1d(edges, cuts) if cuts.size else edges
+
     def registers(self, start: int, stop: int) -> Field:
         """A row for each stage of the steps from `start` up to `stop`."""
-        scheme, edges = self.scheme, np.arange(start, stop + 1) * self.step
-        cuts = self.cuts[slice(*self.cuts.searchsorted(edges[[0, -1]]))]
-        edges = np.union1d(edges, cuts) if cuts.size else edges
-        lengths = np.diff(edges) if cuts.size else np.full(stop - start, self.step)
+        scheme, edges = self.scheme, self.edges(start, stop)
+        lengths = np.diff(edges) if self.cuts.size else np.full(stop - start, self.step)
         stages = {
             "t": (edges[:-1, np.newaxis] + np.outer(lengths, scheme.times)).ravel(),
             GAIN.name: np.outer(lengths, scheme.gains).ravel(),
@@ -150,7 +154,8 @@ class Stepping:
         orders = {name: unknown.order for name, unknown in equations.fields.items()}
         for name in [name for name, order in orders.items() if order == 1]:
             for axis in self.speeds:
-                rates[name] += Differences(equations).limiter(name, axis)
+                if transport(equations.fields[name].change, axis) != ZERO:
+                    rates[name] += Differences(equations).limiter(name, axis)
         if self.scheme == RUNGE_KUTTA:
             for name in [name for name, order in orders.items() if order == 2]:
                 rates[_velocity(name)], rates[name] = rates[name], field_term(_velocity(name))

@@ -2,16 +2,27 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from operator import add
 from typing import Any
 
 import numpy as np
 
 from hopcell.golden.cnn.cells.model import Domain
-from hopcell.golden.cnn.equations.terms import ZERO, Term, Varies, evaluate, number, variable
+from hopcell.golden.cnn.equations.terms import (
+    ZERO,
+    Term,
+    Varies,
+    evaluate,
+    fold,
+    number,
+    ordered,
+    variable,
+)
+from hopcell.golden.cnn.pde.discretisation.averages import CENTRES_MAY_MISS, quadrature
+from hopcell.golden.cnn.pde.discretisation.grid import WHOLE, Grid
 from hopcell.golden.cnn.pde.problem import expressions
-from hopcell.golden.cnn.pde.problem.quantities import Field, Quantity
+from hopcell.golden.cnn.pde.problem.quantities import Field, Formula, Quantity
 from hopcell.golden.spec.cnn.cell import MAX_REACH
 from hopcell.golden.spec.errors import InputError
 
@@ -20,6 +31,8 @@ MAX_FIELDS = 4
 # With their numbers of arguments.
 OPERATORS = dict.fromkeys(("laplace", "d_dx", "d_dy", "d_dz", "gradient", "divergence"), 1)
 TIME = variable("t", Varies.IN_TIME)
+# Operations whose operands cannot be averaged: a choice, and the values beside a face.
+AT_CENTRES = ("truth", "in_series", "face_mean")
 
 # A `value`, a `flux`, or `transfer` and `ambient`.
 Condition = Mapping[str, Term]
@@ -94,10 +107,82 @@ class Equations:
             raise InputError(f"{term} is not a finite number everywhere")
         return result
 
+    def cell_values(self, term: Term, more: Mapping[str, Any] = {}) -> Field:
+        """As `values`, but a shape that the cells' centres miss is averaged over each cell."""
+        means: dict[str, Field] = {}
+
+        def is_shape(each: Term) -> bool:
+            inside = ordered([each])
+            plain = not any(t.op in AT_CENTRES or self._is_data(t) for t in inside)
+            return plain and each.varies == Varies.IN_SPACE
+
+        def averaged(each: Term) -> Term:
+            if not is_shape(each) or (found := self._means(each, more)) is None:
+                return each
+            means[name := each.key.hex()] = found
+            return variable(name, Varies.IN_SPACE)
+
+        rebuilt: dict[Term, Term] = {}
+        for each in ordered([term], is_shape):
+            operands = () if is_shape(each) else tuple(rebuilt[t] for t in each.operands)
+            if each.op in AT_CENTRES and operands != each.operands:
+                raise InputError(
+                    f"the shape in {each.operands[0]} is too narrow for the grid; use more cells"
+                )
+            rebuilt[each] = each.with_operands(operands) if operands else averaged(each)
+        return self.values(rebuilt[term], {**more, **means})
+
     def at_start(self, term: Term) -> Field:
         if term not in self._starts:
-            self._starts[term] = self.values(term, {"t": 0.0})
+            still = fold([term], lambda t, own: ZERO if t == TIME else t.with_operands(own))
+            self._starts[term] = self.cell_values(still[term], {"t": 0.0})
         return self._starts[term]
+
+    def tree(
+        self, root: Term, more: Mapping[str, Any] = {}, leaves: Varies = Varies.NEVER
+    ) -> tuple[expressions.Tree, dict[str, Field]]:
+        """`root` for interval arithmetic, with its constants worked out.
+
+        Parts that vary only as `leaves` says become variables, whose values come with the tree.
+        """
+        places: dict[Term, int] = {}
+        nodes: list[expressions.Node] = []
+        values = {}
+        for term in ordered([root], lambda each: each.varies in leaves):
+            if not term.varies:
+                node = expressions.Node("number", value=self.values(term, more).item())
+            elif term.varies in leaves:
+                node = expressions.Node("variable", name=term.key.hex())
+                values[node.name] = self.values(term, more)
+            else:
+                operands = tuple(places[each] for each in term.operands)
+                node = expressions.Node(term.op, operands, name=term.name)
+            places[term] = len(nodes)
+            nodes.append(node)
+        return tuple(nodes), values
+
+    def _is_data(self, term: Term) -> bool:
+        return bool(term.name and term.varies) and term.name not in self._centres
+
+    def _means(self, shape: Term, more: Mapping[str, Any]) -> Field | None:
+        """The mean over each cell of a term in the coordinates, or None if the centres will do."""
+        if not shape.operands:
+            return None
+        tree = self.tree(shape, more)[0]
+        if tree not in self._known_means:
+            pairs = zip(self.size, self.cells, strict=True)
+            grid = Grid([np.linspace(0, size, count + 1) for size, count in pairs])
+            rule = quadrature(Formula(str(shape), tree), grid, WHOLE)
+            self._known_means[tree] = (
+                rule.means(partial(expressions.evaluate, tree), self._centres)
+                if rule and rule.miss > CENTRES_MAY_MISS
+                else None
+            )
+        return self._known_means[tree]
+
+    @cached_property
+    def _known_means(self) -> dict[expressions.Tree, Field | None]:
+        return {}
 
     @cached_property
     def _starts(self) -> dict[Term, Field]:

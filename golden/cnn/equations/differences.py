@@ -82,15 +82,22 @@ class Differences:
         if term.is_scalar:
             return term
         if term.known:
-            side = [] if self._equations.domain.periodic[axis] else [self.on_side(term, axis, HIGH)]
-            return Term("face_mean", term, *side, value=axis)
+            return self._known_on_face("face_mean", term, axis)
         if not is_flux(term, axis):
             return (self._beside(term, axis, HIGH) + Term("tap", self.discrete(term))) * 0.5
+        # In series, it is the whole conductivity that counts, however it is written.
+        conductivity, rest = _factor_in_space(term)
+        if conductivity != ONE:
+            return self._known_on_face("in_series", conductivity, axis) * self._on_face(rest, axis)
         if term.op != "derivative":
             return term.with_operands(self._on_face(operand, axis) for operand in term.operands)
         factor, inner = _scalar_factor(term.operands[0])
         jump = self._beside(inner, axis, HIGH) - Term("tap", self.discrete(inner))
         return factor * jump / self._equations.spacing(axis)
+
+    def _known_on_face(self, mean: str, term: Term, axis: int) -> Term:
+        side = [] if self._equations.domain.periodic[axis] else [self.on_side(term, axis, HIGH)]
+        return Term(mean, term, *side, value=axis)
 
     def _beside(self, term: Term, axis: int, side: int) -> Term:
         own, periodic = Term("tap", self.discrete(term)), self._equations.domain.periodic
@@ -104,8 +111,30 @@ class Differences:
             return Term("tap", own)
         face = self.discrete(self.on_side(term, axis, side))
         if Varies.WITH_FIELDS in face.varies:
-            return Term("tap", own) + (face - own) * 2
+            return Term("tap", own) + (face - own) * 2 + self._bend(term, axis, side)
         return face * 2 - Term("tap", own)
+
+    def _bend(self, term: Term, axis: int, side: int) -> Term:
+        """What a nonlinear `term` adds beyond a side that gives its fields' slopes.
+
+        With it, the term's ghost is the term of the fields' ghosts, which is of second order.
+        """
+        fields, inside = self._equations.fields, ordered([term])
+        used = [each.name for each in inside if each.name in fields]
+        held = any("value" in fields[name].sides[axis, side] for name in used)
+        if held or any(each.op in OPERATIONS for each in inside) or not term.operands:
+            return ZERO
+
+        def moved(half_cells: int) -> Term:
+            def visit(each: Term, operands: list[Term]) -> Term:
+                if each.name not in fields:
+                    return each.with_operands(operands)
+                face = self.on_side(each, axis, side)
+                return face if half_cells == 1 else face + (face - each)
+
+            return fold([term], visit)[term]
+
+        return (moved(2) - moved(1)) - (moved(1) - term)
 
     def _on_side(self, term: Term, axis: int, side: int) -> Term:
         """`term` on a side of the grid, from the values in the cell beside it."""
@@ -126,6 +155,7 @@ class Differences:
             return ZERO if held and all(held) else term
         if term.op == "derivative" and term.value == axis:
             rise = self.on_side(term.operands[0], axis, side) - term.operands[0]
+            rise += self._bend(term.operands[0], axis, side) * 0.5
             return rise * (2 * side) / equations.spacing(axis)
         return term.with_operands(self.on_side(operand, axis, side) for operand in term.operands)
 
@@ -192,6 +222,31 @@ def _scalar_factor(term: Term) -> tuple[Term, Term]:
         else:
             break
     return factor, term
+
+
+def _factor_in_space(term: Term) -> tuple[Term, Term]:
+    """`term` as a product, of which the first part is all that varies in space alone."""
+    if term.varies == Varies.IN_SPACE:
+        return term, ONE
+    if term.known or term.op not in ("multiply", "divide", "negative"):
+        return ONE, term
+    (a, a_rest), (b, b_rest) = (_factor_in_space(term.operands[end]) for end in (0, -1))
+    if term.op == "negative":
+        return a, Term("negative", a_rest)
+    return (a * b, a_rest * b_rest) if term.op == "multiply" else (a / b, a_rest / b_rest)
+
+
+def only_diffuses(name: str, term: Term) -> bool:
+    """Whether the only derivatives in `term` are even ones of the field `name`."""
+
+    def visit(each: Term, operands: list[set[tuple[str, int]]]) -> set[tuple[str, int]]:
+        if each.op == "variable":
+            return {(each.name, 0)} if each.varies == Varies.WITH_FIELDS else set()
+        more = {"derivative": 1, "laplace": 2}.get(each.op, 0)
+        return {(field, order + more) for field, order in set().union(*operands)}
+
+    found = fold([term], visit)[term]
+    return all(field == name and order % 2 == 0 for field, order in found if order)
 
 
 def _limited_mean(a: Term, b: Term) -> Term:

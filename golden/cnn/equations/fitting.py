@@ -1,6 +1,6 @@
 """Runs in fixed point, and the search for a cell that comes close enough to the trial run."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass
 from math import lcm
 from operator import le
@@ -11,7 +11,13 @@ from hopcell.golden.cnn.cells.model import CellEngine, encode
 from hopcell.golden.cnn.cells.wavefront import Integers
 from hopcell.golden.cnn.equations.formats import Precision, fixed_cell
 from hopcell.golden.cnn.equations.planning import refuse_chaos
-from hopcell.golden.cnn.equations.trial import Progress, Trial, run_trial, stretches
+from hopcell.golden.cnn.equations.trial import (
+    LONGEST_STRETCH,
+    Progress,
+    Trial,
+    run_trial,
+    stretches,
+)
 from hopcell.golden.cnn.pde.problem.quantities import Field
 from hopcell.golden.spec.cnn.cell import Cell, CellParameters, Input
 from hopcell.golden.spec.errors import InputError, WorkError
@@ -35,12 +41,11 @@ ADVICE = "generate a core for this problem"
 
 @dataclass(frozen=True)
 class Run:
-    """`fields` are those at the trial's marks. `errors` are their shares of the span."""
+    """At each of the trial's marks: the `fields`, and their `errors` as shares of the range."""
 
     parameters: CellParameters
     fields: list[Field]
     errors: Field
-    passes: int
     overflows: int = 0
 
 
@@ -52,17 +57,28 @@ def run_cell(trial: Trial, engine: CellEngine, progress: Progress) -> Run | None
     stepper.load([encode(*pair) for pair in zip(stepping.start, cell.layers, strict=True)])
     count, registers = len(stepping.equations.fields), _Dither(cell.registers)
     scales = np.ldexp(1.0, [-layer.fraction for layer in cell.layers[:count]]).reshape(-1, 1, 1, 1)
-    fields, passes = [stepper.layers[:count] * scales], 0
-    whole = lcm(FEWEST_STAGES, parameters.stages)
-    for start, stop in stretches(trial.marks, -(-stepping.steps // (REPORTS * whole)) * whole):
-        rows = registers.codes(stepping.registers(start, stop))
-        if stepper.advance(rows):
+    fields = [stepper.layers[:count] * scales]
+    for start, stop in _stretches(trial, parameters):
+        if stepper.advance(registers.codes(stepping.registers(start, stop))):
             return None
-        passes += -(-len(rows) // parameters.stages)
         if stop in trial.marks:
             fields.append(stepper.layers[:count] * scales)
         progress(stop / stepping.steps)
-    return Run(parameters, fields, trial.gaps(fields), passes)
+    return Run(parameters, fields, trial.gaps(fields))
+
+
+def count_passes(trial: Trial, parameters: CellParameters) -> int:
+    """The passes of the grid through the array in such a run."""
+    stepping = trial.stepping
+    steps = (len(stepping.edges(*stretch)) - 1 for stretch in _stretches(trial, parameters))
+    return sum(-(-count * stepping.scheme.stages // parameters.stages) for count in steps)
+
+
+def _stretches(trial: Trial, parameters: CellParameters) -> Iterator[tuple[int, int]]:
+    """Each is of whole passes, but for the last before a mark."""
+    whole, stages = lcm(FEWEST_STAGES, parameters.stages), parameters.stages
+    longest = -(-trial.stepping.steps // (REPORTS * whole)) * whole
+    return stretches(trial.marks, min(longest, LONGEST_STRETCH // stages * stages))
 
 
 def run_given(trial: Trial, engine: CellEngine, progress: Progress = lambda share: None) -> Run:
@@ -93,9 +109,8 @@ def fit_cell(
         if any(all(map(le, astuple(precision), astuple(other))) for other in failed):
             continue
         for attempt, headroom in enumerate(HEADROOMS):
-            parameters = size(fixed_cell(trial.stepping, trial.ranges, precision, headroom))
-            run = parameters and run_cell(trial, CellEngine(parameters), progress)
-            if run or not parameters:
+            cell = fixed_cell(trial.stepping, trial.ranges, precision, headroom)
+            if run := run_cell(trial, CellEngine(CellParameters(cell)), progress):
                 break
             overflows += 1
             if overflows == 1:
@@ -104,17 +119,18 @@ def fit_cell(
             elif attempt == 1 and precision != PRECISIONS[-1]:
                 break
         if run and run.errors.max() <= allowed:
-            return Run(run.parameters, run.fields, run.errors, run.passes, overflows)
-        failed += [precision] * bool(parameters)
+            if (parameters := size(cell)) is None:
+                raise WorkError("so many cells of these equations do not fit the device")
+            return Run(parameters, run.fields, run.errors, overflows)
+        failed.append(precision)
         best = min(best or np.inf, run.errors.max()) if run else best
     refuse_chaos(trial, allowed)
-    if not failed:
-        raise WorkError("not even one cell of these equations fits the device")
     if best is None:
         raise WorkError("the cell overflows in every format; is there a pole near the solution?")
     raise WorkError(
         f"no cell comes closer to float64 than {best:.1e} of the range, where {allowed:.1e} is "
-        "left of the tolerance; a jump, or a function near its pole, is the usual cause"
+        "left of the tolerance; the usual causes are a jump, a function near its pole, an unstable "
+        "equation, and a front that grows from values too small for fixed point"
     )
 
 
@@ -127,6 +143,8 @@ class _Dither:
 
     def codes(self, values: Field) -> Integers:
         rests, wholes = np.modf(np.ldexp(values, self._fractions).clip(-(2.0**62), 2.0**62))
+        # Sums of these are exact, so the codes do not depend on how a run is cut into stretches.
+        rests = np.rint(rests * 2.0**32) / 2.0**32
         totals = self._owed + rests.cumsum(axis=0)
         paid = np.floor(totals + 0.5)
         self._owed = totals[-1] - paid[-1]

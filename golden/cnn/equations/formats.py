@@ -8,7 +8,7 @@ differenced and never after, so what is cut off stays in the state and the error
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from math import frexp
+from math import frexp, inf, log
 
 import numpy as np
 
@@ -210,6 +210,14 @@ class _Quantiser:
         bits = min(precision.operand + 2, precision.state - 1)
         # At least a few bits, or there would be nothing to tabulate.
         fraction = int(np.clip(self._needs[index].wanted, 6 - exponent, bits - 1 - exponent))
+        # Far out, these no longer move by a code. A table would waste its pieces there.
+        far = (max(fraction, 0) + 3) * log(2)
+        flat = {"exp": (-far, inf), "expm1": (-far, inf), "tanh": (-far / 2, far / 2)}
+        least, most = flat.get(node.op, (-inf, inf))
+        if low < least < high:
+            argument, low = self._builder.at_least(argument, least), least
+        if low < most < high:
+            argument, high = self._builder.at_most(argument, most), most
         return tabulated(
             self._builder,
             function or getattr(np, node.op),

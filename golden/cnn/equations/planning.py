@@ -9,10 +9,10 @@ import numpy as np
 
 from hopcell.golden.cnn.equations.compiler import LIMITED, Stepping
 from hopcell.golden.cnn.equations.definition import Equations
-from hopcell.golden.cnn.equations.differences import Differences, transport
+from hopcell.golden.cnn.equations.differences import Differences, only_diffuses, transport
 from hopcell.golden.cnn.equations.schemes import EULER, LEAPFROG, RUNGE_KUTTA, SCHEMES, Scheme
 from hopcell.golden.cnn.equations.terms import ZERO, Term, Varies
-from hopcell.golden.cnn.equations.timeline import cuts_in_time
+from hopcell.golden.cnn.equations.timeline import cuts_in_time, halved
 from hopcell.golden.cnn.equations.trial import (
     LARGE_GRID,
     Progress,
@@ -21,18 +21,23 @@ from hopcell.golden.cnn.equations.trial import (
     spectral_radius,
 )
 from hopcell.golden.cnn.pde.problem.quantities import Field
+from hopcell.golden.spec.cnn.cell import Cell
 from hopcell.golden.spec.errors import InputError, WorkError
 
 MAX_STEPS, MAX_UPDATES, FEWEST_STEPS = 10**8, 10**14, 16
 # The share of the stable step that is taken, and the share of the tolerance that steps may use.
 SAFETY, STEP_SHARE = 0.9, 0.5
-# With fewer steps than this, Euler's error is seldom small enough to be worth a trial.
-EULER_STEPS = 2000
-MAX_REFINEMENTS = 14
+# Euler's error is seldom below this over the number of steps, so fewer are not worth a trial.
+EULER_ERROR = 0.1
+# The user's own steps of Euler's count as unstable if they end this share of the range off.
+EULER_GROWTH = 0.25
+MAX_REFINEMENTS, MAX_FITTING_HALVINGS = 14, 8
 # If halved steps of leapfrog are still so many times too coarse, Runge-Kutta's are cheaper.
 LEAPFROG_EXCESS = 16
 # A zigzag of this share of the span means that central differences have failed.
 ZIGZAG = 1e-3
+# A limiter that makes a field range this much further has upset a balance, as of a lake at rest.
+UPSET = 100
 # A zigzag has turns that lie so many cells apart, so many of them in a row.
 SWINGS = ((1, 2), (2, 3), (3, 3))
 # The disturbance that tests for chaos, and the finest that arithmetic gets.
@@ -61,10 +66,10 @@ def plan_steps(
     tolerance: float,
     snapshots: int,
     progress: Progress = lambda share: None,
-    method: str | None = None,
+    cell: Cell | None = None,
 ) -> Plan:
-    """The cheapest steps that are stable and leave room in the tolerance, by any `method`."""
-    return _Planner(equations, tolerance, snapshots, progress, method).plan()
+    """The cheapest steps that are stable and leave room in the tolerance, for a `cell` or any."""
+    return _Planner(equations, tolerance, snapshots, progress, cell).plan()
 
 
 def refuse_chaos(trial: Trial, tolerance: float) -> None:
@@ -85,8 +90,9 @@ class _Planner:
         tolerance: float,
         snapshots: int,
         progress: Progress,
-        method: str | None,
+        cell: Cell | None,
     ) -> None:
+        self._cell, method = cell, cell.scheme if cell else None
         self._equations, self._snapshots, self._progress = equations, snapshots, progress
         self._tolerance, self._method = tolerance, method
         self._orders = {unknown.order for unknown in equations.fields.values()}
@@ -98,7 +104,7 @@ class _Planner:
             for axis in Differences(equations).axes
             if set((rates := self._transport(axis)).values()) != {ZERO}
         }
-        if method and method.removesuffix(LIMITED) not in SCHEMES:
+        if method is not None and method.removesuffix(LIMITED) not in SCHEMES:
             raise InputError("this core was not generated from equations")
 
     def plan(self) -> Plan:
@@ -120,6 +126,7 @@ class _Planner:
             if not self._transports or (method and not method.endswith(LIMITED)):
                 raise
             limited, trial = True, None
+        central = plan if trial and not method else None
         for _ in range(4 * limited):
             seen = [*states, *([(equations.end, trial.fields[-1])] if trial else [])]
             speeds = {axis: self._speed(axis, seen) for axis in self._transports}
@@ -128,6 +135,8 @@ class _Planner:
             self._speeds = speeds
             plan = self._converged(seen)
             trial = plan.trial
+        if central and (plan.trial.spans > UPSET * central.trial.spans).any():
+            return central
         return plan
 
     def _transport(self, axis: int) -> dict[str, Term]:
@@ -160,12 +169,22 @@ class _Planner:
         """Whether steps that stayed finite did more than that."""
         if self._zigzags(trial) and not _zigzag(trial, trial.fields[:1], self._transports, ZIGZAG):
             return False
+        if self._grows(trial):
+            return False
         # An unstable run ends with a fine ripple. So on a large grid, a smooth end is proof enough.
         rippled = _zigzag(trial, trial.fields[-1:], self._equations.axes, 0.1 * self._tolerance)
         if not rippled and prod(self._equations.cells) >= LARGE_GRID:
             return True
         rate = self._fastest_rate([(0.0, trial.fields[0])])
         return rate * trial.stepping.step <= self._plain.damping_limit * (1 + 1e-6)
+
+    def _grows(self, trial: Trial) -> bool:
+        """Whether Euler's steps have fed a wave, as they do at any length if nothing damps it."""
+        fields = self._equations.fields.items()
+        if all(u.order == 2 or only_diffuses(name, u.change) for name, u in fields):
+            return False
+        other = self._run(RUNGE_KUTTA, trial.stepping.steps)
+        return bool(other.failed_at) or other.gaps(trial.fields).max() > EULER_GROWTH
 
     def _zigzags(self, trial: Trial) -> bool:
         return _zigzag(trial, trial.fields[1:], self._transports, ZIGZAG)
@@ -181,15 +200,16 @@ class _Planner:
         scheme = SCHEMES[self._method.removesuffix(LIMITED)] if self._method else scheme
         if self._cuts.size and scheme != RUNGE_KUTTA:
             raise InputError("this core takes equal steps, which cannot follow the data in time")
-        coarse = self._first_sound(scheme, self._fewest_steps(scheme, rate))
+        coarse = self._first_sound(scheme, self._fitting(scheme, self._fewest_steps(scheme, rate)))
         steps = self._fewest_steps(EULER, rate)
         free = not (self._method or self._transports or self._cuts.size)
-        if free and self._orders == {1} and steps >= EULER_STEPS:
+        if free and self._orders == {1} and steps * allowed >= EULER_ERROR:
             euler = self._run(EULER, steps)
             if not euler.failed_at and (gap := coarse.gaps(euler.fields).max()) <= allowed:
                 return Plan(euler, float(gap))
         order = min(scheme.order, 2 if self._is_smooth(coarse.stepping) else 1)
         for refinement in range(MAX_REFINEMENTS):
+            self._cuts = halved(self._cuts, coarse.stepping.step)
             fine = self._first_sound(scheme, 2 * coarse.stepping.steps)
             gap = float(fine.gaps(coarse.fields).max())
             fine_error = gap / (2**order - 1)
@@ -219,6 +239,20 @@ class _Planner:
         # Runs with different steps are compared at the snapshots, so those must fall on steps.
         steps = _count(max(steps, FEWEST_STEPS) / self._snapshots)
         return steps * self._snapshots
+
+    def _fitting(self, scheme: Scheme, steps: int) -> int:
+        """More `steps` if that lets a given cell's inputs hold the values, as when rates fall."""
+        if (cell := self._cell) is None:
+            return steps
+        limits = [2.0 ** (n.width - 1 - n.fraction) for n in cell.coefficients + cell.registers]
+        for more in (steps << halvings for halvings in range(MAX_FITTING_HALVINGS + 1)):
+            stepping = Stepping(self._equations, scheme, more, self._speeds)
+            if stepping.signature != cell.signature:
+                break
+            values = *stepping.coefficients, *stepping.registers(0, 1).T
+            if all(abs(own).max() <= limit for own, limit in zip(values, limits, strict=True)):
+                return more
+        return steps
 
     def _first_sound(self, scheme: Scheme, steps: int) -> Trial:
         """Halve the step while the run blows up, unless that no longer puts the blow-up off."""

@@ -1,6 +1,6 @@
 """Equations from start to end: the steps, the cell, the run, and the errors of each."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -8,27 +8,26 @@ from typing import Any
 import numpy as np
 
 from hopcell.golden.cnn.cells.model import CellEngine
-from hopcell.golden.cnn.equations.compiler import Stepping
 from hopcell.golden.cnn.equations.definition import Equations
 from hopcell.golden.cnn.equations.fitting import (
     ADVICE,
     PRECISIONS,
     Run,
     Sizer,
+    count_passes,
     fit_cell,
     run_given,
 )
 from hopcell.golden.cnn.equations.formats import Precision
+from hopcell.golden.cnn.equations.grid_error import estimate_grid_errors
 from hopcell.golden.cnn.equations.planning import Plan, plan_steps
-from hopcell.golden.cnn.equations.readings import Probes, read_probes, resampled
-from hopcell.golden.cnn.equations.trial import Progress, Trial, run_trial
+from hopcell.golden.cnn.equations.readings import Probes, read_probes
+from hopcell.golden.cnn.equations.trial import Progress, Trial
 from hopcell.golden.cnn.pde.problem.quantities import Field
 from hopcell.golden.spec.cnn.cell import CellParameters
-from hopcell.golden.spec.errors import InputError, WorkError
+from hopcell.golden.spec.errors import WorkError
 
 TOLERANCE = 1e-4
-# An axis with fewer cells is doubled for the grid's error, and not halved.
-FEWEST_TO_HALVE = 8
 
 
 @dataclass(frozen=True)
@@ -120,10 +119,10 @@ def _about(share: float) -> str:
 
 @dataclass(frozen=True)
 class Search:
-    """How an array is found: the `precisions` to try after a trial, and a cell's `size`."""
+    """How an array is found: the `precisions` to try in turn, and a cell's `size`."""
 
     size: Sizer
-    precisions: Callable[[Trial], Iterable[Precision]] = lambda trial: PRECISIONS
+    precisions: Sequence[Precision] = PRECISIONS
 
 
 def solve_equations(
@@ -141,12 +140,12 @@ def solve_equations(
     `tools.cnn.solve.solve` describes the other arguments.
     """
     tolerance = tolerance or TOLERANCE
-    method = array.cell.scheme if isinstance(array, CellParameters) else None
-    plan = plan_steps(equations, tolerance, max(snapshots, 1), _part(progress, 0, 0.6), method)
+    cell = array.cell if isinstance(array, CellParameters) else None
+    plan = plan_steps(equations, tolerance, max(snapshots, 1), _part(progress, 0, 0.6), cell)
     trial, allowed = plan.trial, tolerance - (plan.step_error or 0)
     later = _part(progress, 0.6, 1)
     if isinstance(array, Search):
-        run = fit_cell(trial, allowed, array.size, array.precisions(trial), later)
+        run = fit_cell(trial, allowed, array.size, array.precisions, later)
     else:
         run = _on_given(trial, CellEngine(array), allowed, later)
     if device:
@@ -182,7 +181,7 @@ def _solution(plan: Plan, run: Run, tolerance: float, kept: bool, estimate: bool
         for mark, fields in list(zip(trial.marks, run.fields, strict=True))[0 if kept else -1 :]
     ]
     last, rounding = snapshots[-1], float(run.errors.max())
-    grid_errors = _grid_errors(trial) if estimate else None
+    grid_errors = estimate_grid_errors(trial) if estimate else None
     readings = {}
     for number, (name, values) in enumerate(last.fields.items()):
         top, span = np.unravel_index(values.argmax(), cells), float(trial.spans[number])
@@ -208,35 +207,8 @@ def _solution(plan: Plan, run: Run, tolerance: float, kept: bool, estimate: bool
         stepping.method,
         int(steps[-1]),
         updates[-1],
-        run.passes,
+        count_passes(trial, run.parameters),
         run.overflows,
         list(zip(updates, run.errors.tolist(), strict=True)),
         snapshots if kept else [],
     )
-
-
-def _grid_errors(trial: Trial) -> list[float] | None:
-    """From a run in float64 on a grid half or twice as fine, by Richardson's extrapolation."""
-    own, equations = trial.stepping, trial.stepping.equations
-    finer = max(equations.cells) < FEWEST_TO_HALVE
-    cells = tuple(
-        2 * n if finer else n if n < FEWEST_TO_HALVE else -(-n // 2) for n in equations.cells
-    )
-    other_equations, steps = replace(equations, cells=cells), own.steps * 4 ** (finer * 2)
-    try:
-        other = run_trial(Stepping(other_equations, own.scheme, steps, own.speeds, own.cuts), 1)
-    except InputError:
-        return None
-    if other.failed_at:
-        return None
-    fine, coarse = (each.fields[-1] for each in ((other, trial) if finer else (trial, other)))
-    gaps = np.abs(resampled(fine, coarse.shape[1:]) - coarse).max(axis=(1, 2, 3))
-    probes = (
-        read_probes(t.stepping.equations, t.fields[-1], equations.end) for t in (trial, other)
-    )
-    mine, theirs = (np.array([[*at.values()] for at in each.values()]) for each in probes)
-    gaps = np.maximum(gaps, np.abs(mine - theirs).max(axis=0, initial=0))
-    # Of second order, but of first where a limiter is at work.
-    gain = 2 if own.speeds else 4
-    errors: list[float] = (gaps * (gain if finer else 1) / (gain - 1)).tolist()
-    return errors

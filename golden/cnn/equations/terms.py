@@ -148,15 +148,16 @@ def _applied(term: Term, operands: list[Field], lookup: Callable[[str], Any]) ->
         return lookup(term.name) if term.name else term.value
     if term.op == "truth":
         return np.where(operands[0], -1.0, 0.0)
-    if term.op == "face_mean":
-        return _face_mean(int(term.value), *(np.array(each, ndmin=3) for each in operands))
+    if term.op in ("face_mean", "in_series"):
+        grids = (np.array(each, ndmin=3) for each in operands)
+        return _face_mean(term.op == "in_series", int(term.value), *grids)
     return getattr(np, term.op)(*operands)
 
 
-def _face_mean(axis: int, own: Field, on_side: Field | None = None) -> Field:
-    """Between each cell and the next: two half cells in series, unless the sign changes."""
-    beyond = np.roll(own, -1, axis)
-    mean: Field = (own + beyond) / 2 if own.min() < 0 < own.max() else 2 / (1 / own + 1 / beyond)
+def _face_mean(in_series: bool, axis: int, own: Field, on_side: Field | None = None) -> Field:
+    """From each cell to the next. The mean of values `in_series`, of one sign, is harmonic."""
+    beyond, harmonic = np.roll(own, -1, axis), in_series and not own.min() < 0 < own.max()
+    mean: Field = 2 / (1 / own + 1 / beyond) if harmonic else (own + beyond) / 2
     if on_side is not None:
         mean.swapaxes(0, axis)[-1] = on_side.swapaxes(0, axis)[-1]
     return mean

@@ -13,6 +13,8 @@ from hopcell.golden.cnn.equations.compiler import Graph, Stepping, discrete_rate
 from hopcell.golden.cnn.equations.definition import Equations
 from hopcell.golden.cnn.equations.terms import Term
 from hopcell.golden.cnn.pde.problem.quantities import Field
+from hopcell.golden.spec.cnn.cell import NEIGHBOURS
+from hopcell.golden.spec.errors import InputError
 
 Progress = Callable[[float], None]
 
@@ -22,6 +24,8 @@ LONGEST_STRETCH = 1 << 14
 POWER_ITERATIONS = 12
 # Beyond this, products of a few values leave float64's range.
 HUGE = 1e100
+# What a stage may round away in float64, as a share of the largest term in it.
+NOISE = 2.0**-52
 
 
 @dataclass(frozen=True)
@@ -29,19 +33,21 @@ class Trial:
     """`fields` has the fields at each of `marks`, which count steps from 0 to the last.
 
     If the run blew up, that is by the time `failed_at`, and `fields` ends with the last sound ones.
-    `ranges` has the least and the greatest value that each node was seen to take.
+    `ranges` has the least and the greatest value that each node was seen to take, and `extremes`
+    those of each field between whole steps.
     """
 
     stepping: Stepping
     marks: list[int]
     fields: list[Field]
     ranges: Field
+    extremes: Field
     failed_at: float | None = None
 
     @property
     def spans(self) -> Field:
         """Each field's range over space and time, or its size if it is constant."""
-        low, high = self.ranges[: len(self.fields[0])].T
+        low, high = self.extremes.T
         size = np.maximum(abs(high), abs(low))
         spans: Field = np.where(high > low, np.maximum(high - low, 1e-9 * size), size)
         return spans
@@ -80,16 +86,19 @@ def run_trial(
 ) -> Trial:
     """The ranges come from a step in each stretch, or from all if the trial is `thorough`.
 
-    The start is disturbed at random by a share `nudge` of each field's size.
+    Each cell's start is disturbed at random by a share `nudge` of its value.
     """
     model = RealModel(stepping.graph.cell, stepping.equations.domain, stepping.coefficients)
     model.load(stepping.start)
     count = len(stepping.equations.fields)
     if nudge:
         noise = np.random.default_rng(1).uniform(-nudge, nudge, model.layers.shape)
-        model.load([each + n * _peak(each) for each, n in zip(model.layers, noise, strict=True)])
+        model.load(model.layers * (1 + noise))
+    # A sample of the steps would miss a pulse in the data.
+    thorough = thorough or stepping.cuts.size > 0
     marks, fields = marks_of(stepping.steps, snapshots), [model.layers[:count].copy()]
-    layers = [_extremes(layer) for layer in model.layers]
+    layers = np.array([_extremes(layer) for layer in model.layers])
+    extremes = layers[:count]
     registers = np.tile([np.inf, -np.inf], (len(stepping.graph.registers), 1))
     large = prod(stepping.equations.domain.shape) >= LARGE_GRID
     longest = -(-stepping.steps // (LARGE_STRETCHES if large else STRETCHES))
@@ -100,16 +109,18 @@ def run_trial(
         surveyed = len(rows) if thorough or not start else stepping.scheme.stages
         model.advance(rows[:-surveyed])
         model.advance(rows[-surveyed:], survey=True)
-        if not _peak(model.layers[:count]) < HUGE:
+        seen = np.array([_extremes(field) for field in model.layers[:count]])
+        if not _peak(seen) < HUGE:
             fields, failed_at = [*fields, sound], stop * stepping.step
             break
+        extremes = _joined(extremes, seen)
         if stop in marks or not large:
             sound = model.layers[:count].copy()
         fields += [sound] * (stop in marks)
         progress(stop / stepping.steps)
     ranges, cell = model.ranges, stepping.graph.cell
     inputs = {
-        "layer": _joined(np.array(layers), ranges[list(cell.results)]),
+        "layer": _joined(layers, ranges[list(cell.results)]),
         "coefficient": np.array([_extremes(values) for values in stepping.coefficients]),
         "register": registers,
     }
@@ -118,7 +129,39 @@ def run_trial(
             ranges[index] = inputs[node.op][int(node.value)]
     # A branch that is never taken may hold anything.
     ranges = np.where(ranges[:, :1] <= ranges[:, 1:], ranges.clip(-HUGE, HUGE), 0.0)
-    return Trial(stepping, marks, fields, ranges, failed_at)
+    # The stages within a step of Runge-Kutta's can overshoot far.
+    extremes = extremes if stepping.scheme.stages > 1 else ranges[:count].copy()
+    for index, size in _resting_fields(stepping, ranges):
+        ranges[index] = extremes[index] = -size, size
+    return Trial(stepping, marks, fields, ranges, extremes, failed_at)
+
+
+def _resting_fields(stepping: Stepping, ranges: Field) -> Iterator[tuple[int, float]]:
+    """The fields that hold only float64's own noise, each with the size of what cancels in it.
+
+    That size is their range, since noise is no yardstick. It is a running error bound, as in
+    Higham's "Accuracy and Stability of Numerical Algorithms".
+    """
+    cell, peaks = stepping.graph.cell, np.abs(ranges).max(axis=1).tolist()
+    noise = NOISE * stepping.steps * stepping.scheme.stages
+    resting: dict[int, float] = {}
+    # A field may be at rest because another is.
+    for _ in stepping.equations.fields:
+        sizes: list[float] = []
+        for index, node in enumerate(cell.nodes):
+            own = [sizes[operand] for operand in node.operands]
+            if node.op == "multiply":
+                a, b = (peaks[operand] for operand in node.operands)
+                size = max(own[0] * b, a * own[1])
+            elif node.op in ("add", "subtract", "tap", "scale", *NEIGHBOURS):
+                size = max(own) * (2.0**node.value if node.op == "scale" else 1)
+            else:
+                size = max(own[1:]) if node.op == "select" else resting.get(index, peaks[index])
+            sizes.append(size)
+        for index, result in enumerate(cell.results[: len(stepping.equations.fields)]):
+            if peaks[index] < noise * sizes[result] < HUGE:
+                resting.setdefault(index, sizes[result])
+    return iter(resting.items())
 
 
 def spectral_radius(
@@ -141,14 +184,27 @@ def spectral_radius(
         model.load(fields)
         model.advance(registers)
         base, change, growths = model.layers.copy(), start, [0.0]
-        size = 1e-7 * (_peak(fields) or 1.0)
+        for name, rate in zip(rates, base, strict=True):
+            if not (time or np.isfinite(rate).all()):
+                raise InputError(f"the equation of {name} is not a finite number at the start")
+        size = 1e-7 * _sizes(fields, base * equations.end)
         while len(growths) <= POWER_ITERATIONS and 0 < (norm := _peak(change)) < np.inf:
             model.load(fields + change * (size / norm))
             model.advance(registers)
-            change = np.nan_to_num(model.layers - base, copy=False)
-            growths.append(_peak(change) / size)
+            change = np.nan_to_num((model.layers - base) / size, copy=False)
+            growths.append(_peak(change))
         radius = max(radius, float(np.sqrt(prod(growths[-2:]))))
     return radius
+
+
+def _sizes(fields: Field, drifts: Field) -> Field:
+    """Each field's own size, since their units differ.
+
+    One that is 0 takes a little of how far it `drifts`, or else the least size of the others.
+    """
+    sizes = np.array([_peak(a) or 1e-4 * _peak(b) for a, b in zip(fields, drifts, strict=True)])
+    known = (sizes > 0) & (sizes < HUGE)
+    return np.where(known, sizes, sizes[known].min(initial=1.0)).reshape(-1, 1, 1, 1)
 
 
 def _peak(values: Field) -> float:

@@ -1,5 +1,6 @@
 """The reader of problem files with `[fields]`."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -110,6 +111,7 @@ class _TermReader(ProblemReader):
         self._names = {name: variable(name, Varies.IN_SPACE) for name in AXES[: len(size)]}
         self._names["t"] = TIME
         self._sides: dict[str, Term] = {}
+        self._fields: dict[str, Term] = {}
 
     def declare(self, name: str, value: Any) -> None:
         is_number = name in self.given
@@ -123,8 +125,11 @@ class _TermReader(ProblemReader):
             raise InputError(f"[{where}] needs a rate or an acceleration, and not both")
         if kinds == ["rate"] and "velocity" in table:
             raise InputError(f"[{where}] has a rate, so it cannot have a velocity")
-        text, names = table[kinds[0]], self._names | {each: field_term(each) for each in tables}
+        self._fields = {each: field_term(each) for each in tables}
+        text, names = table[kinds[0]], self._names | self._fields
         if isinstance(text, str):
+            if re.search(r"\bd_dt\b", text):
+                raise InputError(f"{where}: there is no d_dt; make that rate a field of its own")
             change = term_of(f"{where}.{kinds[0]}", text, names, self._array_axes)
         else:
             change = self._term(text, f"{where}.{kinds[0]}")
@@ -155,7 +160,10 @@ class _TermReader(ProblemReader):
 
     def _term(self, value: Any, name: str, across: int | None = None) -> Term:
         if isinstance(value, str):
-            return term_of(name, value, self._names)
+            term = term_of(name, value, self._names | self._fields)
+            if Varies.WITH_FIELDS in term.varies:
+                raise InputError(f"{name} cannot use a field; only a rate or an acceleration can")
+            return term
         quantity = super().quantity(value, name, across)
         if isinstance(quantity, Constant):
             return number(quantity.value)

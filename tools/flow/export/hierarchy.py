@@ -42,6 +42,8 @@ class Module:
     rtlil: str
     # Clock and reset, and then in the order of the signature.
     ports: list[str]
+    # Whether synthesis should map it once for all its instances. Its class says so.
+    keep_hierarchy: bool = False
 
 
 def distinct_modules(top: wiring.Component, name: str, platform: object = None) -> list[Module]:
@@ -75,7 +77,13 @@ def distinct_modules(top: wiring.Component, name: str, platform: object = None) 
     }
     check_loops(netlists)
     return [
-        Module(module, block.docstring, _rtlil(module, netlists[module]), block.port_order())
+        Module(
+            module,
+            block.docstring,
+            _rtlil(module, netlists[module]),
+            block.port_order(),
+            block.keep_hierarchy,
+        )
         for module, block in zip(netlists, distinct.values(), strict=True)
     ]
 
@@ -100,6 +108,7 @@ class _Block:
         ours = [o for o in origins if not type(o).__module__.startswith("amaranth.hdl")]
         self.kind = _snake(type(ours[0]).__name__ if ours else self.instance.rstrip("0123456789"))
         self.docstring = _docstring(type(ours[0])) if ours else ""
+        self.keep_hierarchy = any(getattr(origin, "keep_hierarchy", False) for origin in ours)
         self.members = {
             id(Value.cast(value)): "_".join(map(str, path))
             for origin in reversed(ours)

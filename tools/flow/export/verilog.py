@@ -15,6 +15,7 @@ from hopcell.tools.flow.export.hierarchy import distinct_modules
 from hopcell.tools.flow.export.tidy import tidy
 
 MODULE = re.compile(r"^module (\\?)(\w+) ?\(.*?^endmodule\n", re.M | re.S)
+KEEP_HIERARCHY = '(* keep_hierarchy = "yes" *)\n'
 SYMBOLS = str.maketrans({"×": "x", "−": "-", "·": "*", "≤": "<=", "≥": ">=", "`": "", "\\": "/"})
 # Amaranth's own script, without the attributes that are only for its tools.
 SCRIPT = """proc -nomux -norom
@@ -44,7 +45,10 @@ def convert(top: Any, name: str, platform: object = None) -> str:
     if written[name][1]:
         raise InputError(f"{name!r} is a reserved word, so it cannot name a module")
     ports = {module.name: module.ports for module in modules}
-    return "\n".join(_comment(m.docstring) + tidy(written[m.name][0], ports) for m in modules)
+    return "\n".join(
+        _comment(m.docstring) + KEEP_HIERARCHY * m.keep_hierarchy + tidy(written[m.name][0], ports)
+        for m in modules
+    )
 
 
 def _yosys(rtlil: str) -> str:

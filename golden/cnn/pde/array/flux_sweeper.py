@@ -7,7 +7,7 @@ import numpy as np
 from hopcell.golden.cnn.cells import heat
 from hopcell.golden.cnn.cells.model import CellEngine, Stepper
 from hopcell.golden.cnn.equations.compiler import Stepping
-from hopcell.golden.cnn.equations.fitting import run_given
+from hopcell.golden.cnn.equations.fitting import count_passes, run_given
 from hopcell.golden.cnn.equations.schemes import EULER
 from hopcell.golden.cnn.equations.trial import run_trial
 from hopcell.golden.cnn.pde.array.flux_form import NEAR_ONE, FluxForm
@@ -153,6 +153,6 @@ class MeasuredSweeper:
         array.seconds += perf_counter() - started
         array.updates += steps * source.size
         array.host_updates += steps * source.size
-        array.passes += run.passes
+        array.passes += count_passes(trial, run.parameters)
         self.error = float(run.errors[-1] * trial.spans[0])
         return np.ascontiguousarray(form.cropped(run.fields[-1][0]))

@@ -18,7 +18,7 @@ from hopcell.golden.cnn.pde.discretisation.geometry import can_jump
 from hopcell.golden.cnn.pde.discretisation.grid import WHOLE, Box, Grid
 from hopcell.golden.cnn.pde.problem.expressions import Tree, evaluate, subtree, variables_in
 from hopcell.golden.cnn.pde.problem.intervals import between, bound
-from hopcell.golden.cnn.pde.problem.quantities import Expression, Field, Points, Quantity
+from hopcell.golden.cnn.pde.problem.quantities import Field, Formula, Points, Quantity
 
 # Centres will do if nothing jumps in a cell, or swings there by this share of its range. If they
 # will not, boxes are halved until they swing by the second share.
@@ -30,6 +30,8 @@ MOST_BOXES, MOST_IN_TIME = 1 << 16, 1 << 12
 SMALLEST = 2.0**-22
 # A cell's mean differs from its centre by this share of the range, or the centres are kept.
 MATTERS = 0.2
+# Stated `cells` keep their centres while these miss a shape's total by no more than this share.
+CENTRES_MAY_MISS = 0.25
 # A feature ends where it has fallen to this share of its height.
 FRINGE = 0.02
 
@@ -66,7 +68,7 @@ def quadrature(
 
     None if the centres will do. Only the parts of an expression that stand still are followed.
     """
-    if not isinstance(quantity, Expression):
+    if not isinstance(quantity, Formula):
         return None
     fixed = {grid.names[across[0]]: grid.lines[across[0]][across[1]]} if across else {}
     edges = {
@@ -92,7 +94,7 @@ def features(
 ) -> Iterator[dict[str, tuple[float, float]]]:
     """By coordinate, the extent of each part that the centres of a grid do not follow."""
     rule = quadrature(quantity, grid, WHOLE, across)
-    if rule and isinstance(quantity, Expression):
+    if rule and isinstance(quantity, Formula):
         centres = grid.side_points(*across) if across else grid.points()
         for part in _standing_parts(quantity.tree):
             if names := variables_in(part)[-1]:
@@ -187,7 +189,10 @@ class _Search:
         return Quadrature(self._shape, np.asarray(cells), points, weights)
 
     def miss(self, rule: Quadrature, centres: Points) -> float | None:
-        """The rule's `miss`. None if its means are unsound, or tell no more than the centres."""
+        """The share of a shape's total by which the `centres` are off, judged by the `rule`.
+
+        None if the rule's means are not finite, or hardly differ from the centres' values.
+        """
         volume, misses = self._volume(), []
         for part in self._parts:
             own, means = evaluate(part, centres), rule.means(partial(evaluate, part), centres)

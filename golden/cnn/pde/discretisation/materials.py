@@ -13,7 +13,7 @@ from math import prod
 import numpy as np
 from numpy.typing import NDArray
 
-from hopcell.golden.cnn.pde.discretisation.averages import Quadrature, quadrature
+from hopcell.golden.cnn.pde.discretisation.averages import CENTRES_MAY_MISS, Quadrature, quadrature
 from hopcell.golden.cnn.pde.discretisation.geometry import NEAR, Geometry, merged
 from hopcell.golden.cnn.pde.discretisation.grid import WHOLE, Box, Grid, along
 from hopcell.golden.cnn.pde.discretisation.meshing import lie_on, nearest
@@ -30,8 +30,6 @@ POSITIVE = ("conductivity", "capacity")
 NOT_NEGATIVE = ("loss", "transfer", "contact")
 # Keys of the equation that are averaged over a cell, and those that are taken at its centre.
 AVERAGED, AT_CENTRES = ("source", "loss"), POSITIVE
-# Stated `cells` keep their centres while these miss a shape's total by no more than this share.
-CENTRES_MAY_MISS = 0.25
 # A tile may have this many parts beyond four for each cell.
 TILE_PARTS = 1 << 16
 

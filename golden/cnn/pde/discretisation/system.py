@@ -118,10 +118,28 @@ class System:
         contacts |= not self._has_contacts
 
         def make() -> tuple[Field, Field]:
-            low, high = self.materials.halves(axis, time, self.u, contacts)
+            u = self.u
+            if u is None or "conductivity" not in self.nonlinear:
+                low, high = self.materials.halves(axis, time, u, contacts)
+            else:
+                below, above = (self._towards(u, axis, end, time) for end in (0, -1))
+                low = self.materials.halves(axis, time, below, contacts)[0]
+                high = self.materials.halves(axis, time, above, contacts)[1]
             return np.broadcast_to(low, self.grid.shape), np.broadcast_to(high, self.grid.shape)
 
         return self._keep(("halves", axis, contacts), CONDUCTION, time, make)
+
+    def _towards(self, u: Field, axis: int, end: int, time: float) -> Field:
+        """The mean of each cell's `u` and that beyond its low (0) or high (-1) face.
+
+        A conductivity is taken there. At a cold cell's own `u`, it would let no heat in.
+        """
+        beyond = np.roll(u, 1 + 2 * end, axis)
+        for side in self.sides:
+            if (side.axis, side.index) == (axis, end):
+                holds = "value" in side.quantities
+                beyond[side.cells] = side.at("value", time) if holds else u[side.cells]
+        return (u + beyond) / 2
 
     @cached_property
     def _has_contacts(self) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from hopcell.golden.cnn.pde.problem.expressions import evaluate, parse, variables_in
+from hopcell.golden.cnn.pde.problem.expressions import Tree, evaluate, parse, variables_in
 from hopcell.golden.spec.errors import InputError
 
 Field = NDArray[np.float64]
@@ -79,19 +79,12 @@ class Series(Quantity):
         return np.array(self.values[self.times[1:].searchsorted(time, "right")], ndmin=3)
 
 
-class Expression(Quantity):
-    """Arithmetic in the `variables`, which may use named `constants`."""
+class Formula(Quantity):
+    """Arithmetic, as a tree."""
 
-    def __init__(
-        self,
-        name: str,
-        text: str,
-        variables: Iterable[str],
-        constants: Mapping[str, float] | None = None,
-    ) -> None:
+    def __init__(self, name: str, tree: Tree) -> None:
         super().__init__(name)
-        self.tree = parse(name, text, variables, constants)
-        self._variables = variables_in(self.tree)[-1]
+        self.tree, self._variables = tree, variables_in(tree)[-1]
 
     @property
     def variables(self) -> frozenset[str]:
@@ -102,3 +95,16 @@ class Expression(Quantity):
         if not np.isfinite(values).all():
             raise InputError(f"{self.name} is not a finite number everywhere")
         return np.array(values, np.float64, copy=None, ndmin=3)
+
+
+class Expression(Formula):
+    """The arithmetic that `text` spells in the `variables`, which may use named `constants`."""
+
+    def __init__(
+        self,
+        name: str,
+        text: str,
+        variables: Iterable[str],
+        constants: Mapping[str, float] | None = None,
+    ) -> None:
+        super().__init__(name, parse(name, text, variables, constants))
