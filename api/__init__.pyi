@@ -6,6 +6,7 @@ from .golden.spec.cnn.array import ArrayParameters as ArrayParameters
 from .golden.spec.cnn.cell import CellParameters as CellParameters
 from .golden.spec.cnn.template import Template as Template
 from .golden.spec.cnn.template_parameters import TemplateParameters as TemplateParameters
+from .golden.spec.cnn.video import VideoParameters as VideoParameters
 from .golden.spec.errors import InputError as InputError
 from .golden.spec.errors import WorkError as WorkError
 from .golden.spec.fixed import Format as Format

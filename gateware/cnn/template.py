@@ -2,20 +2,18 @@
 
 from typing import Any
 
-from amaranth import Const, Module, Mux, Signal, Value
+from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In
 
 from hopcell.gateware.cnn.chain import Chain
 from hopcell.gateware.cnn.fields import layout
-from hopcell.gateware.cnn.template_stage import Rule, TemplateStage
-from hopcell.gateware.cnn.template_sums import FixedWeights, RunTimeWeights
-from hopcell.gateware.fixed import shape
+from hopcell.gateware.cnn.template_stage import TemplateStage
+from hopcell.gateware.cnn.template_step import NO, Rule, fixed_rules
+from hopcell.gateware.cnn.template_sums import RunTimeWeights
 from hopcell.gateware.pipeline import registered
 from hopcell.gateware.registers import RegisterFile, axi_lite
 from hopcell.golden.spec.cnn.template_parameters import PLACES, TemplateParameters
-
-NO, YES = Const(0, 1), Const(1, 1)
 
 
 class FixedTemplateArray(Chain):
@@ -25,11 +23,7 @@ class FixedTemplateArray(Chain):
     """
 
     def __init__(self, parameters: TemplateParameters) -> None:
-        codes = parameters.codes
-        zero_flux = Const(codes.border == "zero-flux", 1)
-        shared = Const(codes.boundary, shape(parameters.pixel)), zero_flux, Const(codes.bias)
-        control = Rule(FixedWeights(codes.control), NO, *shared, control=YES, hold=NO)
-        feedback = Rule(FixedWeights(codes.feedback), Const(codes.shift), *shared, NO, NO)
+        control, feedback = fixed_rules(parameters)
         stages = [TemplateStage(parameters, control, "source")]
         stages += _iterations(parameters, [feedback] * parameters.stages)
         super().__init__(stages, layout(parameters.result_fields).size)
@@ -48,13 +42,13 @@ class RunTimeTemplateArray(wiring.Component):
         # Each signal that the rules use, with the value that it copies.
         self._copies: list[tuple[Signal, Value]] = []
         self._chain = Chain(
-            _iterations(parameters, self._rules(parameters.stages)),
+            _iterations(parameters, self._rules(parameters)),
             layout(parameters.result_fields).size,
         )
         self.clocks = self._chain.clocks
         super().__init__({**self._chain.signature.members, "s_axil": In(axi_lite())})
 
-    def _rules(self, stages: int) -> list[Rule]:
+    def _rules(self, parameters: TemplateParameters) -> list[Rule]:
         fields, copy = self._registers.fields, self._copy
         feedback = [getattr(fields, f"a_{place}") for place in PLACES]
         either = [
@@ -70,9 +64,10 @@ class RunTimeTemplateArray(wiring.Component):
         )
         control = copy("control", fields.control)
         shift = copy("shift", Mux(fields.control, 0, fields.shift))
-        first = Rule(RunTimeWeights(either), shift, *shared, control=control, hold=NO)
-        later = Rule(RunTimeWeights(feedback), shift, *shared, control=NO, hold=control)
-        return [first] + [later] * (stages - 1)
+        fraction = parameters.codes.weight_fraction
+        first = Rule(RunTimeWeights(either), fraction, shift, *shared, control=control, hold=NO)
+        later = Rule(RunTimeWeights(feedback), fraction, shift, *shared, control=NO, hold=control)
+        return [first] + [later] * (parameters.stages - 1)
 
     def _copy(self, name: str, value: Value) -> Any:
         signal = Signal(value.shape(), name=name)

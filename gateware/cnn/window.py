@@ -83,18 +83,20 @@ def lines(
     beats: int,
     *,
     planes: bool = False,
+    in_blocks: bool = False,
 ) -> Lines:
     """Delay a stream by one row of at most `beats`, or by one plane, and show both neighbours.
 
     `cells` has a value for each lane. `carried` values are needed at the centre only. Lines must
-    start at least `LEAD + 1` clocks apart. No clocks are added.
+    start at least `LEAD + 1` clocks apart. No clocks are added. `in_blocks` puts the words read
+    into the block RAMs' own output registers, which is faster where there are many.
     """
     address = line_address(m, early, beats, planes)
     stored = [*cells, *carried, *cells]
     line = "plane" if planes else "row"
-    m.submodules[f"{line}_buffer"] = buffer = Ram(len(Cat(stored)), 1 << len(address))
-    write, read = buffer.write, buffer.read
-    words = split(registered(m, read.data, f"{line}_word"), stored)
+    buffer = Ram(len(Cat(stored)), 1 << len(address), latency=2 if in_blocks else 1)
+    m.submodules[f"{line}_buffer"], write, read = buffer, buffer.write, buffer.read
+    words = split(read.data if in_blocks else registered(m, read.data, f"{line}_word"), stored)
     centre, before = words[: len(cells)], words[-len(cells) :]
     m.d.comb += [
         read.addr.eq(address),
@@ -151,10 +153,16 @@ class Window:
 
 
 def windows(
-    m: Module, early: Any, cells: Sequence[Any], carried: Sequence[Any], beats: int
+    m: Module,
+    early: Any,
+    cells: Sequence[Any],
+    carried: Sequence[Any],
+    beats: int,
+    *,
+    in_blocks: bool = False,
 ) -> tuple[Any, list[Window], list[Any]]:
     """The mark, each lane's window and the `carried` values, all in step, a row and a clock on."""
-    three = lines(m, early, cells, carried, beats)
+    three = lines(m, early, cells, carried, beats, in_blocks=in_blocks)
     rows = [three.before, three.centre, three.after]
     wide = columns(m, delayed(m, three.early, LEAD), rows, three.carried)
     mark = wide.mark

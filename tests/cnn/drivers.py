@@ -30,11 +30,11 @@ class CompiledDriver:
         (folder / "user.c").write_text(f'#include "{name}_driver.h"\n{more_c}')
         sources = [f"{name}_driver.c", "user.c"]
         for command in (
-            ["cc", "-std=c99", "-ffreestanding", "-shared", "-fPIC", "-o", "driver.so", *sources],
+            ["cc", "-std=c99", "-ffreestanding", "-shared", "-fPIC", "-o", f"{name}.so", *sources],
             ["c++", "-x", "c++", "-fsyntax-only", "user.c"],
         ):
             subprocess.run([*command, *STRICT], cwd=folder, check=True)
-        self.library, self._name = ctypes.CDLL(str(folder / "driver.so")), name
+        self.library, self._name = ctypes.CDLL(str(folder / f"{name}.so")), name
         self._registers = entry_of(parameters).core.facts(parameters).registers
 
     def attach(self, device):

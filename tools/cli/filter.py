@@ -37,7 +37,7 @@ TEMPLATE, *CORE_FLAGS = CORE.flags
 )
 @click.option("--initial", type=IN_FILE, help="An image to start from, in place of the template's.")
 @click.option("--levels", callback=numbers, help="The values of black and white, as 0,4095.")
-@click.option("--max-time", type=float, help="Time constants for which one place may move.")
+@click.option("--max-time", type=float, help="Time constants for which any part may keep changing.")
 @board_backend_option
 @preset_option
 @config_option

@@ -117,7 +117,7 @@ def stage_area(parameters: ArrayParameters | CellParameters) -> tuple[Area, int]
     stage = CellStage(parameters, Schedule(parameters.cell))
     usage = stage.usage()
     settings = sum(form.width for form in parameters.setting_fields.values())
-    rams = sum(_block_rams(*memory) for memory in usage.memories)
+    rams = sum(block_rams(*memory) for memory in usage.memories)
     return Area(
         usage.multipliers, rams, usage.register_bits + settings, usage.logic_bits
     ), stage.clocks
@@ -136,10 +136,10 @@ def _hand_written_area(parameters: ArrayParameters) -> tuple[Area, int]:
     else:
         multipliers = pieces(width) * ((2 * parameters.axes + 1) * weight + parameters.layers)
         clocks = 16
-    rams = _block_rams(lanes * (cell + width), beats)
+    rams = block_rams(lanes * (cell + width), beats)
     if parameters.axes == 3:
-        rams = _block_rams(lanes * (cell + width), beats * parameters.rows)
-        rams += _block_rams(lanes * (cell + 3 * width), beats)
+        rams = block_rams(lanes * (cell + width), beats * parameters.rows)
+        rams += block_rams(lanes * (cell + 3 * width), beats)
     flip_flops = cell * (clocks + 8) + (100 if parameters.uniform else 30) * multipliers
     luts = 14 * width + 50 * multipliers
     return Area(lanes * multipliers, rams, lanes * flip_flops, lanes * luts), clocks
@@ -168,10 +168,10 @@ def queue_rams(parameters: CellParameters) -> int:
 
 
 def _queue_rams(result_bits: int, clocks: int) -> int:
-    return _block_rams(result_bits + 2, clocks + 32)
+    return block_rams(result_bits + 2, clocks + 32)
 
 
-def _block_rams(width: int, depth: int) -> int:
+def block_rams(width: int, depth: int) -> int:
     from hopcell.gateware.ecp5 import DEPTHS, MAX_DEPTH
 
     block_width = next((bits for bits, words in DEPTHS.items() if words >= depth), 1)

@@ -12,6 +12,7 @@ from hopcell.golden.spec.cnn.cell import CellParameters
 from hopcell.golden.spec.cnn.job import JOB_FIELDS
 from hopcell.golden.spec.errors import InputError
 from hopcell.golden.spec.fixed import Format
+from hopcell.tools.cnn.capacity import shortfall
 from hopcell.tools.cnn.floorplan import ring_floorplan
 from hopcell.tools.flow.core import Core, Facts, Flag, Floorplan, allow_unused_components
 
@@ -78,6 +79,9 @@ class ProblemCore(Core[ArrayParameters]):
             )
             details |= {"run_fields": RUN_FIELDS, "status_fields": STATUS_FIELDS}
             planes, rows, columns = resident.shape
+            # Each cell is stored with a second copy of its state.
+            width = parameters.lanes * (parameters.lane_bits[0] + parameters.width)
+            summary += shortfall([(width, planes * rows * -(-columns // parameters.lanes))])
             beats = planes * rows * max(-(-columns // parameters.lanes), 6)
             latency = resident.passes * (beats + 3 * latency + 40 * parameters.stages + 64)
         else:

@@ -15,12 +15,14 @@ from hopcell.tools.cnn.images.templates import load_template
 from hopcell.tools.documents import structure
 from hopcell.tools.flow.core import Core, Facts, Flag
 
+TEMPLATE_FLAG = Flag("template", str, f"A template file, or one of {', '.join(TEMPLATES)}.")
+
 
 class TemplateCore(Core[TemplateParameters]):
     parameters = TemplateParameters
     bench = "cnn"
     flags = (
-        Flag("template", str, f"A template file, or one of {', '.join(TEMPLATES)}."),
+        TEMPLATE_FLAG,
         Flag("lanes", int, "Cells in each clock."),
         Flag("stages", int, "Iterations in each pass."),
         Flag("run_time", bool, "Hold the template in AXI4-Lite registers."),

@@ -42,6 +42,7 @@ CORES: Mapping[str, Mapping[str, str]] = {
         "problem": "cnn.problem_core",
         "template": "cnn.template_core",
         "cell": "cnn.equations.core",
+        "video": "cnn.video.core",
     },
     "rbf": {"rbf": "rbf.core"},
     "fnn": {"fnn": "fnn.core"},

@@ -7,6 +7,7 @@ from hopcell.golden.spec.cnn.array import ArrayParameters
 from hopcell.golden.spec.cnn.cell import CellParameters
 from hopcell.golden.spec.cnn.template import Template
 from hopcell.golden.spec.cnn.template_parameters import TemplateParameters
+from hopcell.golden.spec.cnn.video import VideoParameters
 from hopcell.golden.spec.fnn.core import FnnParameters
 from hopcell.golden.spec.rbf import RbfParameters
 from hopcell.golden.spec.router import RouterParameters
@@ -15,7 +16,7 @@ from hopcell.golden.spec.scheduler.window import WindowParameters
 from hopcell.golden.spec.switch import SwitchParameters
 
 SchedulerParameters = WindowParameters | VoqParameters
-CnnParameters = ArrayParameters | TemplateParameters | CellParameters
+CnnParameters = ArrayParameters | TemplateParameters | CellParameters | VideoParameters
 CoreParameters = (
     SchedulerParameters
     | SwitchParameters

@@ -1,15 +1,22 @@
 """Images as the network sees them: `[row, column]` from the top left, black +1 and white −1."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hopcell.golden.cnn.images.network import Cells, cell_type
 from hopcell.golden.spec.cnn.template import Template
+from hopcell.golden.spec.cnn.template_parameters import TemplateParameters
 from hopcell.golden.spec.errors import InputError
 
 Picture = NDArray[np.float64]
 
 MAX_PIXELS = 80_000_000
 MAX_SIDE = 200_000
+# Adding this drops a level's bits below 2**-32. They are only the error of floats, which would
+# otherwise send a cell that lies exactly half-way to either side.
+TIE_GUARD = 2.0**20
 
 
 def check_size(name: object, width: int, height: int) -> None:
@@ -21,16 +28,38 @@ def check_size(name: object, width: int, height: int) -> None:
 
 
 def to_levels(picture: Picture, deep: bool) -> NDArray[np.uint8 | np.uint16]:
-    """The nearest grey levels of 8 bits, or with `deep` of 16, in which black is 0."""
+    """The nearest grey levels of 8 bits, or with `deep` of 16, in which black is 0.
+
+    Half-way between two, it is the even one.
+    """
     kind = np.uint16 if deep else np.uint8
     levels = np.subtract(1, np.clip(picture, -1, 1), dtype=np.float64)
     levels *= np.iinfo(kind).max / 2
+    levels += TIE_GUARD
+    levels -= TIE_GUARD
     return np.asarray(np.rint(levels, out=levels), kind)
+
+
+def from_levels(levels: NDArray[Any], deep: bool = False) -> Picture:
+    """The picture of these grey levels."""
+    return np.asarray(1 - 2 * (levels / (65_535 if deep else 255)), np.float64)
 
 
 def to_depth(picture: Picture, deep: bool) -> Picture:
     """`picture` as a file of 8 or 16 bits would hold it."""
-    return np.asarray(1 - 2 * (to_levels(picture, deep) / (65_535 if deep else 255)), np.float64)
+    return from_levels(to_levels(picture, deep), deep)
+
+
+def starting_cells(
+    parameters: TemplateParameters, image: ArrayLike, initial: ArrayLike | None = None
+) -> tuple[Cells, Cells]:
+    """`starting_pictures` as a core's codes."""
+    codes = parameters.codes
+    source, start = (
+        np.rint(picture * codes.one).astype(cell_type(codes))
+        for picture in starting_pictures(parameters.template, image, initial)
+    )
+    return source, start
 
 
 def starting_pictures(

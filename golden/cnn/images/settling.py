@@ -129,7 +129,9 @@ def _overshoots(template: Template) -> bool:
 
 def _restless(template: Template, place: str, time: float) -> WorkError:
     advice = (
-        "its step may be too long" if _overshoots(template) else "try a smaller step or --max-time"
+        "its step may be too long"
+        if _overshoots(template)
+        else "try a smaller step or a longer max_time"
     )
     return WorkError(
         f"the template does not settle: {place} still moves after {time:,.0f} time constants "

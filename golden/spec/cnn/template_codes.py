@@ -35,6 +35,17 @@ class Codes:
         """A bound on x, which only ever moves towards A*y + B*u + z."""
         return self._largest_sum(self.feedback) + self.largest_drive
 
+    @property
+    def picture_drive(self) -> int:
+        """The most that B*u + z, rounded towards zero, is for any picture."""
+        return (sum(map(abs, self.control)) * self.one >> self.weight_fraction) + abs(self.bias)
+
+    @property
+    def picture_state(self) -> int:
+        """The most that x is for any picture. It never steps past A*y + B*u + z."""
+        feedback = sum(map(abs, self.feedback)) * self.one >> self.weight_fraction
+        return max(feedback + self.picture_drive, self.one)
+
     def _largest_sum(self, weights: tuple[int, ...]) -> int:
         return -(-sum(map(abs, weights)) * self.one >> self.weight_fraction)
 

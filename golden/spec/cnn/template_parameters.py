@@ -84,7 +84,7 @@ class TemplateParameters:
         can_grow = precision < MAX_PRECISION and fraction < MAX_PRECISION
         raise InputError(
             f"a core with precision {precision} and weight_fraction {fraction} cannot hold this "
-            f"template: {fault}" + ("; raise them with --config" if can_grow else "")
+            f"template: {fault}" + ("; give it longer words" if can_grow else "")
         )
 
     def _shifts(self) -> range:
@@ -157,11 +157,6 @@ class TemplateParameters:
         """A cell on its way in. `source` is the image, or its drive in a run-time core."""
         return self.result_fields | {"source": self.drive}
 
-    @property
-    def sum_width(self) -> int:
-        """The bits of −x + A*y + B*u + z before it is rounded."""
-        return self.state.width + self.codes.weight_fraction + 1
-
     def registers(self, codes: Codes, control: bool = False) -> list[Register]:
         """A run-time core's registers, each with what `codes` need of it as its reset value."""
         zero_flux = int(codes.border == "zero-flux")
@@ -209,7 +204,7 @@ class TemplateParameters:
             reach = 2.0 ** (self.weight_width - 1 - codes.weight_fraction)
             raise InputError(
                 f"this run-time core holds only numbers between -{reach:g} and {reach:g}; "
-                "raise weight_width or lower weight_fraction with --config"
+                "raise weight_width or lower weight_fraction"
             )
 
 

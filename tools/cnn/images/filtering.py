@@ -1,6 +1,5 @@
 """Running templates on pictures, in the model, in a simulator or on a board."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,16 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hopcell.golden.cnn.images.network import Cells, cell_type, drive_of
-from hopcell.golden.cnn.images.pictures import Picture, starting_pictures, to_depth
+from hopcell.golden.cnn.images.network import Cells, drive_of
+from hopcell.golden.cnn.images.pictures import Picture, starting_cells, to_depth
 from hopcell.golden.cnn.images.settling import Report, run_for_time, settle
 from hopcell.golden.spec.board import DEFAULT_BAUD
 from hopcell.golden.spec.cnn.template import MAX_TIME, Template
 from hopcell.golden.spec.cnn.template_parameters import PRESETS, TemplateParameters
+from hopcell.golden.spec.cnn.video import VideoParameters
 from hopcell.golden.spec.errors import InputError, WorkError, check_range
 from hopcell.tools.board.backends import check_backend, open_backend
 from hopcell.tools.cnn.images.files import image_writer, is_deep, read_frames, read_image
-from hopcell.tools.cnn.images.templates import load_template
+from hopcell.tools.cnn.images.templates import load_template, with_times
 from hopcell.tools.files import job, opened
 from hopcell.tools.flow.cores import choose
 
@@ -150,16 +150,16 @@ def _chain(
     times = list(time) if isinstance(time, Sequence) else [time]
     if not sources and config is None:
         raise InputError("give --template with a name or a file")
+    if config and not sources:
+        stored = choose("cnn", preset, config, **flags)
+        if isinstance(stored, VideoParameters):
+            sources, preset, config = [*stored.templates], None, None
     named: Sequence[TemplateSource | None] = [*sources] or [None]
     chosen = [choose("cnn", preset, config, template=each, **flags) for each in named]
     if not (cores := [core for core in chosen if isinstance(core, TemplateParameters)]):
         raise InputError(f"{config} describes no template core; give --template")
-    if times and len(times) != len(cores):
-        raise InputError(f"give --time once for each of the {len(cores)} templates; inf settles")
-    for index, each in enumerate(times):
-        timed = replace(cores[index].template, time=None if each == math.inf else each)
-        cores[index] = replace(cores[index], template=timed)
-    return cores
+    timed = with_times([core.template for core in cores], times)
+    return [replace(core, template=each) for core, each in zip(cores, timed, strict=True)]
 
 
 def _surprises(template: Template, source: Picture, result: Picture) -> dict[str, int]:
@@ -193,10 +193,7 @@ def apply_template(
         check_range("max_time", max_time, 1, MAX_TIME)
     parameters = replace(core, template=load_template(template))
     one = parameters.codes.one
-    source, start = (
-        np.rint(picture * one).astype(cell_type(parameters.codes))
-        for picture in starting_pictures(parameters.template, image, initial)
-    )
+    source, start = starting_cells(parameters, image, initial)
     # The model goes first on every backend: it finds in seconds what would never settle.
     drive = drive_of(parameters.codes, source)
     if parameters.iterations is None:

@@ -1,6 +1,9 @@
 """Templates by name, or from TOML and JSON files."""
 
+import math
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +47,18 @@ def load_template(source: str | Path | Template) -> Template:
         if not Path(source).is_file():
             raise InputError(f"unknown template {source!r}; give a file or {', '.join(TEMPLATES)}")
     return read_template(Path(source))
+
+
+def with_times(templates: Sequence[Template], times: Sequence[float]) -> list[Template]:
+    """A chain with one of `times` for each template, or its own if none is given."""
+    if not times:
+        return list(templates)
+    if len(times) != len(templates):
+        raise InputError(
+            f"give --time once for each of the {len(templates)} templates; inf settles"
+        )
+    pairs = zip(templates, times, strict=True)
+    return [replace(each, time=None if time == math.inf else time) for each, time in pairs]
 
 
 def read_template(path: Path) -> Template:

@@ -1,0 +1,1 @@
+"""The video variant of the `cnn` core, and its C driver."""
