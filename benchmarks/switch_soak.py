@@ -56,6 +56,7 @@ def random_build(rng: np.random.Generator) -> SwitchParameters:
                 priorities=priorities,
                 class_weights=maybe(each(priorities, 1, 2, 5)),
                 input_weights=maybe(each(inputs, 1, 2, 5)),
+                crossbar_register=maybe(True),
                 port_clocks=maybe(True),
                 input_widths=maybe(each(inputs, 8, 16, 32, 96)),
                 output_widths=maybe(each(outputs, 8, 16, 32, 96)),

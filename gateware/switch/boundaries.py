@@ -1,6 +1,6 @@
 """Finds the end of a frame before it is read, so that a connection can stop right there."""
 
-from amaranth import Cat, Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.data import StructLayout
 from amaranth.lib.wiring import In
@@ -10,6 +10,7 @@ from hopcell.gateware.memory import Ram
 from hopcell.gateware.pipeline import delayed, registered
 from hopcell.gateware.switch.buffer import Geometry
 from hopcell.gateware.switch.parts import drive, members
+from hopcell.golden.spec.switch import TAIL_BEATS
 
 
 class BoundaryFinder(wiring.Component):
@@ -22,13 +23,16 @@ class BoundaryFinder(wiring.Component):
     Members:
         written, written_last: A beat that `Buffer` writes, and whether it ends a frame.
         fetch, head: As of `Buffer`.
-        at_boundary: The first beat that is not being fetched yet is marked.
+        queue_long: The marks are right for a tail beyond the next beat, too.
+        near_boundary: The first beat that is not being fetched yet has just a tail behind it, up
+            to a mark.
+        at_boundary: So it has, or it is marked itself.
     """
 
     def __init__(self, geometry: Geometry) -> None:
         self.geometry = geometry
         super().__init__(
-            members("written_last fetch", "at_boundary")
+            members("written_last fetch queue_long", "at_boundary near_boundary")
             | {"written": In(geometry.written), "head": In(geometry.head)}
         )
 
@@ -37,10 +41,8 @@ class BoundaryFinder(wiring.Component):
         entry = StructLayout({"offset": g.offset_bits, "valid": 1})
         m.submodules.marks = marks = Ram(entry, g.pages, latency=0)
         # A page's first beat wipes the mark of its last use.
-        marking = registered(m, written.valid & (self.written_last | (written.offset == 0)))
-        marked_page = registered(m, written.page)
-        new_mark = registered(m, Cat(written.offset, self.written_last))
-        drive(m, marks.write, en=marking, addr=marked_page, data=new_mark)
+        new_mark = Cat(written.offset, self.written_last)
+        drive(m, marks.write, en=written.notable, addr=written.page, data=new_mark)
 
         parity = head.position[-1]
         page_parity = registered(m, parity)
@@ -63,11 +65,18 @@ class BoundaryFinder(wiring.Component):
         distance = registered(m, (mark[:-1] - head.position)[: len(head.position)])
         has_mark = registered(m, mark[-1])
         fetched = registered(m, self.fetch)
-        is_near, passed = (
-            has_mark & (distance[2:] == 0),
-            Cat(fetched ^ self.fetch, fetched & self.fetch),
-        )
-        first_marked = registered(m, is_near & (distance[:2] == passed))
-        second_marked = registered(m, is_near & (distance[:2] == Cat(~passed[0], passed.any())))
-        m.d.comb += self.at_boundary.eq(Mux(self.fetch, second_marked, first_marked))
+        is_near = has_mark & ~distance[3:].any()
+
+        def is_marked(beats: int) -> Value:
+            """For the beat that many after the first which the last clock did not fetch."""
+            one, two = fetched ^ self.fetch, fetched & self.fetch
+            at = [distance[:3] == beats + passed for passed in range(3)]
+            return is_near & Mux(two, at[2], Mux(one, at[1], at[0]))
+
+        # Whether this clock has a fetch is known too late, so each case has its registers.
+        near = [self.queue_long & is_marked(TAIL_BEATS + fetches) for fetches in range(2)]
+        near_by_fetch = registered(m, Cat(near))
+        at_by_fetch = registered(m, Cat(near[fetches] | is_marked(fetches) for fetches in range(2)))
+        drive(m, self, near_boundary=near_by_fetch.bit_select(self.fetch, 1))
+        drive(m, self, at_boundary=at_by_fetch.bit_select(self.fetch, 1))
         return m

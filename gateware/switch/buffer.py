@@ -9,7 +9,7 @@ from amaranth.lib.wiring import In, Out
 
 from hopcell.gateware.memory import Ram
 from hopcell.gateware.pipeline import delayed, registered
-from hopcell.gateware.switch.parts import drive, incremented, members
+from hopcell.gateware.switch.parts import drive, incremented, masked, members, update
 from hopcell.gateware.switch.storage import BeatMemory, FreePages
 
 # Clocks from `fetch` to the beat on `lane`.
@@ -34,8 +34,9 @@ class Geometry:
 
     @property
     def written(self) -> StructLayout:
-        """A beat as it is written, two clocks after `store`."""
-        return StructLayout({"valid": 1, "page": range(self.pages), "offset": self.offset_bits})
+        """Where a beat goes, two clocks after `store`. One that ends a frame or starts a page is
+        `notable`."""
+        return StructLayout({"notable": 1, "page": range(self.pages), "offset": self.offset_bits})
 
     @property
     def head(self) -> StructLayout:
@@ -52,25 +53,26 @@ class Buffer(wiring.Component):
     """Holds the queues of one input. Frames lie end to end in a queue's pages, with no gaps.
 
     It counts nothing: its user fetches only beats that were stored at least three clocks before.
+    A placer puts it far from that user, so each input goes almost straight into a register.
 
     Members:
-        clearing: Empties the queues. High with the reset, for twice as many clocks as there are
-            queues.
-        store, store_queue, store_data: Appends a beat to any queue, in any clock.
-        load, load_queue: Chooses the queue to read. It comes at least two clocks before that
-            queue's first `fetch`, and two after the last one of the queue before.
+        clearing: Empties the queues. It must last for at least as many clocks as
+            `load_queue` has values.
+        store, store_queue, store_data, store_last: Appends a beat to any queue, in any clock.
+        load, load_queue: Chooses the queue that is read from two clocks later on. Its last
+            `fetch` before was at least a clock ago.
         fetch: Removes a beat, which is on `lane` four clocks later.
         quantum, charge: `charge` pulses, two clocks after a `fetch`, each time that the loaded
             queue has sent another `quantum` + 1 pages.
         remember, restart: With `load`, notes where the queue starts, or reads from there again.
-        keep_pages: The pages that are read stay in use.
+        keep_pages: The page of the last clock's `fetch` stays in use.
         room, free_pages, congested: As of `FreePages`.
     """
 
     def __init__(self, geometry: Geometry) -> None:
         self.geometry = g = geometry
         super().__init__(
-            members("clearing store load fetch", "room congested charge")
+            members("clearing store store_last load fetch", "room congested charge")
             | (members("remember restart keep_pages") if g.can_rewind else {})
             | {
                 "store_queue": In(range(g.queues)),
@@ -91,90 +93,97 @@ class Buffer(wiring.Component):
         m.submodules.free = free = FreePages(g.pages, g.queues, g.reserve)
         drive(m, self, room=free.room, free_pages=free.free_pages, congested=free.congested)
         drive(m, self, lane=beats.read_data)
+        # While clearing, each queue in turn gets the page of its own number.
+        self._queue = Signal(range(g.queues), name="queue", reset_less=True)
+        self._wiping = registered(m, self.clearing, "wiping")
+        drive(m, free, clearing=self.clearing, wiping=self._wiping)
         self._write(m, beats, links, free)
         self._read(m, beats, links, free)
         return m
 
-    def _per_queue(self, m: Module, name: str, shape: object, queue: Value) -> Ram:
-        """A word for each queue, read and written at `queue`."""
-        m.submodules[name] = words = Ram(shape, 1 << len(queue), latency=0)
-        m.d.comb += [words.read.addr.eq(queue), words.write.addr.eq(queue)]
+    def _per_queue(self, m: Module, name: str, shape: object, read: Value, write: Value) -> Ram:
+        """A word for each queue, with the addresses `read` and `write`."""
+        m.submodules[name] = words = Ram(shape, 1 << len(read), latency=0)
+        m.d.comb += [words.read.addr.eq(read), words.write.addr.eq(write)]
         return words
 
     def _write(self, m: Module, beats: BeatMemory, links: Ram, free: FreePages) -> None:
         """A queue always has an open page: the beat that fills one links the next."""
-        g = self.geometry
-        offsets = self._per_queue(m, "tail_offsets", g.offset_bits, self.store_queue)
-        next_offset = Mux(self.clearing, 0, incremented(offsets.read.data))
-        drive(m, offsets.write, en=self.store | self.clearing, data=next_offset)
-        tail_offset = registered(m, offsets.read.data)
-        fills_page = registered(m, self.store & offsets.read.data.all())
+        g, wiping = self.geometry, self._wiping
+        storing = registered(m, self.store)
+        ending = registered(m, self.store_last)
+        tail_queue = registered(m, Mux(self.clearing, self._queue, self.store_queue))
+        offsets = self._per_queue(m, "tail_offsets", g.offset_bits, tail_queue, tail_queue)
+        offset = offsets.read.data
+        drive(m, offsets.write, en=storing | wiping, data=masked(incremented(offset), ~wiping))
 
-        tail_queue = registered(m, self.store_queue)
-        pages = self._per_queue(m, "tail_pages", range(g.pages), tail_queue)
-        next_tail = Mux(self.clearing, tail_queue, free.spare)
-        drive(m, pages.write, en=fills_page | self.clearing, data=next_tail)
-        m.d.comb += free.take.eq(fills_page)
-
-        write_page = registered(m, pages.read.data)
-        write_offset = registered(m, tail_offset)
-        writing = delayed(m, self.store, 2)
-        linking = registered(m, fills_page)
-        linked_page = registered(m, free.spare)
-        drive(m, links.write, en=linking, addr=write_page, data=linked_page)
-        drive(m, self.written, valid=writing, page=write_page, offset=write_offset)
+        writing = registered(m, storing)
+        write_queue = registered(m, tail_queue)
+        write_offset = registered(m, offset)
+        fills_page = registered(m, storing & offset.all())
+        notable = registered(m, storing & (ending | ~offset.any()))
+        pages = self._per_queue(m, "tail_pages", range(g.pages), write_queue, write_queue)
+        write_page = pages.read.data
+        drive(m, pages.write, en=fills_page | wiping, data=Mux(wiping, write_queue, free.spare))
+        drive(m, links.write, en=fills_page, addr=write_page, data=free.spare)
+        drive(m, free, take=fills_page)
+        drive(m, self.written, notable=notable, page=write_page, offset=write_offset)
         write_data = delayed(m, self.store_data, 2)
         address = Cat(write_offset, write_page)
         drive(m, beats, write=writing, write_address=address, write_data=write_data)
 
     def _read(self, m: Module, beats: BeatMemory, links: Ram, free: FreePages) -> None:
-        """The loaded queue's head is in registers, and is written back in every clock."""
-        g = self.geometry
-        queue = Signal(range(g.queues), reset_less=True)
+        """The loaded queue's head is in registers. A copy follows a clock behind, and is written
+        back in every clock, so the last fetch of one queue can overlap the load of the next."""
+        g, queue, wiping = self.geometry, self._queue, self._wiping
+        loading = registered(m, self.load)
+        next_queue = registered(m, self.load_queue)
         with m.If(self.clearing):
             m.d.sync += queue.eq(incremented(queue))
-        with m.Elif(self.load):
-            m.d.sync += queue.eq(self.load_queue)
-        loading = registered(m, self.load)
-
-        position = Signal(g.offset_bits + 1, reset_less=True)
-        page = Signal(range(g.pages), reset_less=True)
-        pages_sent = Signal.like(self.quantum, reset_less=True)
-        saved = StructLayout(
-            {"page": len(page), "offset": g.offset_bits, "pages_sent": len(pages_sent)}
-        )
-        heads = self._per_queue(m, "heads", saved, queue)
-        head = Mux(self.clearing, queue, Cat(page, position[:-1], pages_sent))
-        saving = Signal()
-        m.d.sync += saving.eq(~self.load & (saving | loading))
-        drive(m, heads.write, en=saving | self.clearing, data=head)
-
-        m.d.comb += links.read.addr.eq(page)
-        next_page = registered(m, links.read.data)
-        leaves_page = registered(m, self.fetch & position[:-1].all())
-        current_page = Mux(leaves_page, next_page, page)
-        quantum_ends = pages_sent == self.quantum
+        with m.Elif(loading):
+            m.d.sync += queue.eq(next_queue)
+        last_queue = registered(m, queue)
+        saved = StructLayout({"page": range(g.pages), "offset": g.offset_bits})
+        heads = self._per_queue(m, "heads", saved, next_queue, last_queue)
         start = heads.read.data
         if g.can_rewind:
             remembering = registered(m, self.remember)
             remembered = registered(m, start, enable=remembering)
             restarting = registered(m, self.restart)
             start = saved(Mux(restarting, remembered, start))
-        with m.If(loading):
-            m.d.sync += [
-                position.eq(start.offset),
-                page.eq(start.page),
-                pages_sent.eq(heads.read.data.pages_sent),
-            ]
-        with m.Else():
-            m.d.sync += [position.eq(incremented(position, self.fetch)), page.eq(current_page)]
-            with m.If(leaves_page):
-                m.d.sync += pages_sent.eq(Mux(quantum_ends, 0, incremented(pages_sent)))
 
-        read_address = registered(m, Cat(position[:-1], current_page))
-        m.d.comb += beats.read_address.eq(read_address)
-        freeing = leaves_page & ~self.keep_pages if g.can_rewind else leaves_page
-        drive(m, free, give=freeing, given=page)
-        charging = registered(m, leaves_page & quantum_ends)
-        drive(m, self, charge=charging)
+        position = Signal(g.offset_bits + 1, reset_less=True)
+        page = Signal(range(g.pages), reset_less=True)
+        offset = position[:-1]
+        drive(m, links.read, addr=page)
+        next_page = registered(m, links.read.data)
+        fetched = registered(m, self.fetch & ~self.clearing)
+        was_at_end = registered(m, offset.all())
+        still_at_end = registered(m, offset.all() & ~loading)
+        current_page = Mux(fetched & still_at_end, next_page, page)
+        m.d.sync += page.eq(Mux(loading, start.page, current_page))
+        with m.If(loading | self.fetch):
+            m.d.sync += position.eq(
+                masked(Cat(start.offset, 0), loading) | masked(incremented(position), ~loading)
+            )
+        read_address = registered(m, Cat(offset, current_page))
+        drive(m, beats, read_address=read_address)
         drive(m, self.head, position=position, page=page, next_page=next_page)
+
+        last_page = registered(m, Mux(self.clearing, queue, current_page))
+        last_offset = registered(m, masked(offset, ~self.clearing))
+        left_page = fetched & was_at_end
+        has_queue = Signal(reset_less=True)
+        update(m, has_queue, has_queue | loading, self.clearing)
+        saving = registered(m, has_queue | self.clearing)
+        head = Cat(Mux(left_page, next_page, last_page), incremented(last_offset, fetched))
+        drive(m, heads.write, en=saving, data=head)
+        freeing = left_page & ~self.keep_pages if g.can_rewind else left_page
+        drive(m, free, give=freeing, given=last_page)
+
+        counts = self._per_queue(m, "pages_sent", len(self.quantum), last_queue, last_queue)
+        quantum_ends = counts.read.data == self.quantum
+        count = masked(incremented(counts.read.data), ~quantum_ends & ~wiping)
+        drive(m, counts.write, en=left_page | wiping, data=count)
+        charging = registered(m, left_page & quantum_ends)
+        drive(m, self, charge=charging)

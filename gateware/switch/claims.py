@@ -5,7 +5,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In
 
 from hopcell.gateware.pipeline import registered
-from hopcell.gateware.properties import keeps_handshake
+from hopcell.gateware.properties import always, keeps_handshake
 from hopcell.gateware.scheduler.voq_claims import Claim
 from hopcell.gateware.switch.egress import Egress
 from hopcell.gateware.switch.input_arbiter import InputArbiter
@@ -21,11 +21,11 @@ class KeepsHandshake(Claim):
         super().__init__(Egress(parameters))
 
     def condition(self, m: Module) -> Value:
-        return keeps_handshake(m, self.subject.o)
+        return ~always(m, ~self.subject.clearing) | keeps_handshake(m, self.subject.o)
 
 
 class LegalSchedules(wiring.Component):
-    """No output ever has two owners, and only an owner sends to it. No input sends two beats.
+    """No output ever has two owners, and only the latest sends to it. No input sends two beats.
 
     That holds whatever the network fires and whatever the sources, sinks and buffers do. With
     multicast an input does send to several outputs, so the last part is left out.
@@ -39,7 +39,8 @@ class LegalSchedules(wiring.Component):
             getattr(arbiter, name)
             for arbiter in self._inputs + self._outputs
             for name, member in arbiter.signature.members.items()
-            if member.flow == In and name not in ("free", "outputs", "granted", "requests")
+            if member.flow == In
+            and name not in ("clearing", "free", "outputs", "granted", "requests")
         )
         super().__init__({"free": In(len(self._free))} | members("", "holds"))
 
@@ -58,6 +59,7 @@ class LegalSchedules(wiring.Component):
             m.submodules[f"output{j}"] = arbiter
             drive(m, arbiter, requests=Cat(each.requests[j] for each in inputs))
             owners = Cat(request.owner for request in arbiter.requests)
-            faults += [several(owners), (arbiter.took & ~registered(m, owners, "owned")).any()]
+            last_owner = registered(m, owners, enable=owners.any())
+            faults += [several(owners), (arbiter.took & ~last_owner).any()]
         drive(m, self, holds=~Cat(faults).any())
         return m

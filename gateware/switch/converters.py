@@ -35,7 +35,8 @@ class Upsizer(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m, i, o = Module(), self.i, self.o
-        segment, packed = Signal(self.ratio, init=1), Signal.like(o.payload, reset_less=True)
+        segment = Signal(self.ratio, init=1)
+        packed = Signal.like(o.payload, reset_less=True)
         drive(m, o, payload=packed)
         drive(m, i, ready=~o.valid | o.ready)
         completes = segment[-1] | i.payload.last
@@ -106,7 +107,9 @@ class ClockCrossing(wiring.Component):
             )
             return count, gray, seen
 
-        writes, advances, has_beat = i.valid & i.ready, ~o.valid | o.ready, Signal()
+        writes = i.valid & i.ready
+        advances = ~o.valid | o.ready
+        has_beat = Signal()
         write_count, write_gray, write_seen = pointer("write", "read", writes)
         read_count, read_gray, read_seen = pointer("read", "write", advances & has_beat)
         drive(m, i, ready=write_gray != Cat(read_seen[:-2], ~read_seen[-2:]))

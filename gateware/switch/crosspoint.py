@@ -7,6 +7,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from hopcell.gateware.logic import greater, pick
+from hopcell.gateware.pipeline import registered
 from hopcell.gateware.switch.backlog import LEVEL, Backlog
 from hopcell.gateware.switch.classes import ClassSelector, highest
 from hopcell.gateware.switch.layouts import (
@@ -19,8 +20,8 @@ from hopcell.gateware.switch.layouts import (
     request,
 )
 from hopcell.gateware.switch.multicast import Sequencer
-from hopcell.gateware.switch.parts import control, drive, masked, members, stepped
-from hopcell.golden.spec.switch import SwitchParameters
+from hopcell.gateware.switch.parts import control, drive, masked, members, stepped, update
+from hopcell.golden.spec.switch import SAVED_QUANTA, SwitchParameters
 
 # Ticks after which a waiting queue is urgent.
 URGENT_AGE = 3
@@ -32,10 +33,12 @@ class Crosspoint(wiring.Component):
     From its grant to the end of a frame the crosspoint is the output's `owner`. It is `connected`,
     which ties up the input too, only while beats can move. It gives both ports up when its queue
     runs out at the end of a frame, or at the next marked end once it has been told to yield.
+    If it sees that end coming it gives them up early, and takes the last beats, its tail, while
+    both find their next partners.
 
     Inputs share an overloaded output by surplus round robin, a form of deficit round robin
     (Shreedhar and Varghese, 1996): each quantum sent is a debt, and a debtor gives way to any
-    queue that claims the output without one.
+    queue that claims the output without one. A queue that waits while rounds end saves them up.
 
     Members:
         starts, stores: A frame's first beat is at the port now, and a beat was a clock ago.
@@ -45,8 +48,8 @@ class Crosspoint(wiring.Component):
         eligible: The input may choose it, if the output is free.
         servable: It waits, and could have its output at once.
         urgent: It has waited for long.
-        request: It `claims` the output if it is urgent, or waits at an input that has long been
-            idle. It `bids` if it fires and its input is idle.
+        request: It `claims` the output if it is urgent, or waits at an input that has been idle
+            for a while: a short one will do if it has saved a quantum.
         long, may_borrow: The queue that is read is long, and the one that is written is short.
         full: The classes whose queue is at its cap, or at the input's limit.
         selected: The class that is read.
@@ -58,7 +61,7 @@ class Crosspoint(wiring.Component):
         super().__init__(
             members(
                 "starts stores chosen granted charge fires",
-                "eligible owner connected take servable urgent long may_borrow",
+                "eligible owner connected in_tail take servable urgent long may_borrow",
             )
             | (members("copy_due", "shared") if p.multicast else {})
             | {
@@ -74,6 +77,7 @@ class Crosspoint(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m, p = Module(), self.parameters
         self._level = Signal(LEVEL, name="level")
+        self._in_tail = Signal(name="in_tail", reset_less=True)
         # What classes and multicast change. Without them these stay constant.
         self._outranked: Value = Const(0)
         self._switching: Value = Const(0)
@@ -85,7 +89,10 @@ class Crosspoint(wiring.Component):
             self._is_shared = self.shared
             self._blocked = self.shared & self.input.part_running & ~self.owner
             self._room = Mux(self.shared & self.owner, self.input.part_room, self.output.room)
-        self._owes = self._count_debt(m)
+        self._waits = registered(
+            m, self._level.occupied & ~self.connected & ~self._blocked, "waits"
+        )
+        self._count_debt(m)
         self._weigh(m)
         self._wait(m)
         yielding = self._decide_to_yield(m)
@@ -108,7 +115,8 @@ class Crosspoint(wiring.Component):
             m.submodules.selector = selector = ClassSelector(p)
             drive(m, selector, input=self.input, favoured=self.output.favoured)
             drive(m, selector, occupied=Cat(level.occupied for level in levels))
-            drive(m, selector, chosen=self.chosen, owner=self.owner, urgent=self.urgent)
+            drive(m, selector, chosen=self.chosen, urgent=self.urgent)
+            drive(m, selector, owner=self.owner | self._in_tail)
             drive(m, self, selected=selector.selected)
             took_class = control(m, masked(selector.selected, self.take))
             drive(m, self.request, offers=selector.offers, took_class=took_class)
@@ -118,19 +126,18 @@ class Crosspoint(wiring.Component):
         """Gives one class's level, whether it is short, and whether a multicast copy is next."""
         p, row = self.parameters, self.input
         m.submodules[f"backlog{number}"] = backlog = Backlog(length_bits(p))
-        drive(m, backlog, take=self.take & read)
+        drive(m, backlog, clearing=row.clearing, take=self.take & read)
         is_short, is_shared = ~backlog.level.long, Const(0)
         if p.multicast:
             m.submodules[f"sequencer{number}"] = sequencer = Sequencer(p)
             is_run_class = row.run_class[number] if p.priorities > 1 else 1
             drive(m, sequencer, input=row, stores=self.stores & written)
             drive(m, sequencer, copy_due=self.copy_due & is_run_class)
-            drive(m, sequencer, occupied=backlog.level.occupied)
-            drive(m, backlog, arrives=sequencer.arrives, ends=sequencer.ends)
+            drive(m, sequencer, drained=~backlog.level.occupied & ~backlog.level.grows)
+            drive(m, backlog, stores=sequencer.shows, ends=sequencer.ends)
             is_short, is_shared = is_short & ~sequencer.holds_back, sequencer.shared
         else:
-            arrives = control(m, self.stores & written, f"arrives{number}")
-            drive(m, backlog, arrives=arrives, ends=row.last_arrives)
+            drive(m, backlog, stores=self.stores & written, ends=row.last_arrives)
         if len(self.full):
             is_full = backlog.eights >= row.queue_limit if p.drop_when_full else Const(0)
             if p.queue_bytes is not None:
@@ -139,14 +146,18 @@ class Crosspoint(wiring.Component):
             m.d.comb += self.full[number].eq(control(m, is_full, f"full{number}"))
         return backlog.level, is_short, is_shared
 
-    def _count_debt(self, m: Module) -> Value:
-        """Gives whether it must leave the output to a queue without debt."""
-        refund, debt = self.output.refund, Signal(self.parameters.debt_bits)
-        up, down = self.charge & ~refund & ~debt.all(), refund & ~self.charge & debt.any()
-        m.d.sync += debt.eq(stepped(debt, up, down))
-        in_debt = control(m, debt.any())
-        drive(m, self.request, in_debt=in_debt, deep_in_debt=debt[1:].any())
-        return control(m, self.output.claimed & in_debt, "owes")
+    def _count_debt(self, m: Module) -> None:
+        """`spent` counts quanta. Those beyond `SAVED_QUANTA` are debt."""
+        spent = Signal(self.parameters.debt_bits, init=SAVED_QUANTA, reset_less=True)
+        in_debt = registered(m, greater(spent, Const(SAVED_QUANTA)))
+        falls = self.output.refund & (in_debt | self._waits & spent.any())
+        charge = self.charge
+        moves = charge & ~spent.all() | ~charge & falls
+        update(m, spent, stepped(spent, charge, ~charge), self.input.clearing, enable=moves)
+        self._has_saved = greater(Const(SAVED_QUANTA), spent)
+        deep_in_debt = greater(spent, Const(SAVED_QUANTA + 1))
+        drive(m, self.request, in_debt=in_debt, deep_in_debt=deep_in_debt)
+        self._owes = registered(m, self.output.claimed & in_debt, "owes")
 
     def _weigh(self, m: Module) -> None:
         """The weight is a logarithm of the length, so a bonus that is a factor adds to it."""
@@ -158,67 +169,71 @@ class Crosspoint(wiring.Component):
             pick(top_bit, [Const(min(place + extra, heaviest), WEIGHT_BITS) for place in places])
             for extra in (0, bonus)
         )
-        weight = control(m, masked(plain, ~self.connected) | masked(boosted, self.connected))
+        weight = registered(m, masked(plain, ~self.connected) | masked(boosted, self.connected))
         drive(m, self, weight=weight)
 
     def _wait(self, m: Module) -> None:
-        row, column = self.input, self.output
-        waits = control(m, self._level.occupied & ~self.connected & ~self._blocked)
-        age = Signal(URGENT_AGE)
+        row, column, waits = self.input, self.output, self._waits
+        age = Signal(URGENT_AGE, reset_less=True)
         ages = row.ages | row.ages_if_vacant & column.vacant
         m.d.sync += age.eq(masked(age | masked(Cat(1, age[:-1]), ages), waits))
         contends = waits & ~self._outranked
         is_open = contends & column.vacant & ~self._owes
-        servable = control(m, self._room & (is_open | waits & self.owner))
-        claims = control(m, contends & (self.urgent | row.long_idle))
-        bids = control(m, contends & self.fires & row.idle)
+        servable = registered(m, self._room & (is_open | waits & self.owner))
+        is_neglected = row.long_idle | row.short_idle & self._has_saved
+        claims = registered(m, contends & (self.urgent | is_neglected))
         drive(m, self, urgent=age[-1], servable=servable)
-        drive(m, self.request, claims=claims, bids=bids, chosen=self.chosen, owner=self.owner)
+        drive(m, self.request, claims=claims, chosen=self.chosen, owner=self.owner)
 
     def _decide_to_yield(self, m: Module) -> Value:
         """It stays set for a few clocks after the end, so that others get the first choice."""
-        row, column, owes = self.input, self.output, self._owes
-        is_outbid = row.may_trade & column.has_bid & ~self.fires
-        yielding = Signal()
-        with m.If(self._is_shared):
-            m.d.sync += yielding.eq(0)  # A copy ends by itself, with the others of its part.
-        with m.Elif(self.connected):
-            reasons = row.move_on | is_outbid | owes & row.had_turn | self._outranked
-            m.d.sync += yielding.eq(yielding | reasons)
-        with m.Else():
-            m.d.sync += yielding.eq(Mux(self.owner, owes | self._outranked, yielding & ~row.rested))
+        row, owes = self.input, self._owes
+        # A turn at an output that others want is not given up for a better match.
+        is_due = self.output.contested & ~self.request.in_debt
+        reasons = row.move_on | row.has_better & ~is_due | owes & row.had_turn | self._outranked
+        yielding = Signal(reset_less=True)
+        unconnected = self.owner & (owes | self._outranked) | ~self.owner & yielding & ~row.rested
+        # A copy ends by itself, with the others of its part.
+        m.d.sync += yielding.eq(
+            (self.connected & (yielding | reasons) | ~self.connected & unconnected)
+            & ~self._is_shared
+        )
         return yielding
 
     def _ask(self, m: Module, yielding: Value) -> None:
         """An input that has just let go tries the favoured queues first, and then all."""
         p, row, level = self.parameters, self.input, self._level
         is_barred = ~self.owner & (self.output.locked | self._owes | self._outranked)
-        permitted = control(m, ~is_barred & (self.urgent | ~row.has_urgent))
-        favoured = control(m, self.fires | self.urgent | self.owner & ~self.connected)
+        permitted = registered(m, ~is_barred & (self.urgent | ~row.has_urgent))
+        favoured = registered(m, self.fires | self.urgent | self.owner & ~self.connected)
         has_beats = level.occupied & ~self._switching & ~self._blocked
         if p.priorities == 1 and not p.multicast:
             # Asking while the beat is still being stored saves three clocks.
             has_beats |= self.starts | self.stores | level.grows
-        may_ask = permitted & (self.owner | ~yielding) & (favoured | row.idle)
-        eligible = control(m, has_beats & self._room & may_ask)
+        may_ask = permitted & (self.owner | ~yielding) & (favoured | row.idle) & ~self._in_tail
+        eligible = registered(m, has_beats & self._room & may_ask)
         drive(m, self, eligible=eligible)
 
     def _connect(self, m: Module, yielding: Value) -> None:
-        p, row, level = self.parameters, self.input, self._level
+        p, row, level, in_tail = self.parameters, self.input, self._level, self._in_tail
         # The copies of one part move in step.
         room = Mux(self.shared, row.part_room, self._room) if p.multicast else self._room
         # A crosspoint that is to yield waits until it can see the ends of frames coming.
-        may_take = control(m, room & (row.marks_trusted | ~yielding))
-        may_stop = control(m, row.marks_trusted & yielding)
+        may_take = registered(m, room & (row.marks_trusted | ~yielding))
+        may_stop = registered(m, row.marks_trusted & yielding)
         is_stuck = ~room | ~level.occupied & row.source_paused | row.overstays
-        suspends = Signal()
+        suspends = Signal(reset_less=True)
         m.d.sync += suspends.eq(self.connected & is_stuck & ~suspends)
-        drive(m, self, take=self.connected & level.occupied & may_take)
-        drive(m, self.request, took=control(m, self.take, "took"))
-        runs_out = ~level.several & ~level.unfinished & ~level.grows
-        finishes = self.take & (runs_out | may_stop & row.at_boundary)
-        drive(m, self.request, connected=self.connected, suspends=suspends)
-        m.d.sync += [
-            self.owner.eq(self.granted | self.owner & ~finishes),
-            self.connected.eq(self.granted | self.connected & ~finishes & ~suspends),
-        ]
+
+        sends = self.connected & level.occupied & may_take
+        ends_soon = level.ends_soon & ~self._is_shared
+        starts_tail = sends & (ends_soon | may_stop & row.near_boundary)
+        finishes = sends & (level.ends_now | ends_soon | may_stop & row.at_boundary)
+        owner = Signal(reset_less=True)
+        connected = Signal(reset_less=True)
+        m.d.sync += in_tail.eq(starts_tail | in_tail & ~row.tail_ends)
+        update(m, owner, self.granted | owner & ~finishes, row.clearing)
+        update(m, connected, self.granted | connected & ~finishes & ~suspends, row.clearing)
+        drive(m, self, owner=owner, connected=connected, in_tail=in_tail, take=sends | in_tail)
+        took = registered(m, self.take)
+        drive(m, self.request, took=took, connected=connected, suspends=suspends)

@@ -33,7 +33,8 @@ class TurnFramer(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m, p, i, o = Module(), self.parameters, self.i, self.o
-        holding, beats_sent = Signal(), Signal(range(p.turn_beats))
+        holding = Signal()
+        beats_sent = Signal(range(p.turn_beats))
         idle_clocks = Signal(range(p.idle_clocks + 1))
         held_beat = registered(m, i.payload, enable=i.ready)
         turn_is_full, timed_out = beats_sent == p.turn_beats - 1, idle_clocks == p.idle_clocks
@@ -74,7 +75,8 @@ class FrameStore(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m, depth = Module(), self.depth(self.parameters)
         m.submodules.frames = frames = Ram(self.i.payload.shape(), depth, latency=2)
-        write_pointer, read_pointer = Signal(range(depth)), Signal(range(depth))
+        write_pointer = Signal(range(depth))
+        read_pointer = Signal(range(depth))
         released = self._write(m, frames, write_pointer)
         stored_beats = registered(m, (write_pointer - read_pointer)[: len(read_pointer)])
         m.d.sync += self.i.ready.eq(stored_beats < depth - SLACK_BEATS // 2)
@@ -94,8 +96,10 @@ class FrameStore(wiring.Component):
         arrival = registered(m, self.i.payload)
         drive(m, frames.write, en=arrived, addr=write_pointer, data=arrival)
 
-        released, frame_beats = Signal.like(write_pointer), Signal(range(p.max_frame_beats))
-        is_oversize, last = Signal(), arrival.beat.last
+        released = Signal.like(write_pointer)
+        frame_beats = Signal(range(p.max_frame_beats))
+        is_oversize = Signal()
+        last = arrival.beat.last
         must_fit = Const(p.is_lossy, 1)
         if p.multicast and not p.is_lossy:
             is_first = arrived & ~is_oversize & (frame_beats == 0)

@@ -13,10 +13,10 @@ from hopcell.gateware.switch.parts import (
     decode,
     drive,
     encode,
-    incremented,
     masked,
     members,
     several,
+    update,
 )
 from hopcell.golden.spec.switch import RESERVED_PAGES, UNCOUNTED_PAGES, SwitchParameters
 
@@ -29,6 +29,8 @@ class Ingress(wiring.Component):
         quantum: The pages of this input's quantum, less one.
         discarded, refused: Pulses for a frame with no output, and one that some queue had no room
             for.
+
+    The other members are those of `InputArbiter`.
     """
 
     def __init__(self, parameters: SwitchParameters) -> None:
@@ -46,6 +48,7 @@ class Ingress(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m, p = Module(), self.parameters
         m.submodules.buffer = buffer = Buffer(self._geometry)
+        buffer_clearing = registered(m, self.clearing)
         m.submodules.boundaries = boundaries = BoundaryFinder(self._geometry)
         m.submodules.arbiter = arbiter = InputArbiter(p)
         for name, member in fabric_members(p).items():
@@ -58,20 +61,24 @@ class Ingress(wiring.Component):
         if p.multicast:
             drive(m, buffer, remember=arbiter.remember, restart=arbiter.restart)
             drive(m, buffer, keep_pages=arbiter.keep_pages)
-        drive(m, buffer, clearing=self.clearing, quantum=self.quantum)
+        drive(m, buffer, clearing=buffer_clearing, quantum=self.quantum)
         written_last = delayed(m, arbiter.last, 2)
         drive(m, boundaries, written=buffer.written, written_last=written_last)
         drive(m, boundaries, head=buffer.head, fetch=arbiter.fetch)
-        drive(m, arbiter, at_boundary=boundaries.at_boundary, charge=buffer.charge)
-        drive(m, arbiter, congested=buffer.congested)
+        drive(m, boundaries, queue_long=arbiter.queue_long)
+        drive(
+            m, arbiter, at_boundary=boundaries.at_boundary, near_boundary=boundaries.near_boundary
+        )
+        drive(m, arbiter, clearing=self.clearing, charge=buffer.charge, congested=buffer.congested)
         drive(m, self, lane=buffer.lane)
         return m
 
     def _admit(self, m: Module, buffer: Buffer, arbiter: InputArbiter) -> None:
         p, port, offered = self.parameters, self.i, self.i.payload
-        moves, mid_frame = port.valid & port.ready, Signal()
+        moves = port.valid & port.ready
+        mid_frame = Signal(reset_less=True)
         stays_mid_frame = Mux(moves, ~offered.beat.last, mid_frame)
-        m.d.sync += mid_frame.eq(stays_mid_frame)
+        update(m, mid_frame, stays_mid_frame, self.clearing)
 
         outputs = offered.outputs
         if p.drop_when_full:
@@ -80,11 +87,7 @@ class Ingress(wiring.Component):
         frame_outputs = registered(m, outputs, enable=~mid_frame)
         has_output = registered(m, outputs.any(), enable=~mid_frame)
         queue = Mux(is_shared, p.queues - 1, Cat(offered.priority, encode(outputs)))
-        frame_queue = Signal(range(p.queues), reset_less=True)
-        with m.If(self.clearing):
-            m.d.sync += frame_queue.eq(incremented(frame_queue))
-        with m.Elif(~mid_frame):
-            m.d.sync += frame_queue.eq(queue)
+        frame_queue = registered(m, queue[: len(buffer.store_queue)], enable=~mid_frame)
 
         moved = registered(m, moves)
         input_beat = registered(m, offered.beat)
@@ -93,6 +96,7 @@ class Ingress(wiring.Component):
         drive(m, buffer, store=moved & has_output, store_queue=frame_queue, store_data=input_beat)
         drive(m, arbiter, starts=Mux(starts, outputs, 0), stores=stores)
         drive(m, arbiter, last=input_beat.last)
+        drive(m, buffer, store_last=input_beat.last)
         m.d.sync += self.discarded.eq(starts & ~offered.outputs.any())
         m.d.sync += self.refused.eq(starts & (outputs != offered.outputs))
         if p.priorities > 1:
@@ -111,7 +115,9 @@ class Ingress(wiring.Component):
                 room &= arbiter.run_room
             if p.queue_bytes is not None:
                 room &= ~registered(m, arbiter.full.as_value().any(), "has_full_queue")
-        m.d.sync += port.ready.eq(room | stays_mid_frame & may_borrow)
+        accepts = Signal(reset_less=True)
+        update(m, accepts, room | stays_mid_frame & may_borrow, self.clearing)
+        drive(m, port, ready=accepts)
 
     def _refusals(self, m: Module, buffer: Buffer, arbiter: InputArbiter) -> Value:
         """A queue may grow to the size of the free space (Choudhury and Hahne, 1998).

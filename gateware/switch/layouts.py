@@ -46,8 +46,9 @@ def class_set(p: SwitchParameters) -> int:
 def input_state(p: SwitchParameters) -> StructLayout:
     """What an input tells all of its crosspoints. `InputArbiter` explains each."""
     fields = flags(
-        "last_arrives idle long_idle rested had_turn at_boundary marks_trusted source_paused "
-        "move_on may_trade has_urgent overstays ages ages_if_vacant"
+        "clearing last_arrives idle short_idle long_idle rested had_turn at_boundary "
+        "near_boundary tail_ends marks_trusted source_paused move_on has_better has_urgent "
+        "overstays ages ages_if_vacant"
     )
     fields |= dict.fromkeys(("store_class", "lower_classes", "higher_classes"), class_set(p))
     if p.multicast:
@@ -60,11 +61,11 @@ def input_state(p: SwitchParameters) -> StructLayout:
 
 def output_state(p: SwitchParameters) -> StructLayout:
     """What an output tells all of its crosspoints. `OutputArbiter` explains each."""
-    fields = flags("room vacant locked claimed has_bid refund")
+    fields = flags("room vacant locked claimed contested refund")
     return StructLayout(fields | {"favoured": class_set(p)})
 
 
 def request(p: SwitchParameters) -> StructLayout:
     """What a crosspoint tells its output. `Crosspoint` explains each."""
-    fields = flags("chosen owner connected suspends took claims bids in_debt deep_in_debt")
+    fields = flags("chosen owner connected suspends took claims in_debt deep_in_debt")
     return StructLayout(fields | {"offers": class_set(p), "took_class": class_set(p)})

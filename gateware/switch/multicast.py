@@ -50,7 +50,8 @@ class Runs(wiring.Component):
         m.submodules.waiting = waiting = SyncFIFO(width=self._run.size, depth=MAX_RUNS)
         self._gather(m, waiting)
 
-        oldest, last_part = self._run(waiting.r_data), registered(m, self.part)
+        oldest = self._run(waiting.r_data)
+        last_part = registered(m, self.part)
         drive(m, waiting, r_en=~self.residue.any())
         with m.If(self.residue.any()):
             m.d.sync += self.residue.eq(self.residue & ~(last_part & ~self.part))
@@ -69,8 +70,10 @@ class Runs(wiring.Component):
 
     def _gather(self, m: Module, waiting: SyncFIFO) -> None:
         """A run ends at once if the reader has nothing to do, so it grows only under load."""
-        stores, newest = self.outputs.any(), Signal(self._run, reset_less=True)
-        gathering, mid_frame = Signal(), Signal()
+        stores = self.outputs.any()
+        newest = Signal(self._run, reset_less=True)
+        gathering = Signal()
+        mid_frame = Signal()
         is_needed = registered(m, ~waiting.r_rdy & ~self.residue.any())
         differs = (self.outputs != newest.outputs) | (self.store_class != newest.classes)
         is_long = newest.beats[(RUN_BEATS - 1).bit_length() :].any()
@@ -97,7 +100,8 @@ class Sequencer(wiring.Component):
     Members:
         stores: A beat for this queue is being stored, of either kind.
         copy_due: The input's oldest run is for this queue.
-        occupied, arrives, ends: To and from the `Backlog`.
+        shows, ends: The `Backlog`'s `stores` and `ends`.
+        drained: The backlog is empty, and does not grow.
         shared: The backlog is a copy of a run.
         holds_back: New beats wait behind a run.
     """
@@ -105,7 +109,7 @@ class Sequencer(wiring.Component):
     def __init__(self, parameters: SwitchParameters) -> None:
         self.parameters = parameters
         super().__init__(
-            members("stores copy_due occupied", "arrives ends shared holds_back")
+            members("stores copy_due drained", "shows ends shared holds_back")
             | {"input": In(input_state(parameters))}
         )
 
@@ -113,7 +117,8 @@ class Sequencer(wiring.Component):
         m, p, row = Module(), self.parameters, self.input
         m.submodules.gaps = gaps = SyncFIFO(width=length_bits(p), depth=MAX_RUNS)
         unicast, run_starts = self.stores & ~row.stores_shared, self.stores & row.run_starts
-        withheld, mid_frame = Signal(length_bits(p)), Signal()
+        withheld = Signal(length_bits(p))
+        mid_frame = Signal()
         passes = ~gaps.r_rdy & ~run_starts & withheld.any()
         m.d.sync += withheld.eq(Mux(run_starts, 0, withheld + step(unicast, passes)))
         with m.If(unicast):
@@ -122,19 +127,17 @@ class Sequencer(wiring.Component):
         drive(m, self, holds_back=gaps.r_rdy)
 
         # Beats still to show, of the gap before the run and then of the run.
-        to_show, at_run = Signal(max(length_bits(p), run_bits(p))), Signal()
-        m.d.sync += [
-            self.arrives.eq(passes | to_show.any()),
-            self.ends.eq(Mux(at_run, to_show == 1, (withheld == 1) & ~mid_frame)),
-        ]
-        is_drained = ~self.arrives & ~self.occupied
+        to_show = Signal(max(length_bits(p), run_bits(p)))
+        at_run = Signal()
+        drive(m, self, shows=passes | to_show.any())
+        m.d.sync += self.ends.eq(Mux(at_run, to_show == 1, (withheld == 1) & ~mid_frame))
         with m.If(to_show.any()):
             m.d.sync += to_show.eq(to_show - 1)
         with m.Elif(~at_run):
             m.d.sync += [at_run.eq(gaps.r_rdy), to_show.eq(Mux(gaps.r_rdy, gaps.r_data, 0))]
-        with m.Elif(is_drained & self.shared):
+        with m.Elif(self.drained & self.shared):
             m.d.comb += gaps.r_en.eq(1)
             m.d.sync += Cat(at_run, self.shared).eq(0)
-        with m.Elif(is_drained & self.copy_due):
+        with m.Elif(self.drained & self.copy_due):
             m.d.sync += [to_show.eq(row.run_beats), self.shared.eq(1)]
         return m

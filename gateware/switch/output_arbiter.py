@@ -3,16 +3,16 @@
 from functools import reduce
 from operator import or_
 
-from amaranth import Cat, Module, Mux, Value
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.data import ArrayLayout
 from amaranth.lib.wiring import In, Out
 
-from hopcell.gateware.pipeline import pulse_history
+from hopcell.gateware.pipeline import pulse_history, registered
 from hopcell.gateware.scheduler.matching import after_first
 from hopcell.gateware.switch.classes import ClassArbiter
 from hopcell.gateware.switch.layouts import output_state, request
-from hopcell.gateware.switch.parts import control, drive, members
+from hopcell.gateware.switch.parts import drive, members
 from hopcell.golden.spec.switch import SwitchParameters
 
 # A change of partner leaves an output free for up to this many clocks.
@@ -31,7 +31,7 @@ class OutputArbiter(wiring.Component):
         took: The input that took a beat a clock ago.
         state: It is `locked` while its owner is suspended, and otherwise `vacant` if it has been
             free for longer than a change of partner takes. It is `claimed` if a queue without debt
-            claims it. `has_bid` says that a firing queue waits at an idle input, `refund` that a
+            claims it. It is `contested` if any queue does. `refund` says that a
             round ends, and `favoured` which class goes next.
     """
 
@@ -51,22 +51,23 @@ class OutputArbiter(wiring.Component):
         # By the time that a suspended owner's output is free, `locked` has barred the others.
         connected = self._each("connected")
         suspends = self._each("suspends").any()
-        suspended = control(m, suspends)
-        suspending = control(m, suspends | suspended)
-        locked = control(m, (owner & ~connected).any())
-        m.d.sync += self.free.eq(~connected.any() & ~suspending & ~(self.free & chosen.any()))
+        suspended = registered(m, suspends)
+        suspending = registered(m, suspends | suspended)
+        locked = registered(m, (owner & ~connected).any())
+        free = Signal(reset_less=True)
+        m.d.sync += free.eq(~connected.any() & ~suspending & ~(free & chosen.any()))
+        drive(m, self, free=free)
 
-        was_free = pulse_history(m, self.free, HANDOVER_CLOCKS)
-        vacant = control(m, was_free.all() & ~locked)
-        claimed = control(m, (claims & ~in_debt).any())
-        contested = control(m, claims.any())
-        owner_has_credit = control(m, (owner & ~in_debt).any())
-        owner_deep_in_debt = control(m, (owner & self._each("deep_in_debt")).any())
+        was_free = pulse_history(m, free, HANDOVER_CLOCKS, reset=False)
+        vacant = registered(m, was_free.all() & ~locked)
+        claimed = registered(m, (claims & ~in_debt).any())
+        contested = registered(m, claims.any())
+        owner_has_credit = registered(m, (owner & ~in_debt).any())
+        owner_deep_in_debt = registered(m, (owner & self._each("deep_in_debt")).any())
         round_ends = ~claimed & (contested & ~owner_has_credit | owner_deep_in_debt)
-        refund = control(m, self.slot & round_ends)
-        has_bid = control(m, self._each("bids").any())
+        refund = registered(m, self.slot & round_ends)
         drive(m, self.state, room=self.room, vacant=vacant, locked=locked, claimed=claimed)
-        drive(m, self.state, has_bid=has_bid, refund=refund)
+        drive(m, self.state, contested=contested, refund=refund)
 
         if p.priorities > 1:
             m.submodules.classes = classes = ClassArbiter(p)

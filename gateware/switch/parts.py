@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from amaranth import Cat, Const, Module, Value
+from amaranth import Cat, Const, Module, ResetSignal, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -11,8 +11,9 @@ from hopcell.gateware.logic import pick
 from hopcell.gateware.pipeline import registered
 from hopcell.gateware.scheduler.matching import after_first
 
-# The flip-flops of an ECP5 tile share one reset. Every register of the arbiters has the same one,
-# needed or not, so that a placer can put each beside its logic.
+# The flip-flops of an ECP5 tile share one reset, so a placer pushes those that have one to the edge
+# of the design. The switch proper does without: it clears its state in gates, and a long reset
+# flushes the rest. The optional blocks use these registers, which have a reset.
 control = partial(registered, reset=True)
 
 
@@ -31,6 +32,24 @@ def drive(m: Module, component: Any, **values: Any) -> None:
     m.d.comb += [getattr(component, name).eq(value) for name, value in values.items()]
 
 
+def update(m: Module, register: Signal, value: Value, clearing: Value, enable: Any = None) -> None:
+    """Give a `register` without a reset its next `value`, or while `clearing` its initial one."""
+    initial = Const(register.init, len(register))
+    cleared = masked(value, ~clearing)
+    if register.init:
+        cleared |= masked(initial, clearing)
+    if enable is None:
+        m.d.sync += register.eq(cleared)
+    else:
+        with m.If(enable | clearing):
+            m.d.sync += register.eq(cleared)
+
+
+def count(m: Module, counter: Signal, up: Value, down: Value, clearing: Value) -> None:
+    """`update` a counter by `up - down`."""
+    update(m, counter, stepped(counter, up, ~up), clearing, enable=up ^ down)
+
+
 def encode(one_hot: Value) -> Value:
     """The number of the bit that is set."""
     if len(one_hot) < 2:
@@ -39,8 +58,8 @@ def encode(one_hot: Value) -> Value:
     return pick(one_hot, [Const(number, width) for number in range(len(one_hot))])[:width]
 
 
-def decode(number: Value, count: int) -> Value:
-    return Cat(number == each for each in range(count))
+def decode(number: Value, width: int) -> Value:
+    return Cat(number == each for each in range(width))
 
 
 def several(bits: Value) -> Value:
@@ -73,9 +92,11 @@ class ResetCopy(wiring.Component):
     """
 
     def __init__(self) -> None:
-        super().__init__({"extended": In(1), "resetting": Out(1, init=1)})
+        super().__init__(members("extended", "resetting"))
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.d.sync += self.resetting.eq(self.resetting & self.extended)
+        holding = Signal(init=1, reset_less=True)
+        m.d.sync += holding.eq(ResetSignal() | holding & self.extended)
+        drive(m, self, resetting=holding)
         return m

@@ -1,12 +1,13 @@
 """An input's memory of beats, and its list of free pages."""
 
-from amaranth import Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from hopcell.gateware.logic import greater
 from hopcell.gateware.memory import Ram
 from hopcell.gateware.pipeline import delayed, registered
-from hopcell.gateware.switch.parts import drive, incremented, members, step
+from hopcell.gateware.switch.parts import drive, incremented, members, step, update
 from hopcell.golden.spec.switch import BLOCK_RAM_DEPTH
 
 
@@ -54,10 +55,13 @@ class BeatMemory(wiring.Component):
 class FreePages(wiring.Component):
     """A FIFO of free pages, which starts with all but the first `used`.
 
+    It is not filled after a reset. In its first lap, each word is taken to hold its own address.
+
     Members:
         spare, take: The next page to hand out, and a pulse that takes it.
+        wiping: `clearing`, a clock later.
         give, given: Returns a page.
-        room: More than `reserve` pages are free, `spare` among them.
+        room: More than `reserve` pages are free, `spare` among them. It is two clocks late.
         free_pages: How many more.
         congested: A third of the pages that can be used are in use.
     """
@@ -65,39 +69,46 @@ class FreePages(wiring.Component):
     def __init__(self, pages: int, used: int, reserve: int) -> None:
         self.pages, self.used, self.reserve = pages, used, reserve
         super().__init__(
-            members("take give", "room congested")
-            | {"spare": Out(range(pages), init=used), "given": In(range(pages))}
+            members("clearing wiping take give", "room congested")
+            | {"spare": Out(range(pages)), "given": In(range(pages))}
             | {"free_pages": Out(range(-pages, pages))}
         )
 
     def elaborate(self, platform: object) -> Module:
-        m, pages = Module(), self.pages
+        m, pages, clearing = Module(), self.pages, self.clearing
         m.submodules.ring = ring = Ram(range(pages), pages, latency=0)
-        write_pointer, read_pointer = Signal(range(pages)), Signal(range(pages))
-        # After a reset the pages go in between those that return, faster than any can be filled.
-        unused_page, filling = Signal(range(pages), init=self.used + 1), Signal(init=1)
-        with m.If(~self.give):
-            m.d.sync += unused_page.eq(incremented(unused_page))
-            m.d.sync += filling.eq(filling & (unused_page != pages - 1))
-        returning = registered(m, self.give | filling, reset=True)
-        returned_page = registered(m, Mux(self.give, self.given, unused_page))
+        write_pointer = Signal(range(pages), reset_less=True)
+        read_pointer = Signal(range(pages), init=self.used, reset_less=True)
+        returning = registered(m, self.give)
+        returned_page = registered(m, self.given)
         drive(m, ring.write, en=returning, addr=write_pointer, data=returned_page)
         drive(m, ring.read, addr=read_pointer)
-        with m.If(returning):
-            m.d.sync += write_pointer.eq(self._after(write_pointer))
-        with m.If(self.take):
-            m.d.sync += [self.spare.eq(ring.read.data), read_pointer.eq(self._after(read_pointer))]
+        update(m, write_pointer, self._after(write_pointer), clearing, enable=returning)
+
+        advances = self.take | self.wiping
+        has_lapped = Signal(reset_less=True)
+        spare_page = registered(m, Mux(has_lapped, ring.read.data, read_pointer), enable=advances)
+        with m.If(advances):
+            update(m, read_pointer, self._after(read_pointer), clearing)
+            update(m, has_lapped, has_lapped | self._is_last(read_pointer), clearing)
 
         # Pages in use less the limit, so that its sign says whether there is room.
-        given_back = registered(m, self.give, reset=True)
+        change = registered(m, step(self.take, returning))
         usable = pages - self.used - self.reserve
-        excess = Signal(range(-usable, self.reserve + 1), init=-usable)
-        m.d.sync += excess.eq(excess + step(self.take, given_back))
-        m.d.sync += self.congested.eq(excess >= -(2 * usable // 3))
+        excess = Signal(range(-usable, self.reserve + 1), reset_less=True)
+        m.d.sync += excess.eq(Mux(self.wiping, -usable, excess + change))
+        congested_excess = Const(-max(2 * usable // 3, 1), len(excess))[:-1]
+        is_congested = registered(m, ~excess[-1] | ~greater(congested_excess, excess[:-1]))
+        drive(m, self, spare=spare_page, congested=is_congested)
         drive(m, self, room=excess[-1], free_pages=-excess)
         return m
 
+    def _is_last(self, pointer: Value) -> Value:
+        """No smaller number has all the ones of the last."""
+        return Cat(bit for at, bit in enumerate(pointer) if self.pages - 1 >> at & 1).all()
+
     def _after(self, pointer: Value) -> Value:
-        if self.pages == 1 << len(pointer):
-            return incremented(pointer)
-        return Mux(pointer == self.pages - 1, 0, incremented(pointer))
+        # Only the ones of `pages` need to be cleared at the end of a lap.
+        is_last = self._is_last(pointer)
+        bits = enumerate(incremented(pointer))
+        return Cat(bit & ~is_last if self.pages >> at & 1 else bit for at, bit in bits)

@@ -19,6 +19,9 @@ from hopcell.gateware.switch.ports import InputPort, OutputPort, feed, port_sign
 from hopcell.gateware.switch.timers import Timers
 from hopcell.golden.spec.switch import SwitchParameters, input_name, output_name
 
+# The highest price of a row and of a column. Higher ones match no better, and take more logic.
+PRICE_LIMITS = (3, 3)
+
 
 @dataclass(frozen=True)
 class _Input:
@@ -59,15 +62,18 @@ class Switch(wiring.Component):
             self._count(m, inputs, outputs)
         return m
 
-    def _add(self, m: Module, group: str, **blocks: Any) -> Value:
-        """Add `blocks` with a reset of their own, and give that reset."""
+    def _add(self, m: Module, group: str, with_reset: dict[str, Any], **others: Any) -> Value:
+        """Add a group of blocks with a long reset of its own, and give that reset."""
         m.submodules[f"{group}_reset"] = copy = ResetCopy()
         domain = ClockDomain(group, local=True)
         m.domains += domain
         drive(m, copy, extended=self._reset_extended)
         drive(m, domain, clk=ClockSignal(), rst=copy.resetting)
-        for name, block in blocks.items():
-            m.submodules[f"{group}_{name}"] = DomainRenamer(group)(block)
+        # Only classes and multicast give the other blocks registers that have a reset.
+        has_options = self.parameters.priorities > 1 or self.parameters.multicast
+        for name, block in (with_reset | others).items():
+            needs_reset = name in with_reset or has_options
+            m.submodules[f"{group}_{name}"] = DomainRenamer(group)(block) if needs_reset else block
         return copy.resetting
 
     def _attach(self, m: Module, name: str, port: Any, ends: tuple[Any, Any], quiet: Value) -> None:
@@ -84,7 +90,7 @@ class Switch(wiring.Component):
     def _input(self, m: Module, number: int) -> _Input:
         p, name = self.parameters, input_name(number)
         port, ingress = InputPort(p, p.input_fields(number)), Ingress(p)
-        resetting = self._add(m, f"input{number}", port=port, ingress=ingress)
+        resetting = self._add(m, f"input{number}", {"port": port}, ingress=ingress)
         self._attach(m, name, port, (getattr(self, name), port.i), resetting)
         feed(m, port.o, ingress.i)
         drive(m, port, allowed=p.allowed_outputs(number))
@@ -94,11 +100,12 @@ class Switch(wiring.Component):
     def _output(self, m: Module, number: int) -> _Output:
         p, name = self.parameters, output_name(number)
         output = _Output(OutputArbiter(p), Egress(p), OutputPort(p, p.output_fields(number)))
-        resetting = self._add(m, f"output{number}", **vars(output))
+        blocks = {"arbiter": output.arbiter, "egress": output.egress}
+        resetting = self._add(m, f"output{number}", {"port": output.port}, **blocks)
         self._attach(m, name, output.port, (output.port.o, getattr(self, name)), resetting)
         feed(m, output.egress.o, output.port.i)
         drive(m, output.arbiter, room=output.egress.room)
-        drive(m, output.egress, took=output.arbiter.took)
+        drive(m, output.egress, clearing=resetting, took=output.arbiter.took)
         return output
 
     def _match(self, m: Module, inputs: list[Ingress], outputs: list[_Output]) -> None:
@@ -106,12 +113,13 @@ class Switch(wiring.Component):
         timers, arbiters = Timers(p), [output.arbiter for output in outputs]
         blocks: dict[str, Any] = {"timers": timers}
         if p.scheduler == "hopfield":
-            blocks["network"] = network = PriceNetwork(p.inputs, p.outputs, WEIGHT_BITS, bonus=0)
+            network = PriceNetwork(p.inputs, p.outputs, WEIGHT_BITS, bonus=0, limits=PRICE_LIMITS)
+            blocks["network"] = network
             drive(m, network, start=timers.ticks.slot, weights=Cat(each.weights for each in inputs))
             for i, ingress in enumerate(inputs):
                 settled = registered(m, network.firing[i], f"firing{i}", enable=network.settled)
                 drive(m, ingress, firing=settled)
-        self._add(m, "matcher", **blocks)
+        self._add(m, "matcher", blocks)
         for i, ingress in enumerate(inputs):
             drive(m, ingress, ticks=timers.ticks, free=Cat(each.free for each in arbiters))
             drive(m, ingress, outputs=Cat(each.state for each in arbiters))

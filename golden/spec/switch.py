@@ -19,15 +19,19 @@ MAX_PAGES = 128
 MIN_PAGE_BEATS = 16
 # An input takes no new frame while only these pages are free. They take the beats that are on
 # their way in, and let a frame end whose output is waiting for it.
-RESERVED_PAGES = 5
+RESERVED_PAGES = 7
 # An input that drops frames judges by a count of free pages that can be this far out of date.
-UNCOUNTED_PAGES = 8
+UNCOUNTED_PAGES = 10
 # The default buffer has this many beats for each output, to the nearest block RAM's depth.
 BEATS_PER_OUTPUT, BLOCK_RAM_DEPTH = 192, 512
 # Beats that an output can hold or have on the way.
 OUTPUT_BEATS = 32
 # Beats that an input or a class of weight 1 may send in one round of an overloaded output.
 QUANTUM_BEATS = 256
+# The quanta that a waiting queue can save up from rounds in which it missed its turn.
+SAVED_QUANTA = 2
+# A connection gives its ports up this many beats before its end, which hides the change of partner.
+TAIL_BEATS = 3
 # The longest frames whose length the fair share accounts for in full.
 JUMBO_BYTES = 9216
 # Multicast frames for the same outputs go out as one run, which ends with the first frame past
@@ -71,6 +75,7 @@ class SwitchParameters:
         input_weights: Each input's share of an overloaded output.
         port_clocks: Give each port a clock of its own.
         input_widths, output_widths: Each port's bits of `tdata`.
+        crossbar_register: Put a register behind the crossbar, which costs a clock of latency.
         flat_ports: Also write a wrapper with the flattened ports of verilog-axis's `axis_switch`.
     """
 
@@ -106,6 +111,7 @@ class SwitchParameters:
     input_widths: tuple[int, ...] = ()
     output_widths: tuple[int, ...] = ()
     flat_ports: bool = False
+    crossbar_register: bool = False
 
     def __post_init__(self) -> None:
         settle_integers(self)
@@ -267,7 +273,7 @@ class SwitchParameters:
     def latency(self) -> int:
         """Clocks for a lone beat to cross, between ports of the switch's own clock and width."""
         # The stages that a feature adds, and what it costs in the arbiters.
-        clocks = LATENCY + bool(self.dest_ranges) + 4 * self.stores_frames
+        clocks = LATENCY + self.crossbar_register + bool(self.dest_ranges) + 4 * self.stores_frames
         clocks += (self.idle_clocks * (self.turn_beats > 1) + 2) * self.no_last
         return (
             clocks + 7 * (self.priorities > 1) + (1 if self.priorities > 1 else 4) * self.multicast
@@ -342,8 +348,9 @@ class SwitchParameters:
 
     @property
     def debt_bits(self) -> int:
-        """Enough to count the quanta of a jumbo frame."""
-        return (JUMBO_BYTES // self.beat_bytes // QUANTUM_BEATS + 2).bit_length()
+        """Enough to count from the saved quanta to those of a jumbo frame."""
+        quanta = max(JUMBO_BYTES // self.beat_bytes // QUANTUM_BEATS + 1, 2)
+        return (SAVED_QUANTA + quanta).bit_length()
 
     @property
     def input_counters(self) -> dict[str, str]:

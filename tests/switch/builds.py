@@ -38,6 +38,7 @@ LOSSY = SwitchParameters(
     drop_when_full=True,
     priorities=3,
     class_weights=(1, 2, 4),
+    crossbar_register=True,
     counters=True,
 )
 TURNS = SwitchParameters(2, 1, 30, no_last=True, turn_beats=5, scheduler="islip")

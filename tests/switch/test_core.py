@@ -1,5 +1,8 @@
 """The switch's Verilog moves every beat, and never sits on one."""
 
+import re
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -8,6 +11,7 @@ from hopcell.gateware.switch.claims import LegalSchedules
 from hopcell.golden.spec.errors import WorkError
 from hopcell.golden.spec.switch import SwitchParameters
 from hopcell.golden.switch.model import input_ports
+from hopcell.golden.switch.traffic import hostile_streams
 from hopcell.tools.flow.design import design_of
 from hopcell.tools.flow.devices import open_device
 from hopcell.tools.flow.prove import refute
@@ -62,6 +66,18 @@ def test_soak(parameters, clocks):
     result = soak(parameters, clocks)
     assert result.clocks >= clocks
     assert result.beats > clocks / 100
+
+
+def test_a_reset_is_enough_whatever_the_registers_held():
+    """Most of them have no reset, and rely on being flushed."""
+    parameters, rng = SwitchParameters(2, 2, 8, buffer_bytes=256), np.random.default_rng(1)
+    design = design_of(parameters)
+    scrambled, registers = re.subn(r"(initial \w+ =) \w+'h\w+;", r"\1 $urandom;", design.verilog)
+    assert registers > 100
+    design = replace(design, verilog=scrambled)
+    for _ in range(50):
+        with open_device(design, "verilator") as device:
+            deliver(parameters, device, hostile_streams(parameters, 600, rng), stall=0.3)
 
 
 @pytest.mark.parametrize("beats", [1, 8, 100])

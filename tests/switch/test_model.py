@@ -103,7 +103,7 @@ def test_the_default_buffer_holds_as_many_beats_at_any_width(ports, beats, width
 
 def test_generate_says_what_buffer_it_built(hopcell):
     result = hopcell("generate", "switch", "--ports", 2, "--buffer-bytes", 64, "--out", ".")
-    assert "1,024 bytes of buffer" in " ".join(result.out.split())
+    assert "1,280 bytes of buffer" in " ".join(result.out.split())
 
 
 def test_lists_are_read_in_any_base():

@@ -9,14 +9,16 @@ from hypothesis import strategies as st
 
 from hopcell.golden.scheduler.arrivals import pattern_rates
 from hopcell.golden.switch.fairness import lossless_shares
+from hopcell.golden.switch.model import input_ports
 from hopcell.golden.switch.traffic import IMIX, Offers, poisson_offers
+from hopcell.tools.flow.devices import open_device
 from hopcell.tools.switch.runs import measure, saturation
 
-from .builds import HEADLINE, offer, offers_of
+from .builds import HEADLINE, offer, offers_of, streams
 
 
 @pytest.mark.parametrize("pattern", ["uniform", "log-diagonal", "diagonal"])
-@pytest.mark.parametrize(("sizes", "least"), [([64], 0.92), (IMIX, 0.89)])
+@pytest.mark.parametrize(("sizes", "least"), [([64], 0.95), (IMIX, 0.9)])
 def test_saturated_traffic_flows_at_close_to_line_rate(pattern, sizes, least):
     assert saturation(HEADLINE, sizes, pattern_rates(pattern, 8), clocks=50_000) > least
 
@@ -25,19 +27,29 @@ def test_jumbo_frames_flow_at_least_as_well_as_through_one_queue():
     assert saturation(HEADLINE, [9000], np.ones((8, 8)), clocks=100_000) > 0.62
 
 
-@pytest.mark.parametrize(("heavy", "light"), [(0, 1), (1, 0)])
-def test_a_saturated_output_leaves_a_modest_input_all_that_it_offers(heavy, light):
-    flows = {(heavy, 0): 1, (light, 0): 0.2, (light, 1): 0.5}
-    run = offer(HEADLINE, flows, clocks=40_000)
-    assert run.rates[light, :2] == pytest.approx([0.2, 0.5], rel=0.08)
-    assert run.rates[:, 0].sum() > 0.95
-    assert run.latencies_of(light, 0).max() < 1000
+def offered_rates(offers, start, end):
+    """Of frames of 64 bytes, as they happened to arrive."""
+    due = [each.tdests[(start <= each.clocks) & (each.clocks < end)] for each in offers]
+    return np.array([np.bincount(tdests, minlength=8) for tdests in due]) * 8 / (end - start)
+
+
+@pytest.mark.parametrize(("heavy", "light", "rate"), [(0, 1, 0.2), (0, 1, 0.4), (1, 0, 0.4)])
+def test_a_saturated_output_leaves_a_modest_input_all_that_it_offers(heavy, light, rate):
+    flows = {(heavy, 0): 1, (light, 0): rate, (light, 1): 0.5}
+    offers = offers_of(HEADLINE, flows, [64], 50_000)
+    run = measure(HEADLINE, offers, 50_000, warmup=10_000)
+    offered = offered_rates(offers, 10_000, 50_000)
+    assert run.rates[light] == pytest.approx(offered[light], abs=0.015)
+    assert run.rates[:, 0].sum() > 0.97
+    assert run.latencies_of(light, 0).max() < {0.2: 1000, 0.4: 4000}[rate]
 
 
 @pytest.mark.parametrize("senders", [3, 8])
 def test_saturated_inputs_get_equal_shares(senders):
     run = offer(HEADLINE, {(i, 5): 1 for i in range(senders)}, clocks=30_000)
     assert run.rates[:senders, 5] == pytest.approx(1 / senders, rel=0.1)
+    # A change of partner leaves no gap.
+    assert run.rates.sum() > 0.998
 
 
 @pytest.mark.parametrize("sizes", [(64, 1500), (9000, 1)])
@@ -74,6 +86,18 @@ def test_one_input_keeps_four_slow_sinks_busy():
     assert run.rates.sum() > 0.75
 
 
+@pytest.mark.parametrize("burst", [1, 3, 6, 20])
+def test_a_source_that_never_pauses_between_frames_still_gives_way(burst):
+    """Each of its bursts ends one beat into a frame, so its queue never runs out at an end."""
+    slow, light, *_ = streams(HEADLINE, [(8 * max(burst, 2), 0)] * 400, [(8, 0)])
+    bursts = (np.arange(len(slow)) + burst - 1) // burst
+    not_before = {"s00_axis_t": bursts * (burst + 12), "s01_axis_t": np.array([100])}
+    with open_device(HEADLINE, "verilator") as device:
+        due = {"m00_axis_tid": len(slow) + 1}
+        ids = device.exchange(input_ports([slow, light]), due, not_before=not_before)
+    assert np.flatnonzero(ids["m00_axis_tid"])[0] < 400
+
+
 def test_a_slow_sink_is_shared_fairly_too():
     run = offer(HEADLINE, {(0, 0): 1, (1, 0): 1}, sink_rates={0: 0.3}, clocks=40_000)
     assert run.rates[:2, 0] == pytest.approx(0.15, rel=0.1)
@@ -96,10 +120,10 @@ def test_bursts_from_every_input_at_once_are_taken_in_without_a_pause():
 @settings(max_examples=4, deadline=None, derandomize=True)
 @given(st.integers(0, 1 << 32))
 def test_random_rate_matrices_get_close_to_their_max_min_shares(seed):
-    """An input that is held back by several outputs at once falls furthest short."""
     rng = np.random.default_rng(seed)
     rates = np.zeros((8, 8))
     rates[:5, :3] = rng.dirichlet(np.full(3, 0.5), 5) * rng.choice([0.2, 0.5, 0.8], (5, 1))
     offers = poisson_offers(HEADLINE, [64], rates, 60_000, rng)
     run = measure(HEADLINE, offers, 60_000, warmup=25_000)
-    assert run.rates == pytest.approx(lossless_shares(rates), abs=0.09)
+    shares = lossless_shares(offered_rates(offers, 25_000, 60_000))
+    assert run.rates == pytest.approx(shares, abs=0.03)

@@ -45,6 +45,7 @@ class SwitchCore(Core[SwitchParameters]):
         *LISTS,
         Flag("port_clocks", bool, "Give each port a clock of its own."),
         Flag("flat_ports", bool, "Also write a wrapper with the ports of axis_switch."),
+        Flag("crossbar_register", bool, "Trade a clock of latency for a faster clock."),
         Flag("counters", bool, "Count frames and drops on AXI4-Lite."),
         METHOD_FLAG,
     )
