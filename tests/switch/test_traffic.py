@@ -1,5 +1,6 @@
 """`traffic` with frames, and the captures that it reads."""
 
+import gzip
 import struct
 
 import pytest
@@ -54,8 +55,9 @@ def pcapng(packets, order):
         pcap(PACKETS * 2)[: len(pcap(PACKETS)) + 20],
         pcapng(PACKETS, "<"),
         pcapng(PACKETS, ">"),
+        gzip.compress(pcapng(PACKETS, "<")),
     ],
-    ids=["pcap", "big-endian nanoseconds", "cut off", "pcapng", "big-endian pcapng"],
+    ids=["pcap", "big-endian nanoseconds", "cut off", "pcapng", "big-endian pcapng", "gzip"],
 )
 def test_every_kind_of_capture_gives_the_same_packets(raw, tmp_path):
     (path := tmp_path / "capture").write_bytes(raw)
@@ -75,8 +77,9 @@ def test_every_kind_of_capture_gives_the_same_packets(raw, tmp_path):
         (pcap([]), "no packets"),
         (pcap(PACKETS, link=105), "link type 105"),
         (pcapng([], "<") + bytes(12), "damaged"),
+        (gzip.compress(pcap(PACKETS))[:10] + b"\xff" * 9, "damaged"),
     ],
-    ids=["empty", "text", "header only", "wireless", "damaged"],
+    ids=["empty", "text", "header only", "wireless", "damaged", "damaged gzip"],
 )
 def test_what_is_no_capture_is_refused(raw, cause, tmp_path):
     (path := tmp_path / "capture").write_bytes(raw)

@@ -1,17 +1,19 @@
 """Reads the times, sizes and addresses of packets from a pcap or pcapng capture."""
 
 import struct
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from hopcell.golden.spec.errors import InputError
-from hopcell.tools.files import read_bytes
+from hopcell.tools.files import MAX_TEXT_BYTES, read_bytes
 
 # A pcap file's first word, and the seconds in one unit of its timestamps.
 PCAP_MAGIC = {0xA1B2C3D4: 1e-6, 0xA1B23C4D: 1e-9}
 SECTION_BLOCK, INTERFACE_BLOCK, SIMPLE_PACKET_BLOCK, PACKET_BLOCK = 0x0A0D0D0A, 1, 3, 6
 BYTE_ORDER_MAGIC, RESOLUTION_OPTION = 0x1A2B3C4D, 9
+GZIP_MAGIC = b"\x1f\x8b"
 ETHERNET = 1
 # Where the IP header starts, by link type: loopback, raw IP, and Linux's two cooked headers.
 IP_OFFSETS = {0: 4, 108: 4, 101: 0, 228: 0, 229: 0, 113: 16, 276: 20}
@@ -34,8 +36,10 @@ class Packet:
 
 
 def read_capture(path: Path | str) -> list[Packet]:
-    """The packets of a capture, in order of time."""
+    """The packets of a capture, which may be compressed with gzip, in order of time."""
     raw = read_bytes(Path(path))
+    if raw.startswith(GZIP_MAGIC):
+        raw = _unzipped(raw, path)
     is_pcapng = raw[:4] == struct.pack("<I", SECTION_BLOCK)
     try:
         records = _pcapng_records(raw) if is_pcapng else _pcap_records(raw, path)
@@ -45,6 +49,16 @@ def read_capture(path: Path | str) -> list[Packet]:
     if not packets:
         raise InputError(f"{path} holds no packets")
     return sorted(packets, key=lambda packet: packet.seconds)
+
+
+def _unzipped(raw: bytes, path: object) -> bytes:
+    try:
+        capture = zlib.decompressobj(16 + zlib.MAX_WBITS).decompress(raw, MAX_TEXT_BYTES + 1)
+    except zlib.error as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+    if len(capture) > MAX_TEXT_BYTES:
+        raise InputError(f"{path} unpacks to more than the limit of {MAX_TEXT_BYTES:,} bytes")
+    return capture
 
 
 Record = tuple[int, float, int, bytes]
