@@ -30,6 +30,7 @@ from hopcell.tools.console import print_table  # noqa: E402
 
 CLOCK = time.process_time if OPTIONS.threads == 1 else time.perf_counter
 FLAT, SOLID = ((32, 32), (8, 8, 8)) if OPTIONS.tiny else ((2048, 2048), (128, 128, 128))
+HEADER = ("", "Steps", "Whole solve", "pystencils", "Steps ×", "Whole solve ×")
 STEPS, PEER_STEPS = 20 if OPTIONS.tiny else OPTIONS.steps, 30
 
 
@@ -115,16 +116,15 @@ def peer_rate(name: str, cells: tuple[int, ...]) -> float:
 
 
 def main() -> None:
-    rows, warm = [], problems((32, 32), (8, 8, 8), 20)
+    warm = problems((32, 32), (8, 8, 8), 20)
     has_peer = find_spec("pystencils") and not OPTIONS.tiny
     for name, (problem, tolerance) in problems(FLAT, SOLID, STEPS).items():
         if name in (OPTIONS.cases or [name]):
             hopcell.solve(warm[name][0], estimate=False)
             own = np.array(hopcell_rates(problem, tolerance))
             peer = peer_rate(name, problem["grid"]["cells"]) if has_peer else np.nan
-            rows.append((name, *own / 1e9, peer / 1e9, *own / peer))
-    header = ("", "Steps", "Whole solve", "pystencils", "Steps ×", "Whole solve ×")
-    print_table(f"G updates/s, {STEPS:,} steps, {OPTIONS.threads} threads", header, rows)
+            row = (name, *own / 1e9, peer / 1e9, *own / peer)
+            print_table(f"G updates/s, {STEPS:,} steps, {OPTIONS.threads} threads", HEADER, [row])
 
 
 if __name__ == "__main__":

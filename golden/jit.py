@@ -80,7 +80,7 @@ class Kernel:
         from hopcell.golden.machine_code import keep, recall
         from hopcell.golden.numba_code import load, numba_version, serialize
 
-        source = _digest_with_imports(Path(self.py_func.__code__.co_filename))
+        source = digest_with_imports(Path(self.py_func.__code__.co_filename))
         compiler = numba_version(), np.__version__, sys.version, *map(os.getenv, COMPILER_VARIABLES)
         key = self.py_func.__module__, self.py_func.__qualname__, types, source, compiler
         if (code := recall(key)) is None:
@@ -131,7 +131,7 @@ def _type_of(value: Any) -> Any:
 
 
 @cache
-def _digest_with_imports(source: Path) -> bytes:
+def digest_with_imports(source: Path) -> bytes:
     """Compiled code holds the functions and constants of other files, so they count too."""
     digests: dict[Path, bytes] = {}
     unread = [source]

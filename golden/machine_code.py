@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from hashlib import sha256
@@ -35,10 +36,10 @@ class MachineCode(Library):
     kernel spell out its vectors, and means that no source text is ever generated or run.
     """
 
-    def __init__(self, module: Any) -> None:
-        assembly = str(module)
-        if (object_file := recall(assembly)) is None:
-            keep(assembly, object_file := _assemble(assembly))
+    def __init__(self, make_module: Callable[[], Any], key: object) -> None:
+        """`key` holds all that the module depends on, so a stored one need not be made again."""
+        if (object_file := recall(key)) is None:
+            keep(key, object_file := _assemble(str(make_module())))
         super().__init__(object_file)
         self.address = self.address_of(ENTRY)
 

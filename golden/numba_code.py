@@ -81,7 +81,7 @@ def _link_helpers() -> MachineCode:
     """Make known to LLVM what compiled code calls. The cache keeps the result alive."""
     _c_module("core.runtime._nrt_python").memsys_use_cpython_allocator()
     llvm.add_symbol("hopcell_loads", id(_loads))
-    reader = MachineCode(CONSTANT_READER)
+    reader = MachineCode(lambda: CONSTANT_READER, CONSTANT_READER)
     for name, address in (_helpers() | {"numba_unpickle": reader.address}).items():
         llvm.add_symbol(name, address)
     return reader

@@ -128,11 +128,13 @@ def test_random_equations_meet_the_tolerance_against_numpy(seed):
         )
 
 
-def test_a_simulator_gives_the_same_bits():
-    field = {"rate": "0.01 * laplace(u) - 0.1 * d_dx(u^2) + x * exp(u)", "initial": "sin(9 * x)"}
-    document = problem(field, [6], 0.03, time={"step": 0.01, "method": "explicit"})
-    model, core = (solve(document, backend=b, stages=2) for b in ("golden", "icarus"))
-    assert np.array_equal(model.fields["u"], core.fields["u"])
+def test_a_simulator_gives_the_same_bits_on_random_equations():
+    document = random_equations(0)[0]
+    model, core = (
+        solve(document, backend=backend, stages=2, estimate=False)
+        for backend in ("golden", "icarus")
+    )
+    assert all(np.array_equal(model.fields[name], core.fields[name]) for name in "uv")
     flags = {job.expect["m_axis_tuser"].any() for job in cell_vectors(model.parameters, 60, 1)}
     assert flags == {True, False}
 

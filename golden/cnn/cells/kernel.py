@@ -8,7 +8,8 @@ face, is kept for it and not worked out twice.
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
+from pathlib import Path
 from typing import Any
 
 from llvmlite import ir
@@ -24,6 +25,7 @@ from hopcell.golden.cnn.cells.arithmetic import (
     splat,
 )
 from hopcell.golden.cnn.cells.real import FUNCTIONS, RealCell
+from hopcell.golden.jit import digest_with_imports
 from hopcell.golden.machine_code import ENTRY, MachineCode
 from hopcell.golden.spec.cnn.cell import MAX_REACH, NEIGHBOURS, Cell, Operation
 
@@ -53,6 +55,11 @@ class Layout:
 
 @lru_cache(64)
 def kernel_for(cell: Cell | RealCell, layout: Layout, care: Care) -> MachineCode:
+    key = cell, layout, care, digest_with_imports(Path(__file__))
+    return MachineCode(partial(_module, cell, layout, care), key)
+
+
+def _module(cell: Cell | RealCell, layout: Layout, care: Care) -> Any:
     module = ir.Module()
     function = ir.Function(module, ir.FunctionType(ir.VoidType(), [INT64.as_pointer()]), ENTRY)
     function.attributes.add("nounwind")
@@ -65,7 +72,7 @@ def kernel_for(cell: Cell | RealCell, layout: Layout, care: Care) -> MachineCode
         else RealArithmetic(code, cell, care)
     )
     _Loops(cell, arithmetic, layout, function.args[0]).emit()
-    return MachineCode(module)
+    return module
 
 
 def kept_nodes(cell: Cell | RealCell) -> list[int]:

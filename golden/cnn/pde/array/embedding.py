@@ -1,6 +1,6 @@
 """A problem as the image of a self-contained solver.
 
-No host corrects that solver, so each candidate is run on the model and held against the solution.
+No host corrects that solver, so each candidate runs on the model and is compared with `solve`.
 """
 
 from collections.abc import Iterator

@@ -55,7 +55,7 @@ class UniformSweeper:
         return np.zeros_like(source) if x is None else x
 
     def _response(self, steps: int, known: dict[int, Field]) -> Field:
-        """What the source makes of nothing in `steps`, by doubling."""
+        """The field that the source alone builds up in `steps`, from the `known` shorter runs."""
         if steps not in known:
             first = steps - 1 if steps % 2 else steps // 2
             earlier, later = self._response(first, known), self._response(steps - first, known)

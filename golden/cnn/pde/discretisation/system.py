@@ -338,7 +338,7 @@ class System:
         return self._keep("bulk", GAIN, time, make)
 
     def network(self, time: float) -> Network:
-        """`A`."""
+        """The conductances between cells and to the outside, which make up the matrix `A`."""
 
         def make() -> Network:
             links = list(self.links(time))

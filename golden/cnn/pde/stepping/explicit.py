@@ -223,7 +223,10 @@ class _Stepper:
     def _at_once(
         self, run: Trajectory, steps: EqualSteps, done: int, count: int
     ) -> tuple[Field, Field, Field]:
-        """How the field changes in one step and in `count`, and the heat of those steps."""
+        """Take `count` steps with constant data in one call of the array.
+
+        Returns the field's change in the first step, its change in all, and their heat.
+        """
         system, time = self._system, steps.moment(0)
         network = system.network(time)
         source = self._request.array.residual(network, run.x, system.inflow(time))

@@ -73,7 +73,7 @@ def _with_readings(timeline: Timeline, step: float) -> Timeline:
 
 
 def _roughly(limit: float, x: Field) -> float:
-    """A field need not be accurate to be of use in the basis, and the next round mends the rest."""
+    """The error that a new field `x` of the basis may have. The next round makes up for it."""
     return max(4 * limit, 0.05 * peak(x))
 
 
@@ -92,7 +92,7 @@ class _Projection:
         self._history: list[tuple[int, float]] = []
 
     def _use(self, timeline: Timeline) -> None:
-        """Of many readings, some are checked: a sample, and each signal's extremes."""
+        """Take `timeline`, and pick the readings to check: a sample, and the data's extremes."""
         self._timeline, edges = timeline, timeline.edges
         self._first, self._last = first, last = self._forcing.between(edges)
         self._moments = inside(edges[1:], edges[:-1], edges[1:])
@@ -173,7 +173,7 @@ class _Projection:
         return self._error <= self._scout.allowed()
 
     def finds_higher(self) -> bool:
-        """Look for a higher value beside the highest reading, and make its time a reading.
+        """Search the times around the highest reading for a higher value, and read there too.
 
         Returns whether it is so soon after a jump that the model must be checked again.
         """

@@ -52,7 +52,7 @@ def plan(system: System, time: Time, uniform_array: bool = False) -> Plan:
         return Plan(None, step, False)
     stable = stable_step(system, time.end)
     if uniform_array and system.uniform:
-        # Its gains stay below 1/2, which is just stable in one dimension.
+        # A uniform cell's gain must be below 1/2, and a stable step in one dimension reaches that.
         stable = min(stable, 0.499 * system.capacity(0.0).flat[0] / system.uniform.conductance)
     usable = time.step is not None and time.end / count_steps(time.end, step) <= stable * (1 + 1e-9)
     if time.method or uniform_array:
