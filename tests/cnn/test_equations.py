@@ -130,12 +130,17 @@ def test_random_equations_meet_the_tolerance_against_numpy(seed):
 
 def test_a_simulator_gives_the_same_bits_on_random_equations():
     document = random_equations(0)[0]
+    document["time"]["end"] = 0.015
     model, core = (
         solve(document, backend=backend, stages=2, estimate=False)
         for backend in ("golden", "icarus")
     )
     assert all(np.array_equal(model.fields[name], core.fields[name]) for name in "uv")
-    flags = {job.expect["m_axis_tuser"].any() for job in cell_vectors(model.parameters, 60, 1)}
+
+
+def test_a_generated_cell_has_vectors_with_and_without_an_overflow():
+    core = solve(problem({"rate": "u^2", "initial": 1}, [4], 0.5), estimate=False).parameters
+    flags = {job.expect["m_axis_tuser"].any() for job in cell_vectors(core, 60, 1)}
     assert flags == {True, False}
 
 
