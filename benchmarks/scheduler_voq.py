@@ -1,6 +1,4 @@
-"""The figures of docs/cores/scheduler-voq.md, and the simulation's speed in docs/scheduler.md."""
-
-import time
+"""The figures of docs/cores/scheduler-voq.md."""
 
 import click
 import numpy as np
@@ -58,10 +56,14 @@ def overload(slots: int, matrices: int) -> None:
     light[:2, 0] = 0.01, 1
     crowded += 0.07
     crowded[:, 0] = [0.01, *[0.5] * 7]
+    mice = 0.9 * np.eye(8) + 0.01
+    mice[[0, 1]] = mice[[1, 0]]
     columns = []
     for method in METHODS:
 
-        def run(rates: Reals, burst: float = 1, method: Method = method) -> hopcell.TrafficResult:
+        def run(
+            rates: Reals, burst: float = 1, buffer: int = 1024, method: Method = method
+        ) -> hopcell.TrafficResult:
             load = min(rates.sum(axis=1).max(), 1)
             return hopcell.run_traffic(
                 voq=True,
@@ -69,6 +71,7 @@ def overload(slots: int, matrices: int) -> None:
                 scheduler=method,
                 load=load,
                 burst=burst,
+                buffer=buffer,
                 slots=slots,
                 seed=SEED,
             )
@@ -81,7 +84,11 @@ def overload(slots: int, matrices: int) -> None:
             flows = run(rates).flows
             return f"{flows.mean_delay[0, 0]:.0f} / {flows.longest_wait[0, 0]}"
 
-        errors = np.array([_worst_error(run(_random_rates(seed))) for seed in range(matrices)])
+        def shared(least_load: float, buffer: int = 1024) -> str:
+            runs = (run(_random_rates(seed, least_load), 1, buffer) for seed in range(matrices))
+            errors = np.array([_worst_error(result) for result in runs])
+            return f"{(errors < 0.1).sum()} of {matrices} / {errors.max():.0%}"
+
         columns.append(
             [
                 "{:.2f}, {:.2f}".format(*carried(modest)[0]),
@@ -89,8 +96,10 @@ def overload(slots: int, matrices: int) -> None:
                 "{:.3f} to {:.3f}".format(*np.quantile(carried(incast, 16)[:, 0], [0, 1])),
                 waits(light),
                 waits(crowded),
-                f"{(errors < 0.1).sum()} of {matrices}",
-                f"{np.median(errors):.1%} / {errors.max():.0%}",
+                waits(mice),
+                shared(0.6),
+                shared(0.9),
+                shared(0.9, buffer=64),
             ]
         )
     cases = [
@@ -99,8 +108,10 @@ def overload(slots: int, matrices: int) -> None:
         "incast in bursts",
         "1% flow: mean / longest wait",
         "the same in a busy switch",
-        "random matrices within 10%",
-        "their worst flow: median / most",
+        "the same between ports at 0.98",
+        "random matrices: within 10% / worst",
+        "the same at loads from 0.9",
+        "the same with 64 cells",
     ]
     print_table("Overload", ["case", *METHODS], zip(cases, *columns, strict=True))
 
@@ -113,14 +124,6 @@ def islip(ports: int, slots: int) -> None:
             voq=True, matrix=rates, scheduler="islip", buffer=10**9, slots=slots
         )
         say(f"iSLIP, {ports} ports, {pattern}: {result.throughput:.4f}")
-
-
-def speed(slots: int) -> None:
-    """Slots for each second of processor time, of the whole simulation at 16 ports."""
-    hopcell.run_traffic(voq=True, ports=16, load=0.9, slots=10)
-    start = time.process_time()
-    hopcell.run_traffic(voq=True, ports=16, load=0.9, slots=slots)
-    say(f"{slots / (time.process_time() - start):,.0f} slots/s")
 
 
 def route() -> None:
@@ -147,12 +150,13 @@ def _relabelled(ports: int) -> dict[str, Reals]:
     return named | {"four permutations": mixed}
 
 
-def _random_rates(seed: int) -> Reals:
+def _random_rates(seed: int, least_load: float) -> Reals:
     """From 4 to 16 ports, sparse or dense, with some outputs far more popular than others."""
     rng, ports = np.random.default_rng([SEED, seed]), 4 + seed % 13
     used = rng.random((ports, ports)) < rng.uniform(0.2, 1)
     rates = rng.random((ports, ports)) * used * rng.random(ports) ** 2 + 1e-9
-    return np.asarray(rates / rates.sum(axis=1, keepdims=True) * rng.uniform(0.6, 1, (ports, 1)))
+    loads = rng.uniform(least_load, 1, (ports, 1))
+    return np.asarray(rates / rates.sum(axis=1, keepdims=True) * loads)
 
 
 def _worst_error(result: hopcell.TrafficResult) -> float:
@@ -162,9 +166,7 @@ def _worst_error(result: hopcell.TrafficResult) -> float:
 
 
 @click.command()
-@click.argument(
-    "parts", nargs=-1, type=click.Choice(["admissible", "overload", "islip", "speed", "route"])
-)
+@click.argument("parts", nargs=-1, type=click.Choice(["admissible", "overload", "islip", "route"]))
 @click.option("--tiny", is_flag=True, help="Small sizes and no routing, to check that it runs.")
 def main(parts: tuple[str, ...], tiny: bool) -> None:
     """Measure the VOQ scheduler beside its baselines. Without PARTS, run them all."""
@@ -172,7 +174,6 @@ def main(parts: tuple[str, ...], tiny: bool) -> None:
         "admissible": lambda: admissible(*((4, 300) if tiny else (16, 100_000))),
         "overload": lambda: overload(*((1000, 2) if tiny else (40_000, 65))),
         "islip": lambda: islip(*((4, 300) if tiny else (64, 50_000))),
-        "speed": lambda: speed(10_000 if tiny else 1_000_000),
         "route": lambda: None if tiny else route(),
     }
     for part in parts or runs:
