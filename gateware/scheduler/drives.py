@@ -33,7 +33,7 @@ class Drives(wiring.Component):
             Steady from one to five clocks after `start`, and so are the next two.
         weights: The number of bits in each queue's count of credits.
         urgent: The queues that have waited with all the credits that they can use.
-        occupied: The queues that have a cell, from the clock after `start`.
+        eligible: The queues that have a cell and no debt, from two to six clocks after `start`.
     """
 
     def __init__(self, parameters: VoqParameters) -> None:
@@ -46,7 +46,7 @@ class Drives(wiring.Component):
                 "lengths": In(lengths_layout(p)),
                 "busy_outputs": In(p.outputs),
                 "served": In(pairs),
-                "occupied": Out(pairs),
+                "eligible": Out(pairs),
                 "weights": Out(ArrayLayout(ArrayLayout(p.weight_bits, p.outputs), p.inputs)),
                 "urgent": Out(pairs),
             }
@@ -89,13 +89,14 @@ class Drives(wiring.Component):
                     queue.compared.eq(phase[COMPARED]),
                     queue.length.eq(self.lengths[i][j]),
                     queue.covered.eq(counter.covered[i]),
+                    queue.owing.eq(counter.owing[i]),
                     queue.served.eq(self.served[i][j]),
                     queue.advance.eq(advance),
                     queue.age_tick.eq(age_tick),
                     queue.promote.eq(promote),
                     queue.stalled.eq(stalled[j]),
                     counter.hungry[i].eq(queue.hungry),
-                    self.occupied[i][j].eq(queue.occupied),
+                    self.eligible[i][j].eq(queue.eligible),
                     self.weights[i][j].eq(counter.weights[i]),
                     self.urgent[i][j].eq(queue.urgent),
                 ]
@@ -103,28 +104,28 @@ class Drives(wiring.Component):
 
 
 class QueueState(wiring.Component):
-    """Whether one queue is `occupied`, `hungry` for a credit, and `urgent`.
+    """Whether one queue is `eligible` to fire, `hungry` for a credit, and `urgent`.
 
     A queue waits while it has a cell, wants no credit and is not served, unless its output is
     `stalled`. One that has waited since an earlier `age_tick` becomes urgent on `promote`.
 
     Members:
-        load: Reads `length` for `occupied`.
+        load: Notes whether `length` is 0.
         compared: High two clocks after the last clock of `load`.
         covered: The number of bits in the queue's count of credits, in ones.
         advance: High for one clock in a slot, in which the queue ages.
-        hungry: Whether the length had more bits than the count of credits, after `compared`.
+        hungry: Whether it is `owing`, or its length had more bits than its count, after `compared`.
     """
 
     def __init__(self, parameters: VoqParameters) -> None:
         self.parameters = p = parameters
-        flags = ("load", "compared", "served", "stalled", "advance", "age_tick", "promote")
+        flags = ("load", "compared", "owing", "served", "stalled", "advance", "age_tick", "promote")
         super().__init__(
             {name: In(1) for name in flags}
             | {
                 "length": In(p.length_bits),
                 "covered": In(p.length_bits),
-                "occupied": Out(1),
+                "eligible": Out(1),
                 "hungry": Out(1),
                 "urgent": Out(1),
             }
@@ -138,7 +139,7 @@ class QueueState(wiring.Component):
         # Two bits of each side fill a LUT.
         beyond = cells & ~self.covered
         pairs = registered(m, Cat(beyond[low : low + 2].any() for low in range(0, len(cells), 2)))
-        wants_credit = registered(m, pairs.any(), enable=self.compared)
+        wants_credit = registered(m, pairs.any() | self.owing, enable=self.compared)
 
         waits = registered(m, occupied & ~wants_credit & ~self.served & ~self.stalled)
         waited = Signal()
@@ -147,5 +148,6 @@ class QueueState(wiring.Component):
                 waited.eq(waits & (waited | self.age_tick)),
                 self.urgent.eq(waits & (self.urgent | waited & self.promote)),
             ]
-        m.d.comb += [self.hungry.eq(wants_credit), self.occupied.eq(occupied)]
+        may_fire = registered(m, occupied & ~self.owing)
+        m.d.comb += [self.hungry.eq(wants_credit), self.eligible.eq(may_fire)]
         return m

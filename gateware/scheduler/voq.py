@@ -107,7 +107,7 @@ def add_network(m: Module, arbiter: Arbiter, lengths: Value) -> None:
         network.start.eq(start),
         network.weights.eq(drives.weights),
         network.urgent.eq(drives.urgent),
-        network.enabled.eq(drives.occupied),
+        network.enabled.eq(drives.eligible),
         network.connected.eq(arbiter.last_match),
         arbiter.settled.eq(network.settled),
         arbiter.firing.eq(network.firing),

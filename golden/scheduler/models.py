@@ -11,7 +11,7 @@ from hopcell.golden.jit import jit
 from hopcell.golden.scheduler import islip, references, voq, window
 from hopcell.golden.scheduler.matching import UNMATCHED, Integers, new_pointers
 from hopcell.golden.scheduler.queues import BACKLOG, LENGTH, Arrivals, Queues, arrive, depart
-from hopcell.golden.spec.scheduler.voq import LEAK_PERIOD, VoqParameters
+from hopcell.golden.spec.scheduler.voq import DEBT_BITS, LEAK_PERIOD, VoqParameters
 from hopcell.golden.spec.scheduler.window import WindowParameters
 
 # After this many slots in an empty switch, every price has fallen to 0 and every age is forgotten.
@@ -32,9 +32,18 @@ class Scheduler:
     skip_idle: Callable[[int], int]
 
 
-def whole_periods(period: int) -> Callable[[int], int]:
-    """`skip_idle` for a scheduler whose state repeats after `period` empty slots."""
-    return lambda slots: slots - slots % period
+def whole_periods(period: int, settling: int = 0) -> Callable[[int], int]:
+    """`skip_idle` for a scheduler whose state repeats after `period` empty slots.
+
+    It leaves `settling` slots to be run.
+    """
+    return lambda slots: max(slots - settling, 0) // period * period
+
+
+def repayment_slots(parameters: WindowParameters | VoqParameters) -> int:
+    """Empty slots within which a core's outputs have been repaid every debt of credits."""
+    has_credits = isinstance(parameters, VoqParameters) and parameters.is_neural
+    return (parameters.ports + 1 << DEBT_BITS) if has_credits else 0
 
 
 def idle_period(parameters: WindowParameters | VoqParameters) -> int:
@@ -74,10 +83,13 @@ def window_policy() -> Scheduler:
     return Scheduler(_run_window_policy, whole_periods(1))
 
 
-def slot_by_slot(decide: Callable[[Queues], Integers], period: int | None = None) -> Scheduler:
+def slot_by_slot(
+    decide: Callable[[Queues], Integers], period: int | None = None, settling: int = 0
+) -> Scheduler:
     """A scheduler from any function that gives each input's output, or -1, for one slot.
 
-    It is asked in every slot, unless its state is known to repeat after `period` empty ones.
+    It is asked in every slot, unless its state is known to repeat after `period` empty ones,
+    once another `settling` have passed.
     """
 
     def run(queues: Queues, arrivals: Arrivals) -> None:
@@ -85,7 +97,7 @@ def slot_by_slot(decide: Callable[[Queues], Integers], period: int | None = None
             arrive(queues, outputs)
             depart(queues, decide(queues))
 
-    return Scheduler(run, whole_periods(period) if period else lambda slots: 0)
+    return Scheduler(run, whole_periods(period, settling) if period else lambda slots: 0)
 
 
 @jit

@@ -28,8 +28,10 @@ from hopcell.golden.scheduler.matching import (
 from hopcell.golden.spec.errors import InputError
 from hopcell.golden.spec.scheduler.voq import (
     AGE_PERIOD,
+    DEBT_BITS,
     EARLY_ROUNDS,
     LEAK_PERIOD,
+    PLENTY_BITS,
     SLACK_SLOTS,
     VoqParameters,
 )
@@ -58,12 +60,13 @@ class Credits(NamedTuple):
     """What sets the drives.
 
     Attributes:
-        counts: The credits of each `[input, output]`.
-        weights: The number of bits in each count.
+        counts: The credits of each `[input, output]`. A debt is negative.
+        weights: The number of bits in each count, or 0 for a debt.
         pointers: For each output, the input that is next in line for a credit.
         senders: For each output, the input that sent it a cell in the last slot, or `UNMATCHED`.
         stalled: For each output, whether it was busy in the last slot with no sender.
-        hungry: The queues whose length has more bits than their count.
+        hungry: The queues that are in debt, or whose length has more bits than their count.
+        owing: The queues that are in debt.
         occupied: The queues that hold a cell.
         waited: The queues that have wanted no credit and had no service since the last age tick.
         urgent: Those that did so for a whole period in which their input had time to spare.
@@ -76,6 +79,7 @@ class Credits(NamedTuple):
     senders: Integers
     stalled: Integers
     hungry: Integers
+    owing: Integers
     occupied: Integers
     waited: Integers
     urgent: Integers
@@ -137,6 +141,7 @@ def new_state(parameters: VoqParameters) -> State:
             senders=zeros(outputs) + UNMATCHED,
             stalled=zeros(outputs),
             hungry=zeros(outputs),
+            owing=zeros(outputs),
             occupied=zeros(outputs),
             waited=zeros(outputs),
             urgent=zeros(outputs),
@@ -151,6 +156,8 @@ def skip_idle(settings: Settings, state: State, slots: int) -> int:
 
     Only the slot count and the guard still move then, but for what repeats every `AGE_PERIOD`.
     """
+    if state.credits.owing.any():
+        return 0
     slots -= slots % AGE_PERIOD
     guard, ports = state.guard, max(state.credits.counts.shape)
     state.slot[0] += slots
@@ -233,7 +240,7 @@ def _watch(settings: Settings, guard: Guard, senders: Integers, lengths: Integer
 def _read_lengths(settings: Settings, credits: Credits, lengths: Integers) -> None:
     inputs, outputs = lengths.shape
     for output in range(outputs):
-        credits.hungry[output] = credits.occupied[output] = 0
+        credits.hungry[output], credits.occupied[output] = credits.owing[output], 0
     for source in range(inputs):
         bit = 1 << source
         for output in range(outputs):
@@ -244,7 +251,7 @@ def _read_lengths(settings: Settings, credits: Credits, lengths: Integers) -> No
 
 @jit(_nrt=False)
 def _fire(settings: Settings, network: Network, credits: Credits, partners: Integers) -> None:
-    """Update all neurons. An urgent queue's fires at any price, and an empty queue's at none."""
+    """Update all neurons. Urgent queues fire at any price, and empty or owing ones at none."""
     row_prices, column_prices, firing = network
     for output in range(len(firing)):
         firing[output] = credits.urgent[output]
@@ -254,7 +261,7 @@ def _fire(settings: Settings, network: Network, credits: Credits, partners: Inte
             drive = credits.weights[source, output] + (settings.bonus if output == partner else 0)
             firing[output] |= bit if drive > row_price + column_prices[output] else 0
     for output in range(len(firing)):
-        firing[output] &= credits.occupied[output]
+        firing[output] &= credits.occupied[output] & ~credits.owing[output]
 
 
 @jit(inline="always")
@@ -310,16 +317,35 @@ def _age(credits: Credits, tick: bool) -> None:
 @jit(inline="always")
 def _trade_credits(credits: Credits, leak: bool) -> None:
     """Each output takes a credit from its last sender, and gives one to its next hungry queue."""
-    counts, weights = credits.counts, credits.weights
     for output, sender in enumerate(credits.senders):
-        if sender != UNMATCHED and counts[sender, output]:
-            counts[sender, output] -= 1
-            weights[sender, output] -= counts[sender, output] >> weights[sender, output] - 1 == 0
-        if credits.hungry[output] and not leak and not credits.stalled[output]:
-            source = next_from(credits.hungry[output], credits.pointers[output])
+        hungry = credits.hungry[output]
+        withheld = leak or credits.stalled[output] != 0
+        if sender == UNMATCHED:
+            withheld |= _have_plenty(credits, hungry, output)
+        elif credits.counts[sender, output] > -(1 << DEBT_BITS):
+            _add_credit(credits, sender, output, -1)
+        if hungry and not withheld:
+            source = next_from(hungry, credits.pointers[output])
             credits.pointers[output] = (source + 1) % MAX_PORTS
-            counts[source, output] += 1
-            weights[source, output] += counts[source, output] >> weights[source, output]
+            _add_credit(credits, source, output, 1)
+
+
+@jit(inline="always")
+def _have_plenty(credits: Credits, sources: int, output: int) -> bool:
+    for source in range(len(credits.weights)):
+        if sources >> source & 1 and credits.weights[source, output] <= PLENTY_BITS:
+            return False
+    return True
+
+
+@jit(inline="always")
+def _add_credit(credits: Credits, source: int, output: int, change: int) -> None:
+    credits.counts[source, output] = count = credits.counts[source, output] + change
+    weight = 0
+    while count >> weight > 0:
+        weight += 1
+    credits.weights[source, output] = weight
+    credits.owing[output] = credits.owing[output] & ~(1 << source) | int(count < 0) << source
 
 
 @jit(inline="always")

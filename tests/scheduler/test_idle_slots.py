@@ -21,7 +21,9 @@ SCHEDULERS = {
         0,
         lambda: replace(
             models.core_model(QUICK_GUARD),
-            skip_idle=models.whole_periods(models.idle_period(QUICK_GUARD)),
+            skip_idle=models.whole_periods(
+                models.idle_period(QUICK_GUARD), models.repayment_slots(QUICK_GUARD)
+            ),
         ),
     ),
     "islip": (0, lambda: models.core_model(VoqParameters(PORTS, PORTS, "islip"))),

@@ -69,6 +69,28 @@ def test_an_input_that_has_to_win_nearly_every_slot_gets_its_shares(ports, seed)
     assert worst_error(result) < 0.1
 
 
+@pytest.mark.parametrize("seed", [0, 1])
+def test_shares_hold_in_a_long_run(seed):
+    rng, rates = np.random.default_rng(seed), np.zeros((6, 6))
+    for row in rates:
+        row[rng.choice(6, 3, replace=False)] = 0.95 * rng.dirichlet([0.6] * 3)
+    assert worst_error(run(rates, slots=300_000, warmup=200_000)) < 0.1
+
+
+def test_an_input_with_a_small_buffer_gets_its_shares_of_three_saturated_outputs():
+    rates = np.eye(4, k=-1)
+    rates[0, :3] = 0.33
+    flows = run(rates, buffer=16).flows
+    assert (flows.delivered[0] >= 0.9 * flows.offered[0]).all()
+
+
+@pytest.mark.parametrize("rivals", [1, 4])
+def test_a_light_flow_from_a_busy_input_waits_little_beside_saturating_ones(rivals):
+    rates = np.zeros((6, 6))
+    rates[1 : rivals + 1, 0], rates[0, :2] = 1, [0.01, 0.9]
+    assert run(rates).flows.mean_delay[0, 0] < 20
+
+
 def run_lossless(rates, slots=12_000, buffer=128):
     """Each flow's rate, and the inputs that were held back, when sources wait for room in order."""
     core = VoqParameters(len(rates), len(rates))

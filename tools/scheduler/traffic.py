@@ -100,7 +100,7 @@ def _open_scheduler(
                 return voq_beats.unpack_schedules(core, answer).ravel()
             return window_beats.unpack_schedules(core, answer).ravel()
 
-        yield models.slot_by_slot(decide, models.idle_period(core))
+        yield models.slot_by_slot(decide, models.idle_period(core), models.repayment_slots(core))
 
 
 def _reference(parameters: Parameters, method: str) -> models.Scheduler:

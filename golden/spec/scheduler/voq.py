@@ -16,6 +16,11 @@ NETWORK_ROUNDS = 3
 MAX_SLOTS = 1 << 20
 # No credits are handed out in one slot of this many, so that a surplus drains. A power of two.
 LEAK_PERIOD = 256
+# A cell that is sent without a credit is owed, up to 2 ** DEBT_BITS of them.
+DEBT_BITS = 4
+# A count of more bits than this is plenty. An output that stood idle adds to no such counts, or
+# they would all creep up to the queues' lengths, and it would be shared by length.
+PLENTY_BITS = 5
 # A waiting queue is looked at once in this many slots, a smaller power of two. It can become urgent
 # if its input was idle in `SLACK_SLOTS` of those between.
 AGE_PERIOD = 8
