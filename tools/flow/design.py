@@ -5,7 +5,7 @@ import re
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hopcell.golden.spec.ports import Port
 from hopcell.golden.spec.registers import addresses
@@ -15,6 +15,9 @@ from hopcell.tools.flow.cache import cached, code_digest, library_version
 from hopcell.tools.flow.core import allow_unused_components
 from hopcell.tools.flow.cores import MANIFEST_FORMAT, MANIFEST_VERSION, entry_of
 from hopcell.tools.flow.fpgas import FPGAS
+
+if TYPE_CHECKING:
+    from amaranth.lib.wiring import Component
 
 DEFAULT_NAME = "hopcell_top"
 # Operands widen implicitly, wires that name a structure's fields are only for waveforms, and all
@@ -68,7 +71,7 @@ def design_of(parameters: object, name: str = DEFAULT_NAME, device: str | None =
     return Design(name, (folder / "design.v").read_text(), manifest)
 
 
-def design_of_component(component: Any, latency: int = 0) -> Design:
+def design_of_component(component: "Component", latency: int = 0) -> Design:
     """Any Amaranth component with stream ports, such as a core inside your own logic."""
     from hopcell.gateware.top import Top
     from hopcell.tools.flow.export.verilog import convert

@@ -40,7 +40,7 @@ def tidy(module: str, ports: Mapping[str, Sequence[str]]) -> str:
 
 def _unescape(module: str) -> str:
     taken = set(IDENTIFIER.findall(ESCAPED.sub(" ", module)))
-    names = {}
+    names: dict[str, str] = {}
     for escaped in dict.fromkeys(ESCAPED.findall(module)):
         if escaped.startswith("$auto$verilog_backend"):
             plain = TRIGGER
