@@ -59,6 +59,11 @@ def overload(ports: int, window: int, slots: int) -> None:
         "incast in bursts": (incast, 16),
         "1% flow": (light, 1),
     }
+    hog = np.full((ports, ports), 0.9 / ports)
+    hog[0] = np.eye(ports)[0]
+    result = hopcell.run_traffic(window=window, matrix=hog, slots=slots, seed=SEED)
+    by_input = result.flows.delivered.sum(axis=1) / result.slots
+    say(f"one saturating input in uniform 0.9: {by_input[0]:.3f}, others {by_input[1:].mean():.3f}")
     for name, (rates, burst) in cases.items():
         result = hopcell.run_traffic(
             window=window, matrix=rates, burst=burst, slots=slots, seed=SEED

@@ -12,9 +12,14 @@ def request(p: WindowParameters) -> ArrayLayout:
 
 
 def cells(p: WindowParameters) -> ArrayLayout:
-    """For each input: its cells' outputs, which are their flows' oldest, and the outputs wanted."""
+    """For each input: its cells' outputs, which are their flows' oldest, and the outputs wanted.
+
+    `backlogged` says that the window holds another cell of the oldest cell's flow.
+    """
     outputs = ArrayLayout(p.port_bits, p.window)
-    row = StructLayout({"outputs": outputs, "eligible": p.window, "waiting": p.ports})
+    row = StructLayout(
+        {"outputs": outputs, "eligible": p.window, "waiting": p.ports, "backlogged": 1}
+    )
     return ArrayLayout(row, p.ports)
 
 

@@ -160,6 +160,7 @@ class WindowRow(wiring.Component):
             self.cells.outputs.eq(outputs),
             self.cells.eligible.eq(eligible),
             self.cells.waiting.eq(waiting),
+            self.cells.backlogged.eq(backlog[0] & eligible[0]),
         ]
         return m
 

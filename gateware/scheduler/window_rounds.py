@@ -15,7 +15,8 @@ class WindowRounds(wiring.Component):
     """Matches the most active neurons first, and gives one input's oldest cell its turn.
 
     The network holds back an input with many choices. If that starves it, its cells take part in
-    every round for a while, and the round robin gives it its share.
+    every round for a while, and the round robin gives it its share. So does an oldest cell that is
+    overdue, which an input with no other choice would otherwise always outrank.
 
     Members:
         prepare: High in the clock before `activity` and the outputs `waiting` are final. The rest
@@ -50,11 +51,14 @@ class WindowRounds(wiring.Component):
             matcher.pinned.eq(was_claimed),
             self.finishing.eq(encoded),
         ]
-        starved = []
-        for source in range(p.ports):
-            matched = self._choose(m, source, matcher.match[source])
-            starved.append(self._starved(m, source, matched, lap_ends))
-        self._request(m, matcher, claimant, claimed, Cat(starved))
+        favoured = []
+        for source, row in enumerate(self.cells):
+            matched, sends_oldest = self._choose(m, source, matcher.match[source])
+            overdue = self._overdue(m, source, sends_oldest)
+            starved = self._starved(m, source, matched, overdue, lap_ends)
+            outputs = Cat(starved | overdue & (row.outputs[0] == at) for at in range(p.ports))
+            favoured.append(registered(m, outputs, f"favoured{source}"))
+        self._request(m, matcher, claimant, claimed, favoured)
         return m
 
     def _guard(self, m: Module) -> tuple[Value, Value, Value]:
@@ -78,7 +82,18 @@ class WindowRounds(wiring.Component):
         lap_ends = registered(m, turn[0] & (slots_since == 0))
         return claimant, claimed, lap_ends
 
-    def _starved(self, m: Module, source: int, matched: Value, lap_ends: Value) -> Value:
+    def _overdue(self, m: Module, source: int, sends_oldest: Value) -> Value:
+        """Whether the oldest cell has been passed over W times, with more of its flow behind it."""
+        passed_over = self.cells[source].eligible[0] & ~sends_oldest
+        # Counted in ones.
+        waits = Signal(self.parameters.window, name=f"oldest_waits{source}")
+        with m.If(self.finishing):
+            m.d.sync += waits.eq(Mux(passed_over, Cat(1, waits), 0))
+        return waits[-1] & self.cells[source].backlogged
+
+    def _starved(
+        self, m: Module, source: int, matched: Value, overdue: Value, lap_ends: Value
+    ) -> Value:
         """Set by a run of lost slots, until the guard's lap ends or the input runs empty."""
         has_cell = self.cells[source].eligible.any()
         lost = has_cell & ~matched
@@ -87,13 +102,13 @@ class WindowRounds(wiring.Component):
         starved = Signal(name=f"starved{source}")
         with m.If(self.finishing):
             m.d.sync += [
-                losses.eq(Mux(lost, Cat(1, losses), 0)),
+                losses.eq(Mux(lost, Cat(1, losses), Mux(overdue, losses, 0))),
                 starved.eq(lost & losses[-1] | starved & has_cell & ~lap_ends),
             ]
         return starved
 
     def _request(
-        self, m: Module, matcher: Matcher, claimant: Value, claimed: Value, starved: Value
+        self, m: Module, matcher: Matcher, claimant: Value, claimed: Value, favoured: list[Value]
     ) -> None:
         first, *later = self.parameters.tuning.thresholds
         threshold = Signal(self.parameters.activity_bits)
@@ -104,16 +119,14 @@ class WindowRounds(wiring.Component):
             active = Cat(greater(level, threshold, or_equal=True) for level in levels)
             waiting = self.cells[source].waiting
             keen = Cat(greater(level, Const(first), or_equal=True) for level in levels)
-            active, keen = (
-                Mux(starved[source], waiting, bits & waiting) for bits in (active, keen)
-            )
+            active, keen = (waiting & (bits | favoured[source]) for bits in (active, keen))
             m.d.comb += [
                 matcher.first_requests[source].eq(Mux(claimant[source], claimed, keen & ~claimed)),
                 matcher.requests[source].eq(active),
             ]
 
-    def _choose(self, m: Module, source: int, match: Value) -> Value:
-        """Fill in an input's part of the schedule, and say whether it was matched.
+    def _choose(self, m: Module, source: int, match: Value) -> tuple[Value, Value]:
+        """Fill in an input's part of the schedule. Says if it was matched, and for its oldest cell.
 
         Only an eligible cell can be sent, which keeps flow order whatever the match is.
         """
@@ -127,4 +140,4 @@ class WindowRounds(wiring.Component):
                 choice.cell.eq(position(chosen)),
                 choice.output.eq(output),
             ]
-        return matched
+        return matched, chosen[0]

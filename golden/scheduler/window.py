@@ -31,13 +31,16 @@ class Settings(NamedTuple):
 
 
 class State(NamedTuple):
-    """The first four carry over. The rest describes the last slot."""
+    """The first five carry over. The rest describes the last slot."""
 
     slot: Integers
     pointers: Integers
     # For each input, the slots in a row in which it had a cell and lost, and whether it is starved.
     losses: Integers
     starved: Integers
+    # For each input, the slots in a row in which its oldest cell was passed over.
+    oldest_waits: Integers
+    overdue: Integers
     # These four are indexed [input, cell]. `eligible` marks the oldest cell of each flow.
     eligible: Integers
     drive: Integers
@@ -66,6 +69,8 @@ def new_state(p: WindowParameters) -> State:
         pointers=new_pointers(p.ports, p.ports),
         losses=np.zeros(p.ports, np.int64),
         starved=np.zeros(p.ports, np.int64),
+        oldest_waits=np.zeros(p.ports, np.int64),
+        overdue=np.zeros(p.ports, np.int64),
         eligible=eligible,
         drive=drive,
         potential=potential,
@@ -92,7 +97,7 @@ def step(
     claimed = _guard(settings, state, windows)
     match_rounds(state.requests, state.pointers, match, EVERY_ROUND, claimed)
     state.slot[0] += 1
-    _note_losses(settings, state, match)
+    _note_losses(settings, state, windows, match)
 
 
 @jit(inline="always")
@@ -112,6 +117,10 @@ def _prepare(settings: Settings, state: State, windows: Integers, lengths: Integ
             eligible[source, cell] = flow & ~seen != 0
             repeated |= seen & flow
             seen |= flow
+        # Unless such a cell is favoured, an input with no other choice always outranks it, and
+        # its flow clogs the window.
+        is_backlogged = repeated >> windows[source, 0] & 1 != 0
+        state.overdue[source] = is_backlogged and state.oldest_waits[source] >= cells
         for cell in range(cells):
             backlog = settings.backlog * (repeated >> windows[source, cell] & 1)
             drive[source, cell] = bias + ages[cell] + backlog
@@ -155,7 +164,8 @@ def _request(settings: Settings, state: State, windows: Integers) -> None:
         for cell in range(cells):
             if state.eligible[source, cell]:
                 output, activity = windows[source, cell], state.activity[source, cell]
-                activity = settings.activity_max if state.starved[source] else activity
+                if state.starved[source] or (cell == 0 and state.overdue[source]):
+                    activity = settings.activity_max
                 for turn, threshold in enumerate(settings.thresholds):
                     requests[turn, output] |= (activity >= threshold) << source
 
@@ -175,7 +185,7 @@ def _guard(settings: Settings, state: State, windows: Integers) -> int:
 
 
 @jit(inline="always")
-def _note_losses(settings: Settings, state: State, match: Integers) -> None:
+def _note_losses(settings: Settings, state: State, windows: Integers, match: Integers) -> None:
     """Row inhibition would hold back an input with many choices for ever, so find such inputs.
 
     One stays starved until the guard has ended a lap of all inputs, or until it runs empty.
@@ -185,6 +195,13 @@ def _note_losses(settings: Settings, state: State, match: Integers) -> None:
         has_cell = False
         for eligible in state.eligible[source]:
             has_cell |= eligible != 0
-        state.losses[source] = state.losses[source] + 1 if has_cell and output < 0 else 0
+        lost = has_cell and output < 0
+        # Sending an overdue cell now and then does not end a run of losses.
+        if lost:
+            state.losses[source] += 1
+        elif not state.overdue[source]:
+            state.losses[source] = 0
+        passed_over = state.eligible[source, 0] != 0 and output != windows[source, 0]
+        state.oldest_waits[source] = state.oldest_waits[source] + 1 if passed_over else 0
         stays = state.starved[source] != 0 and has_cell and not lap_ends
-        state.starved[source] = stays or state.losses[source] >= STARVED_SLOTS
+        state.starved[source] = stays or (lost and state.losses[source] >= STARVED_SLOTS)

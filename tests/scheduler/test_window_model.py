@@ -96,6 +96,15 @@ def test_an_input_with_many_choices_is_not_starved(size, hot, heavy, spread):
     assert flows.delivered[-1].sum() >= 0.98 * flows.offered[-1].sum()
 
 
+@pytest.mark.parametrize(("size", "load"), [((16, 8), 0.9), ((8, 4), 0.8), ((4, 4), 0.8)])
+def test_an_input_that_saturates_one_output_does_not_hold_up_the_others(size, load):
+    rates = np.full((size[0], size[0]), load / size[0])
+    rates[0] = np.eye(size[0])[0]
+    flows = simulate_traffic(WindowParameters(*size), RandomArrivals(rates, 1), slots=8000).flows
+    assert flows.delivered[1:].sum() >= 0.99 * flows.offered[1:].sum()
+    assert flows.delivered[0, 0] == pytest.approx(flows.fair_share[0, 0], rel=0.1)
+
+
 def test_a_cell_for_an_output_that_the_port_cannot_name_is_refused():
     with pytest.raises(InputError, match="its port carries 0 to 3"):
         schedules(WindowParameters(3, 1), np.array([[[0], [1], [4]]]), np.ones((1, 3), int))

@@ -13,7 +13,7 @@ from hopcell.tools.scheduler.voq_core import METHOD_FLAG
 class WindowCore(Core[WindowParameters]):
     parameters = WindowParameters
     bench = "scheduler"
-    revision = 2
+    revision = 3
     flags = (
         Flag("ports", int, "Inputs and outputs, 2 to 32."),
         Flag("window", int, "Cells that each input shows, 1 to 16."),
