@@ -25,6 +25,8 @@ from hopcell.golden.spec.switch import SAVED_QUANTA, SwitchParameters
 
 # Ticks after which a waiting queue is urgent.
 URGENT_AGE = 3
+# A claim outlasts a connection by up to 2^this clocks, for the next multicast run or class.
+LINGER_BITS = 5
 
 
 class Crosspoint(wiring.Component):
@@ -106,7 +108,9 @@ class Crosspoint(wiring.Component):
         written = self.input.store_class if has_classes else Const(1)
         read = self.selected if has_classes else Const(1)
         queues = [self._add_queue(m, k, written[k], read[k]) for k in range(p.priorities)]
-        levels, short, shared = zip(*queues, strict=True)
+        levels, short, shared, held_back = zip(*queues, strict=True)
+        self._occupied = Cat(level.occupied for level in levels)
+        self._pending = self._occupied | Cat(held_back)
         m.d.comb += self._level.eq(pick(read, [level.as_value() for level in levels]))
         drive(m, self, long=self._level.long, may_borrow=pick(written, short))
         if p.multicast:
@@ -114,7 +118,7 @@ class Crosspoint(wiring.Component):
         if has_classes:
             m.submodules.selector = selector = ClassSelector(p)
             drive(m, selector, input=self.input, favoured=self.output.favoured)
-            drive(m, selector, occupied=Cat(level.occupied for level in levels))
+            drive(m, selector, occupied=self._occupied)
             drive(m, selector, chosen=self.chosen, urgent=self.urgent)
             drive(m, selector, owner=self.owner | self._in_tail)
             drive(m, self, selected=selector.selected)
@@ -123,11 +127,11 @@ class Crosspoint(wiring.Component):
             self._outranked, self._switching = selector.outranked, selector.switching
 
     def _add_queue(self, m: Module, number: int, written: Value, read: Value) -> tuple[Any, ...]:
-        """Gives one class's level, whether it is short, and whether a multicast copy is next."""
+        """Gives a class's level, whether it is short, and whether a copy is next or waits."""
         p, row = self.parameters, self.input
         m.submodules[f"backlog{number}"] = backlog = Backlog(length_bits(p))
         drive(m, backlog, clearing=row.clearing, take=self.take & read)
-        is_short, is_shared = ~backlog.level.long, Const(0)
+        is_short, is_shared, held_back = ~backlog.level.long, Const(0), Const(0)
         if p.multicast:
             m.submodules[f"sequencer{number}"] = sequencer = Sequencer(p)
             is_run_class = row.run_class[number] if p.priorities > 1 else 1
@@ -135,7 +139,8 @@ class Crosspoint(wiring.Component):
             drive(m, sequencer, copy_due=self.copy_due & is_run_class)
             drive(m, sequencer, drained=~backlog.level.occupied & ~backlog.level.grows)
             drive(m, backlog, stores=sequencer.shows, ends=sequencer.ends)
-            is_short, is_shared = is_short & ~sequencer.holds_back, sequencer.shared
+            is_shared, held_back = sequencer.shared, sequencer.holds_back
+            is_short &= ~held_back
         else:
             drive(m, backlog, stores=self.stores & written, ends=row.last_arrives)
         if len(self.full):
@@ -144,20 +149,25 @@ class Crosspoint(wiring.Component):
                 cap = Const(-(-p.queue_bytes // (p.beat_bytes << EXACT_BITS)))
                 is_full |= greater(backlog.eights, cap, or_equal=True)
             m.d.comb += self.full[number].eq(control(m, is_full, f"full{number}"))
-        return backlog.level, is_short, is_shared
+        return backlog.level, is_short, is_shared, held_back
 
     def _count_debt(self, m: Module) -> None:
         """`spent` counts quanta. Those beyond `SAVED_QUANTA` are debt."""
         spent = Signal(self.parameters.debt_bits, init=SAVED_QUANTA, reset_less=True)
         in_debt = registered(m, greater(spent, Const(SAVED_QUANTA)))
         falls = self.output.refund & (in_debt | self._waits & spent.any())
+        if self.parameters.priorities > 1:
+            falls &= ~self._outranked  # Another class's rounds are not this one's.
         charge = self.charge
         moves = charge & ~spent.all() | ~charge & falls
         update(m, spent, stepped(spent, charge, ~charge), self.input.clearing, enable=moves)
         self._has_saved = greater(Const(SAVED_QUANTA), spent)
         deep_in_debt = greater(spent, Const(SAVED_QUANTA + 1))
         drive(m, self.request, in_debt=in_debt, deep_in_debt=deep_in_debt)
-        self._owes = registered(m, self.output.claimed & in_debt, "owes")
+        is_claimed = self.output.claimed
+        if self.parameters.priorities > 1:
+            is_claimed = (self.output.claimed_classes & self.selected).any()
+        self._owes = registered(m, is_claimed & in_debt, "owes")
 
     def _weigh(self, m: Module) -> None:
         """The weight is a logarithm of the length, so a bonus that is a factor adds to it."""
@@ -181,9 +191,30 @@ class Crosspoint(wiring.Component):
         is_open = contends & column.vacant & ~self._owes
         servable = registered(m, self._room & (is_open | waits & self.owner))
         is_neglected = row.long_idle | row.short_idle & self._has_saved
-        claims = registered(m, contends & (self.urgent | is_neglected))
+        if self.parameters.priorities > 1 or self.parameters.multicast:
+            claims = registered(m, self._keep_claim(m, waits & (self.urgent | is_neglected)))
+        else:
+            claims = registered(m, contends & (self.urgent | is_neglected))
         drive(m, self, urgent=age[-1], servable=servable)
         drive(m, self.request, claims=claims, chosen=self.chosen, owner=self.owner)
+
+    def _keep_claim(self, m: Module, is_due: Value) -> Value:
+        """Classes and multicast cut connections short, and each cut must not cost a turn.
+
+        So a claim lingers until the quantum is sent, and stands while another class is served.
+        """
+        in_credit = ~self.request.in_debt
+        lingers = Signal()
+        lingered_clocks = Signal(LINGER_BITS + 1)
+        m.d.sync += [
+            lingers.eq(in_credit & self._pending.any() & (is_due | lingers & ~lingered_clocks[-1])),
+            lingered_clocks.eq(Mux(is_due | self.connected, 0, lingered_clocks + 1)),
+        ]
+        if self.parameters.priorities > 1:
+            classes = masked(self._occupied, is_due) | masked(self._pending, lingers)
+            claimed_classes = control(m, masked(classes & ~self.input.lower_classes, in_credit))
+            drive(m, self.request, claimed_classes=claimed_classes)
+        return (is_due | lingers) & ~self._outranked
 
     def _decide_to_yield(self, m: Module) -> Value:
         """It stays set for a few clocks after the end, so that others get the first choice."""

@@ -62,10 +62,11 @@ def input_state(p: SwitchParameters) -> StructLayout:
 def output_state(p: SwitchParameters) -> StructLayout:
     """What an output tells all of its crosspoints. `OutputArbiter` explains each."""
     fields = flags("room vacant locked claimed contested refund")
-    return StructLayout(fields | {"favoured": class_set(p)})
+    return StructLayout(fields | dict.fromkeys(("favoured", "claimed_classes"), class_set(p)))
 
 
 def request(p: SwitchParameters) -> StructLayout:
     """What a crosspoint tells its output. `Crosspoint` explains each."""
     fields = flags("chosen owner connected suspends took claims in_debt deep_in_debt")
-    return StructLayout(fields | {"offers": class_set(p), "took_class": class_set(p)})
+    classes = dict.fromkeys(("offers", "took_class", "claimed_classes"), class_set(p))
+    return StructLayout(fields | classes)

@@ -32,7 +32,8 @@ class OutputArbiter(wiring.Component):
         state: It is `locked` while its owner is suspended, and otherwise `vacant` if it has been
             free for longer than a change of partner takes. It is `claimed` if a queue without debt
             claims it. It is `contested` if any queue does. `refund` says that a
-            round ends, and `favoured` which class goes next.
+            round ends, and `favoured` which class goes next. The
+            `claimed_classes` are those of the claims without debt.
     """
 
     def __init__(self, parameters: SwitchParameters) -> None:
@@ -74,7 +75,10 @@ class OutputArbiter(wiring.Component):
             offers = reduce(or_, (each.offers for each in self.requests))
             took = reduce(or_, (each.took_class for each in self.requests))
             drive(m, classes, slot=self.slot, offers=offers, took=took)
-            drive(m, self.state, favoured=classes.favoured)
+            claimed_classes = registered(
+                m, reduce(or_, (each.claimed_classes for each in self.requests))
+            )
+            drive(m, self.state, favoured=classes.favoured, claimed_classes=claimed_classes)
         return m
 
     def _each(self, name: str) -> Value:

@@ -127,6 +127,22 @@ def test_a_high_class_overtakes_the_backlog_of_its_own_input(urgent_output):
     assert np.median(run.latencies[mine & marked]) < np.median(run.latencies[mine & ~marked]) / 3
 
 
+@pytest.mark.parametrize("period", [27, 110])
+def test_a_low_class_is_shared_between_the_frames_of_a_high_one(period):
+    offers = offers_of(MULTICAST, {(0, 0): 1, (1, 0): 1}, [16], 30_000)
+    times = np.arange(0, 30_000, period)
+    offers[2] = Offers(times, np.full(len(times), 16), np.full(len(times), to(MULTICAST, 0, 1)))
+    rates = measure(MULTICAST, offers, 30_000).rates[:, 0]
+    assert rates[0] == pytest.approx(rates[1], rel=0.15)
+    assert rates[2] == pytest.approx(8 / period, rel=0.05)
+
+
+def test_short_multicast_runs_get_their_share_of_a_saturated_output():
+    offers = offers_of(MULTICAST, {(0, 0): 0.15, (1, 0): 1}, [16], 30_000)
+    offers[0].tdests[::2] = mask(0b011)
+    assert measure(MULTICAST, offers, 30_000).rates[0, 0] == pytest.approx(0.15, rel=0.15)
+
+
 def test_weighted_classes_share_an_output():
     offers = offers_of(LOSSY, {(i, 0): 1 for i in range(3)}, [64], 60_000)
     run = measure(LOSSY, [in_class(LOSSY, each, i) for i, each in enumerate(offers)], 60_000)
