@@ -135,7 +135,7 @@ class Buffer(wiring.Component):
     def _read(self, m: Module, beats: BeatMemory, links: Ram, free: FreePages) -> None:
         """The loaded queue's head is in registers. A copy follows a clock behind, and is written
         back in every clock, so the last fetch of one queue can overlap the load of the next."""
-        g, queue, wiping = self.geometry, self._queue, self._wiping
+        g, queue = self.geometry, self._queue
         loading = registered(m, self.load)
         next_queue = registered(m, self.load_queue)
         with m.If(self.clearing):
@@ -180,10 +180,15 @@ class Buffer(wiring.Component):
         drive(m, heads.write, en=saving, data=head)
         freeing = left_page & ~self.keep_pages if g.can_rewind else left_page
         drive(m, free, give=freeing, given=last_page)
+        self._charge(m, left_page, last_queue)
 
-        counts = self._per_queue(m, "pages_sent", len(self.quantum), last_queue, last_queue)
-        quantum_ends = counts.read.data == self.quantum
-        count = masked(incremented(counts.read.data), ~quantum_ends & ~wiping)
-        drive(m, counts.write, en=left_page | wiping, data=count)
+    def _charge(self, m: Module, left_page: Value, queue: Value) -> None:
+        """Count the pages that each queue sends, unless a quantum is just one."""
+        quantum_ends: Value | int = 1
+        if len(self.quantum):
+            counts = self._per_queue(m, "pages_sent", len(self.quantum), queue, queue)
+            quantum_ends = counts.read.data == self.quantum
+            count = masked(incremented(counts.read.data), ~quantum_ends & ~self._wiping)
+            drive(m, counts.write, en=left_page | self._wiping, data=count)
         charging = registered(m, left_page & quantum_ends)
         drive(m, self, charge=charging)

@@ -41,6 +41,7 @@ def test_the_headline_build_is_short_enough_to_read():
     [
         SwitchParameters(1, 2, 1024, 2048, user_width=70, dest_width=8),
         SwitchParameters(2, 2, 8, multicast=True, max_frame_bytes=64, id_width=3),
+        SwitchParameters(2, 1, 8, buffer_bytes=1 << 16),
         TURNS,
         CONVERTING,
     ],
