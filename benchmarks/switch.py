@@ -11,7 +11,7 @@ import numpy as np
 from hopcell.golden.scheduler.arrivals import pattern_rates
 from hopcell.golden.spec.switch import SwitchParameters, input_name, output_name
 from hopcell.golden.switch.fairness import lossless_shares
-from hopcell.golden.switch.traffic import IMIX, Offers, poisson_offers
+from hopcell.golden.switch.traffic import IMIX, Offers, offered_rates, poisson_offers
 from hopcell.tools.console import print_table, say
 from hopcell.tools.flow.design import TIMESCALE, Design, design_of
 from hopcell.tools.flow.synthesize import synthesize
@@ -112,7 +112,10 @@ class Bench:
         for _ in range(12 if self.clocks > 10_000 else 1):
             loads = rng.choice([0.3, 0.6, 0.9], (self.ports, 1))
             rates = rng.dirichlet(np.full(self.ports, 0.2), self.ports) * loads
-            worst.append((lossless_shares(rates) - self.run(rates).rates).max())
+            offers = self.offers(rates, [64])
+            run = self.replay(offers)
+            shares = lossless_shares(offered_rates(self.parameters, offers, run.start, run.end))
+            worst.append((shares - run.rates).max())
         return f"{np.mean(worst):.3f}, {max(worst):.3f}"
 
 
@@ -151,7 +154,14 @@ OVERLOAD: dict[str, Callable[[Bench], str]] = {
     "1% beside a saturating flow: median, 99%": lambda b: b.delay(
         {(0, 0): 1, (1, 0): 0.01}, flow=(1, 0)
     ),
+    "1% beside two, one at each of its ports: median, 99%": lambda b: b.delay(
+        {(0, 0): 0.99, (0, 1): 0.01, (1, 1): 1}, flow=(0, 1)
+    ),
     "past a frame for a stalled sink": Bench.past_a_stall,
+    "four sinks of 0.25 each": lambda b: b.shares(
+        {(0, j % b.ports): 0.25 for j in range(4)},
+        sink_rates=dict.fromkeys(range(min(4, b.ports)), 0.25),
+    ),
     "a lone flow of 57 beats": lambda b: b.shares({(0, 0): 1}, [456]),
     "beside incast bursts: 99%": Bench.incast_bursts,
     "random matrices: mean and worst shortfall": Bench.unfairness,
@@ -168,6 +178,7 @@ TABLES = {
 @click.option("--ports", default=8, show_default=True)
 @click.option("--data-width", default=64, show_default=True)
 @click.option("--buffer-bytes", type=int, multiple=True, help="Also run a build with this buffer.")
+@click.option("--crossbar-register", is_flag=True, help="Give those builds one.")
 @click.option("--islip", is_flag=True, help="Also run the build without the network.")
 @click.option("--peers", type=Path, help="A checkout of verilog-axis, to run its two switches.")
 @click.option("--route", is_flag=True, help="Also route each switch, with the default placer.")
@@ -178,6 +189,7 @@ def main(
     ports: int,
     data_width: int,
     buffer_bytes: Sequence[int],
+    crossbar_register: bool,
     islip: bool,
     peers: Path | None,
     route: bool,
@@ -187,7 +199,11 @@ def main(
     """Measure switches in Verilator, with every beat checked."""
     ours = SwitchParameters() if tiny else SwitchParameters(ports, ports, data_width)
     clocks = 3000 if tiny else clocks
-    builds = {"default": ours} | {f"{n} bytes": replace(ours, buffer_bytes=n) for n in buffer_bytes}
+    builds = {"default": ours}
+    for size in buffer_bytes:
+        builds[f"{size} bytes"] = replace(
+            ours, buffer_bytes=size, crossbar_register=crossbar_register
+        )
     builds |= {"islip": replace(ours, scheduler="islip")} if islip else {}
     benches = {name: Bench(parameters, clocks) for name, parameters in builds.items()}
     for name in PEERS if peers else ():

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from hopcell.golden.beats import Beats, Exchange
 from hopcell.golden.spec.switch import SwitchParameters, output_name
@@ -107,6 +107,19 @@ def poisson_offers(
         times = np.cumsum(gaps).astype(np.int64)
         offers.append(Offers(times, rng.choice(mix, count), tdest_of(p, outputs)))
     return offers
+
+
+def offered_rates(
+    parameters: SwitchParameters, offers: Sequence[Offers], start: int, end: int
+) -> NDArray[np.float64]:
+    """The beats per clock `[input, output]` of the frames that are ready from `start` to `end`."""
+    p = parameters
+    rates = np.zeros((p.inputs, p.outputs))
+    for i, each in enumerate(offers):
+        wanted = routes(p, i, each.tdests)[0][:, np.newaxis] >> np.arange(p.outputs) & 1
+        beats = -(-each.sizes // p.beat_bytes) * ((start <= each.clocks) & (each.clocks < end))
+        rates[i] = beats @ wanted / (end - start)
+    return rates
 
 
 def in_class(parameters: SwitchParameters, offers: Offers, classes: ArrayLike) -> Offers:

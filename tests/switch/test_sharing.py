@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hopcell.golden.scheduler.arrivals import pattern_rates
 from hopcell.golden.switch.fairness import lossless_shares
 from hopcell.golden.switch.model import input_ports
-from hopcell.golden.switch.traffic import IMIX, Offers, poisson_offers
+from hopcell.golden.switch.traffic import IMIX, Offers, offered_rates, poisson_offers
 from hopcell.tools.flow.devices import open_device
 from hopcell.tools.switch.runs import measure, saturation
 
@@ -27,18 +27,12 @@ def test_jumbo_frames_flow_at_least_as_well_as_through_one_queue():
     assert saturation(HEADLINE, [9000], np.ones((8, 8)), clocks=100_000) > 0.62
 
 
-def offered_rates(offers, start, end):
-    """Of frames of 64 bytes, as they happened to arrive."""
-    due = [each.tdests[(start <= each.clocks) & (each.clocks < end)] for each in offers]
-    return np.array([np.bincount(tdests, minlength=8) for tdests in due]) * 8 / (end - start)
-
-
 @pytest.mark.parametrize(("heavy", "light", "rate"), [(0, 1, 0.2), (0, 1, 0.4), (1, 0, 0.4)])
 def test_a_saturated_output_leaves_a_modest_input_all_that_it_offers(heavy, light, rate):
     flows = {(heavy, 0): 1, (light, 0): rate, (light, 1): 0.5}
     offers = offers_of(HEADLINE, flows, [64], 50_000)
     run = measure(HEADLINE, offers, 50_000, warmup=10_000)
-    offered = offered_rates(offers, 10_000, 50_000)
+    offered = offered_rates(HEADLINE, offers, 10_000, 50_000)
     assert run.rates[light] == pytest.approx(offered[light], abs=0.015)
     assert run.rates[:, 0].sum() > 0.97
     assert run.latencies_of(light, 0).max() < {0.2: 1000, 0.4: 4000}[rate]
@@ -125,5 +119,5 @@ def test_random_rate_matrices_get_close_to_their_max_min_shares(seed):
     rates[:5, :3] = rng.dirichlet(np.full(3, 0.5), 5) * rng.choice([0.2, 0.5, 0.8], (5, 1))
     offers = poisson_offers(HEADLINE, [64], rates, 60_000, rng)
     run = measure(HEADLINE, offers, 60_000, warmup=25_000)
-    shares = lossless_shares(offered_rates(offers, 25_000, 60_000))
+    shares = lossless_shares(offered_rates(HEADLINE, offers, 25_000, 60_000))
     assert run.rates == pytest.approx(shares, abs=0.03)

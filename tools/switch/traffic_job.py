@@ -12,8 +12,7 @@ from hopcell.golden.scheduler.arrivals import Reals, pattern_rates
 from hopcell.golden.spec.errors import InputError, check_range
 from hopcell.golden.spec.switch import SwitchParameters
 from hopcell.golden.switch.frames import Integers, tdest_of
-from hopcell.golden.switch.model import routes
-from hopcell.golden.switch.traffic import IMIX, Offers, poisson_offers
+from hopcell.golden.switch.traffic import IMIX, Offers, offered_rates, poisson_offers
 from hopcell.tools.files import job, write_csv
 from hopcell.tools.flow.cores import choose
 from hopcell.tools.scheduler.traffic_files import read_matrix
@@ -119,7 +118,7 @@ def run_frame_traffic(
                 f"{longest} or fewer"
             )
         offers = [_before(each, clocks or span) for each in offers]
-        rates, warmup = _offered_rates(p, offers, clocks or span), 0
+        rates, warmup = offered_rates(p, offers, 0, clocks or span), 0
 
     run = measure(p, offers, clocks, warmup=warmup)
     figures = [
@@ -208,14 +207,6 @@ def _replay(
 def _before(offers: Offers, clock: int) -> Offers:
     due = offers.clocks < clock
     return Offers(offers.clocks[due], offers.sizes[due], offers.tdests[due])
-
-
-def _offered_rates(p: SwitchParameters, offers: list[Offers], clocks: int) -> Reals:
-    rates = np.zeros((p.inputs, p.outputs))
-    for i, each in enumerate(offers):
-        wanted = routes(p, i, each.tdests)[0][:, np.newaxis] >> np.arange(p.outputs) & 1
-        rates[i] = -(-each.sizes // p.beat_bytes) @ wanted / clocks
-    return rates
 
 
 def _percentiles(latencies: Integers) -> tuple[int | None, int | None, int | None, int | None]:
