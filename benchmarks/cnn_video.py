@@ -1,12 +1,11 @@
-"""Video cores at 1080p60: routed on the ECP5-85F, and simulated with a camera's timing.
+"""Sixteen iterations at 1080p60: routed on the ECP5-85F, or simulated with a camera's timing.
 
-python benchmarks/cnn_video.py [--tiny] [--simulate] [NAME ...]
+python benchmarks/cnn_video.py [--tiny | --simulate]
 
 `--simulate` sends two frames through Verilator in place of routing. `--tiny` only runs the model.
 """
 
 import sys
-from pathlib import Path
 
 import numpy as np
 
@@ -17,11 +16,6 @@ from hopcell.tools.console import print_table
 
 # CTA-861's 1080p60, with its blanking.
 PIXEL_MHZ, LINE_CLOCKS, FRAME_LINES = 148.5, 2200, 1125
-SOFTEN = str(Path(__file__).parents[1] / "examples/images/soften.toml")
-BUILDS = {
-    "smooth": {"template": "smooth", "stages": 16},
-    "chain": {"template": [SOFTEN, "grey-edge"], "stages": 9},
-}
 
 
 def routed(core):
@@ -43,15 +37,11 @@ def simulated(core):
 
 
 if __name__ == "__main__":
-    names = [name for name in sys.argv[1:] if name in BUILDS] or BUILDS
-    cores = {name: hopcell.choose("cnn", video=True, **BUILDS[name]) for name in names}
+    core = hopcell.choose("cnn", video=True, template="smooth", stages=16)
     if "--tiny" in sys.argv:
         ramp = np.arange(0, 256, 16, dtype=np.uint8).reshape(4, 4)
-        for name, core in cores.items():
-            print(name, filter_frame(core, ramp, iterations_of(core)).ravel())
+        print(filter_frame(core, ramp, iterations_of(core)))
     elif "--simulate" in sys.argv:
-        rows = [(name, *simulated(core)) for name, core in cores.items()]
-        print_table("Simulated", ("build", "pixels", "unlike the model", "held up"), rows)
+        print_table("Simulated", ("pixels", "unlike the model", "held up"), [simulated(core)])
     else:
-        rows = [(name, *routed(core)) for name, core in cores.items()]
-        print_table("Routed", ("build", "LUTs", "FFs", "BRAMs", "MHz", "frames/s"), rows)
+        print_table("Routed", ("LUTs", "FFs", "BRAMs", "MHz", "frames/s"), [routed(core)])

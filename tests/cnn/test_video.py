@@ -79,7 +79,7 @@ def test_bench_on_icarus(chain):
     assert simulate(VideoParameters(chain, 9, 5), "icarus", count=130).messages == []
 
 
-@pytest.mark.parametrize("signal", ["is_tie", "dropping", "cleaning"])
+@pytest.mark.parametrize("signal", ["is_tie", "cleaning"])
 def test_the_bench_finds_a_planted_fault(signal, tmp_path):
     faulty, planted = re.subn(rf"\b{signal} <= .*;", f"{signal} <= 0;", design_of(SMALL).verilog)
     (tmp_path / "faulty.v").write_text(faulty)

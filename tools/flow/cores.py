@@ -43,6 +43,7 @@ CORES: Mapping[str, Mapping[str, str]] = {
         "template": "cnn.template_core",
         "cell": "cnn.equations.core",
         "video": "cnn.video.core",
+        "live": "cnn.live.core",
     },
     "rbf": {"rbf": "rbf.core"},
     "fnn": {"fnn": "fnn.core"},

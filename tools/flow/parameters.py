@@ -5,6 +5,7 @@ from pathlib import Path
 
 from hopcell.golden.spec.cnn.array import ArrayParameters
 from hopcell.golden.spec.cnn.cell import CellParameters
+from hopcell.golden.spec.cnn.live import LiveParameters
 from hopcell.golden.spec.cnn.template import Template
 from hopcell.golden.spec.cnn.template_parameters import TemplateParameters
 from hopcell.golden.spec.cnn.video import VideoParameters
@@ -16,7 +17,9 @@ from hopcell.golden.spec.scheduler.window import WindowParameters
 from hopcell.golden.spec.switch import SwitchParameters
 
 SchedulerParameters = WindowParameters | VoqParameters
-CnnParameters = ArrayParameters | TemplateParameters | CellParameters | VideoParameters
+CnnParameters = (
+    ArrayParameters | TemplateParameters | CellParameters | VideoParameters | LiveParameters
+)
 CoreParameters = (
     SchedulerParameters
     | SwitchParameters

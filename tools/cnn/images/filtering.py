@@ -156,6 +156,8 @@ def _chain(
             sources, preset, config = [*stored.templates], None, None
     named: Sequence[TemplateSource | None] = [*sources] or [None]
     chosen = [choose("cnn", preset, config, template=each, **flags) for each in named]
+    if isinstance(chosen[0], VideoParameters):
+        raise InputError(f"{config} gives a video core's whole chain; leave out --template")
     if not (cores := [core for core in chosen if isinstance(core, TemplateParameters)]):
         raise InputError(f"{config} describes no template core; give --template")
     timed = with_times([core.template for core in cores], times)

@@ -1,0 +1,1 @@
+"""The model of the live core, and how a heat problem becomes one."""

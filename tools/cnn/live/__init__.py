@@ -1,0 +1,1 @@
+"""The live variant of the `cnn` core, and its C driver."""
