@@ -45,6 +45,7 @@ JOBS = {
     "route balance graph{0}.gml --demands demands{0}.csv --assume-bandwidth 1000": (20, 200),
     "vectors scheduler --voq --out vectors --count {}": (1_000, 10_000),
     "generate scheduler --voq --ports {}": (4, 13),
+    "generate cnn --video --template smooth --stages {}": (2, 20),
     "sim scheduler --voq --count {}": (600, 6000),
     "sim scheduler --voq --simulator icarus --count {}": (60, 600),
 }
