@@ -49,20 +49,25 @@ def admissible(ports: int, slots: int) -> None:
 
 def overload(slots: int, matrices: int) -> None:
     """Rates and waits when an output is offered more than it can send, at 8 ports."""
-    modest, three, incast, light, crowded = np.zeros((5, 8, 8))
+    modest, three, incast, light, crowded, busy = np.zeros((6, 8, 8))
     modest[:2, :2] = [0.2, 0.5], [1, 0]
     three[:3, 0] = 1
     incast[:, 0] = np.linspace(0.3, 1, 8)
     light[:2, 0] = 0.01, 1
     crowded += 0.07
     crowded[:, 0] = [0.01, *[0.5] * 7]
+    busy[0, :2], busy[1:5, 0] = [0.01, 0.9], 1
     mice = 0.9 * np.eye(8) + 0.01
     mice[[0, 1]] = mice[[1, 0]]
     columns = []
     for method in METHODS:
 
         def run(
-            rates: Reals, burst: float = 1, buffer: int = 1024, method: Method = method
+            rates: Reals,
+            burst: float = 1,
+            buffer: int = 1024,
+            is_late: bool = False,
+            method: Method = method,
         ) -> hopcell.TrafficResult:
             load = min(rates.sum(axis=1).max(), 1)
             return hopcell.run_traffic(
@@ -72,7 +77,8 @@ def overload(slots: int, matrices: int) -> None:
                 load=load,
                 burst=burst,
                 buffer=buffer,
-                slots=slots,
+                slots=10 * slots if is_late else slots,
+                warmup=8 * slots if is_late else None,
                 seed=SEED,
             )
 
@@ -84,10 +90,10 @@ def overload(slots: int, matrices: int) -> None:
             flows = run(rates).flows
             return f"{flows.mean_delay[0, 0]:.0f} / {flows.longest_wait[0, 0]}"
 
-        def shared(least_load: float, buffer: int = 1024) -> str:
-            runs = (run(_random_rates(seed, least_load), 1, buffer) for seed in range(matrices))
+        def shared(count: int, least_load: float, buffer: int = 1024, is_late: bool = False) -> str:
+            runs = (run(_random_rates(k, least_load), 1, buffer, is_late) for k in range(count))
             errors = np.array([_worst_error(result) for result in runs])
-            return f"{(errors < 0.1).sum()} of {matrices} / {errors.max():.0%}"
+            return f"{(errors < 0.1).sum()} of {count} / {errors.max():.0%}"
 
         columns.append(
             [
@@ -96,10 +102,11 @@ def overload(slots: int, matrices: int) -> None:
                 "{:.3f} to {:.3f}".format(*np.quantile(carried(incast, 16)[:, 0], [0, 1])),
                 waits(light),
                 waits(crowded),
+                waits(busy),
                 waits(mice),
-                shared(0.6),
-                shared(0.9),
-                shared(0.9, buffer=64),
+                shared(matrices, 0.6),
+                shared(matrices // 5, 0.9, is_late=True),
+                shared(matrices // 5, 0.9, buffer=64),
             ]
         )
     cases = [
@@ -108,10 +115,11 @@ def overload(slots: int, matrices: int) -> None:
         "incast in bursts",
         "1% flow: mean / longest wait",
         "the same in a busy switch",
+        "the same from an input at 0.9",
         "the same between ports at 0.98",
         "random matrices: within 10% / worst",
-        "the same at loads from 0.9",
-        "the same with 64 cells",
+        "loads from 0.9, late in a long run",
+        "loads from 0.9, with 64 cells",
     ]
     print_table("Overload", ["case", *METHODS], zip(cases, *columns, strict=True))
 
@@ -172,7 +180,7 @@ def main(parts: tuple[str, ...], tiny: bool) -> None:
     """Measure the VOQ scheduler beside its baselines. Without PARTS, run them all."""
     runs = {
         "admissible": lambda: admissible(*((4, 300) if tiny else (16, 100_000))),
-        "overload": lambda: overload(*((1000, 2) if tiny else (40_000, 65))),
+        "overload": lambda: overload(*((300, 5) if tiny else (40_000, 65))),
         "islip": lambda: islip(*((4, 300) if tiny else (64, 50_000))),
         "route": lambda: None if tiny else route(),
     }
