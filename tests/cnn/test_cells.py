@@ -106,7 +106,7 @@ def codes(random, inputs, shape, spare):
 def test_the_model_follows_the_specification_in_any_tiles_and_threads(seed, monkeypatch):
     cell, random = random_cell(seed), np.random.default_rng(seed)
     for kind in ("FLAT", "SOLID"):
-        monkeypatch.setattr(models, f"{kind}_ROW_BYTES", 256 if kind == "FLAT" else 128)
+        monkeypatch.setattr(models, f"{kind}_ROW_BYTES", 128)
         monkeypatch.setattr(models, f"{kind}_STEPS", 4 if kind == "FLAT" else 2)
     monkeypatch.setattr(models, "SOLID_SLAB_BYTES", 512)
     shape = tuple(

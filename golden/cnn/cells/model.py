@@ -26,9 +26,9 @@ from hopcell.golden.threads import thread_count
 Fields = NDArray[Any]
 
 CACHE_LINE = 64
-# The steps in a batch and the size of a tile's slab: on a flat grid, a solid one and a line. A flat
-# slab's size is for all its layers together, so that the rings about fill a level 2 cache.
-FLAT_STEPS, FLAT_ROW_BYTES = 32, 9 << 10
+# The steps in a batch and the size of a tile's slab: on a flat grid, a solid one and a line. Long
+# rows keep the processor's prefetch going, which matters more than which cache holds them.
+FLAT_STEPS, FLAT_ROW_BYTES = 48, 1 << 14
 SOLID_STEPS, SOLID_ROW_BYTES, SOLID_SLAB_BYTES = 12, 1 << 11, 1 << 16
 LINE_STEPS = 128
 # A shorter row is mostly sides, so vectors run along another axis if that is much longer.
@@ -86,7 +86,7 @@ class _Grid:
     ) -> None:
         self._cell, self._kind = cell, kind
         threads = threads or min(thread_count(), prod(domain.shape) // THREAD_CELLS)
-        self._tiling = _Tiling(cell, domain, kind.itemsize, max(threads, 1))
+        self._tiling = _Tiling(cell.reach, domain, kind.itemsize, max(threads, 1))
 
         def fields(count: int) -> Fields:
             """Indexed as a frame is, but laid out in memory as a tile is."""
@@ -221,8 +221,7 @@ class RealModel(_Grid):
 class _Tiling:
     """How a grid is cut. The wavefront moves along the outer axis."""
 
-    def __init__(self, cell: Cell | RealCell, domain: Domain, item: int, threads: int) -> None:
-        reach, flat_columns = cell.reach, FLAT_ROW_BYTES // min(len(cell.results), 3) // item
+    def __init__(self, reach: Sequence[int], domain: Domain, item: int, threads: int) -> None:
         self._shape, self._order = domain.shape, (order := _tile_order(domain.shape))
         lengths, reaches = [domain.shape[axis] for axis in order], [reach[axis] for axis in order]
         periodic = [domain.periodic[axis] for axis in order]
@@ -231,9 +230,9 @@ class _Tiling:
             steps, columns = SOLID_STEPS, SOLID_ROW_BYTES // item
             rows = max(SOLID_SLAB_BYTES // item // min(lengths[2], columns), 6 * steps)
         elif lengths[0] > 1:
-            steps, rows, columns = FLAT_STEPS, 1, flat_columns
+            steps, rows, columns = FLAT_STEPS, 1, FLAT_ROW_BYTES // item
         else:
-            steps, rows, columns = LINE_STEPS, 1, 4 * flat_columns
+            steps, rows, columns = LINE_STEPS, 1, FLAT_ROW_BYTES // item
         # The halo of a short periodic axis must not dwarf it.
         short = [n // 8 for n, wraps in zip(lengths, periodic, strict=True) if wraps and n > 1]
         self.steps = max(min([steps, *(max(n, 4) for n in short)]) // max(*reaches, 1), 1)

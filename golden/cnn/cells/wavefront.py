@@ -88,7 +88,8 @@ def _copy(typing_context: Any, target: Any, source: Any, count: Any) -> Any:
     return types.void(types.int64, types.int64, types.int64), generate
 
 
-@jit
+# Counting references to the arrays would cost as much as a short row.
+@jit(_nrt=False)
 def step_tile(
     batch: Batch, memory: Memory, grid: Integers, tile: Integers, rows: Integers, words: Integers
 ) -> None:
