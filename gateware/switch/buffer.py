@@ -69,8 +69,9 @@ class Buffer(wiring.Component):
         room, free_pages, congested: As of `FreePages`.
     """
 
-    def __init__(self, geometry: Geometry) -> None:
+    def __init__(self, geometry: Geometry, free: FreePages | None = None) -> None:
         self.geometry = g = geometry
+        self._free = free  # A proof brings its own.
         super().__init__(
             members("clearing store store_last load fetch", "room congested charge")
             | (members("remember restart keep_pages") if g.can_rewind else {})
@@ -90,7 +91,7 @@ class Buffer(wiring.Component):
         m, g = Module(), self.geometry
         m.submodules.beats = beats = BeatMemory(g.width, g.pages * g.page_beats)
         m.submodules.links = links = Ram(range(g.pages), g.pages, latency=0)
-        m.submodules.free = free = FreePages(g.pages, g.queues, g.reserve)
+        m.submodules.free = free = self._free or FreePages(g.pages, g.queues, g.reserve)
         drive(m, self, room=free.room, free_pages=free.free_pages, congested=free.congested)
         drive(m, self, lane=beats.read_data)
         # While clearing, each queue in turn gets the page of its own number.

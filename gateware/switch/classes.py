@@ -4,6 +4,7 @@ from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from hopcell.gateware.pipeline import pulse_history
 from hopcell.gateware.scheduler.matching import after_first
 from hopcell.gateware.switch.layouts import input_state
 from hopcell.gateware.switch.parts import control, drive, members, stepped
@@ -46,7 +47,9 @@ class ClassSelector(wiring.Component):
         changing = control(m, differs & ~self.chosen)
         with m.If(changing & differs & ~self.chosen):
             m.d.sync += selected.eq(wanted)
-        drive(m, self, switching=differs | changing)
+        # The crosspoint takes two more clocks to learn whether it owes in the new class.
+        changed = pulse_history(m, changing, 2)
+        drive(m, self, switching=differs | changed.any())
 
         is_soon = Mux(self.owner | self.urgent, -1, row.higher_classes)
         offers = control(m, self.occupied & ~row.lower_classes & is_soon[: len(selected)])

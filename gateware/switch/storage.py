@@ -90,7 +90,7 @@ class FreePages(wiring.Component):
         spare_page = registered(m, Mux(has_lapped, ring.read.data, read_pointer), enable=advances)
         with m.If(advances):
             update(m, read_pointer, self._after(read_pointer), clearing)
-            update(m, has_lapped, has_lapped | self._is_last(read_pointer), clearing)
+            update(m, has_lapped, has_lapped | self.is_last(read_pointer), clearing)
 
         # Pages in use less the limit, so that its sign says whether there is room.
         change = registered(m, step(self.take, returning))
@@ -103,12 +103,12 @@ class FreePages(wiring.Component):
         drive(m, self, room=excess[-1], free_pages=-excess)
         return m
 
-    def _is_last(self, pointer: Value) -> Value:
+    def is_last(self, pointer: Value) -> Value:
         """No smaller number has all the ones of the last."""
         return Cat(bit for at, bit in enumerate(pointer) if self.pages - 1 >> at & 1).all()
 
     def _after(self, pointer: Value) -> Value:
         # Only the ones of `pages` need to be cleared at the end of a lap.
-        is_last = self._is_last(pointer)
+        is_last = self.is_last(pointer)
         bits = enumerate(incremented(pointer))
         return Cat(bit & ~is_last if self.pages >> at & 1 else bit for at, bit in bits)

@@ -276,7 +276,7 @@ class SwitchParameters:
         clocks = LATENCY + self.crossbar_register + bool(self.dest_ranges) + 4 * self.stores_frames
         clocks += (self.idle_clocks * (self.turn_beats > 1) + 2) * self.no_last
         return (
-            clocks + 7 * (self.priorities > 1) + (1 if self.priorities > 1 else 4) * self.multicast
+            clocks + 9 * (self.priorities > 1) + (1 if self.priorities > 1 else 4) * self.multicast
         )
 
     # The buffer

@@ -6,7 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hopcell.gateware.switch import output_arbiter
+from hopcell.gateware.pipeline import delayed
+from hopcell.gateware.switch import buffer, output_arbiter, storage
+from hopcell.gateware.switch.buffer_claims import HandsOutUnusedPages, KeepsOrder
 from hopcell.gateware.switch.claims import LegalSchedules
 from hopcell.golden.spec.errors import WorkError
 from hopcell.golden.spec.switch import SwitchParameters
@@ -32,6 +34,12 @@ def test_ports_have_the_usual_names():
     }
 
 
+def test_a_buffer_can_be_so_large_that_a_page_is_a_whole_quantum():
+    parameters = SwitchParameters(2, 1, 8, buffer_bytes=1 << 16)
+    assert parameters.quantum_pages() == 1
+    assert "pages_sent" not in design_of(parameters).logic
+
+
 def test_the_headline_build_is_short_enough_to_read():
     assert design_of(HEADLINE).verilog.count("\n") <= 25_000
 
@@ -41,7 +49,6 @@ def test_the_headline_build_is_short_enough_to_read():
     [
         SwitchParameters(1, 2, 1024, 2048, user_width=70, dest_width=8),
         SwitchParameters(2, 2, 8, multicast=True, max_frame_bytes=64, id_width=3),
-        SwitchParameters(2, 1, 8, buffer_bytes=1 << 16),
         TURNS,
         CONVERTING,
     ],
@@ -157,8 +164,18 @@ def test_frames_for_no_output_are_discarded_and_counted():
 
 def test_prove_names_each_property(hopcell):
     result = hopcell("prove", "switch", "--ports", 2, "--data-width", 8, "--json").json
-    assert result["proved"] == ["legal_schedules", "handshake"]
+    assert result["proved"] == ["legal_schedules", "handshake", "buffer_order", "free_pages"]
     assert result["failed"] == []
+
+
+def test_a_buffer_that_writes_a_beat_to_the_wrong_place_is_refuted(monkeypatch):
+    monkeypatch.setattr(buffer, "delayed", lambda m, data, clocks: delayed(m, data, clocks - 1))
+    assert "broken" in refute(KeepsOrder())
+
+
+def test_a_free_list_that_does_not_count_what_it_hands_out_is_refuted(monkeypatch):
+    monkeypatch.setattr(storage, "step", lambda taken, returned: -returned)
+    assert "broken" in refute(HandsOutUnusedPages())
 
 
 def test_an_output_that_grants_all_who_ask_is_refuted(monkeypatch):

@@ -137,6 +137,13 @@ def test_a_low_class_is_shared_between_the_frames_of_a_high_one(period):
     assert rates[2] == pytest.approx(8 / period, rel=0.05)
 
 
+def test_an_input_cannot_hog_an_output_by_changing_its_class():
+    offers = offers_of(MULTICAST, {(0, 0): 1, (1, 0): 1}, [16], 30_000)
+    offers[1].tdests[::10] = to(MULTICAST, 0, 1)
+    rates = measure(MULTICAST, offers, 30_000).rates[:, 0]
+    assert rates[0] == pytest.approx(rates[1], rel=0.2)
+
+
 def test_short_multicast_runs_get_their_share_of_a_saturated_output():
     offers = offers_of(MULTICAST, {(0, 0): 0.15, (1, 0): 1}, [16], 30_000)
     offers[0].tdests[::2] = mask(0b011)

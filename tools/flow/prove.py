@@ -18,6 +18,8 @@ TO_AIGER = (
     "setundef -undriven -zero -init; techmap; opt -fast -nodffe -nosdff -keepdc; aigmap; "
     "opt_clean; write_aiger -zinit proof.aig"
 )
+# The most clocks that a step of k-induction assumes.
+INDUCTION_CLOCKS = 8
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ def refute(component: Any, seconds: int = 120) -> str | None:
 
     ABC's property-directed reachability finds an invariant and proves it by induction. A
     component with a `period` is unrolled over that many clocks first, which helps long waits.
+    One that is `inductive` states its own invariant, so k-induction is tried before that.
     """
     from hopcell.gateware.properties import Refutation
     from hopcell.tools.flow.export.verilog import convert
@@ -57,16 +60,24 @@ def refute(component: Any, seconds: int = 120) -> str | None:
     yosys = require("yosys")
     period = getattr(component, "period", 1)
     unrolled = f"phase -F {period}; scorr; dc2; " if period > 1 else ""
-    search = f"read proof.aig; strash; {unrolled}pdr -T {seconds}"
 
-    def build(folder: Path) -> None:
-        (folder / "design.v").write_text(verilog)
-        yosys.run(["-q", "-p", TO_AIGER], folder, "yosys.log")
-        run(["yosys-abc", "-c", search], folder, "abc.log", yosys.environment)
+    def abc(commands: str) -> str:
+        search = f"read proof.aig; strash; {commands}"
 
-    log = (
-        cached("proofs", (verilog, TO_AIGER, search, yosys.version), build) / "abc.log"
-    ).read_text()
+        def build(folder: Path) -> None:
+            (folder / "design.v").write_text(verilog)
+            yosys.run(["-q", "-p", TO_AIGER], folder, "yosys.log")
+            run(["yosys-abc", "-c", search], folder, "abc.log", yosys.environment)
+
+        folder = cached("proofs", (verilog, TO_AIGER, search, yosys.version), build)
+        return (folder / "abc.log").read_text()
+
+    if getattr(component, "inductive", False):
+        first_clocks = INDUCTION_CLOCKS + 1
+        log = abc(f"lcorr; bmc3 -F {first_clocks}; ind -F {INDUCTION_CLOCKS}")
+        if f"No output asserted in {first_clocks} frames" in log and "are equivalent" in log:
+            return None
+    log = abc(f"{unrolled}pdr -T {seconds}")
     if "Property proved" in log:
         return None
     if counterexample := re.search(r"asserted in frame (\d+)", log):

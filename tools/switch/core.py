@@ -98,11 +98,14 @@ class SwitchCore(Core[SwitchParameters]):
         return {f"{name}_flat.v": flat_wrapper(parameters, name)}
 
     def proofs(self, parameters: SwitchParameters) -> Mapping[str, Any]:
+        from hopcell.gateware.switch.buffer_claims import HandsOutUnusedPages, KeepsOrder
         from hopcell.gateware.switch.claims import KeepsHandshake, LegalSchedules
 
         return {
             "legal_schedules": LegalSchedules(parameters),
             "handshake": KeepsHandshake(parameters),
+            "buffer_order": KeepsOrder(),
+            "free_pages": HandsOutUnusedPages(),
         }
 
 
