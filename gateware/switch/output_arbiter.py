@@ -13,7 +13,7 @@ from hopcell.gateware.scheduler.matching import after_first
 from hopcell.gateware.switch.classes import ClassArbiter
 from hopcell.gateware.switch.layouts import output_state, request
 from hopcell.gateware.switch.parts import drive, members
-from hopcell.golden.spec.switch import SwitchParameters
+from hopcell.golden.spec.switch import SLOT_CLOCKS, SwitchParameters
 
 # A change of partner leaves an output free for up to this many clocks.
 HANDOVER_CLOCKS = 3
@@ -66,7 +66,12 @@ class OutputArbiter(wiring.Component):
         owner_has_credit = registered(m, (owner & ~in_debt).any())
         owner_deep_in_debt = registered(m, (owner & self._each("deep_in_debt")).any())
         round_ends = ~claimed & (contested & ~owner_has_credit | owner_deep_in_debt)
-        refund = registered(m, self.slot & round_ends)
+        may_refund = self.slot
+        if p.priorities > 1:
+            # A higher class could take every slot, so wait only for the last refund to show.
+            refunds = pulse_history(m, self.state.refund, SLOT_CLOCKS - 2)
+            may_refund = ~refunds.any()
+        refund = registered(m, may_refund & round_ends)
         drive(m, self.state, room=self.room, vacant=vacant, locked=locked, claimed=claimed)
         drive(m, self.state, contested=contested, refund=refund)
 
