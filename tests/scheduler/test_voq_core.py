@@ -7,6 +7,8 @@ from hopcell import run_traffic
 from hopcell.gateware.scheduler import voq
 from hopcell.gateware.scheduler.voq_claims import BoundedWait, LegalSchedules
 from hopcell.golden.scheduler.arrivals import pattern_rates
+from hopcell.golden.scheduler.voq_beats import pack_requests, unpack_schedules
+from hopcell.golden.scheduler.voq_cases import schedules
 from hopcell.golden.spec.scheduler.voq import VoqParameters
 from hopcell.tools.flow.devices import open_device
 from hopcell.tools.flow.prove import refute
@@ -41,6 +43,19 @@ def test_latency_and_rate_are_as_stated(parameters):
     asked, answered = device.times["s_axis_t"], device.times["m_axis_t"]
     assert set(answered - asked) == {facts.latency}
     assert set(np.diff(asked)) == {facts.rate["clocks_per_decision"]}
+
+
+def test_gateware_limits_debts_and_idle_credits_as_the_model_does():
+    parameters = VoqParameters(2, 2, grace=1000)
+    # Input 1 is busy while the output is idle, then while input 0 runs into debt. Then it spends.
+    lengths = np.zeros((320, 2, 2), np.int64)
+    lengths[:, 1, 0] = lengths[60:, 0, 0] = 500
+    busy, none = np.where(np.arange(320) < 110, 0b10, 0), np.zeros(320, np.int64)
+    with open_device(parameters, "icarus") as device:
+        requests = pack_requests(parameters, lengths, busy, none)
+        answers = device.exchange({"s_axis_tdata": requests}, {"m_axis_tdata": 320})
+    matches = unpack_schedules(parameters, answers["m_axis_tdata"])
+    assert np.array_equal(matches, schedules(parameters, lengths, busy, none))
 
 
 def test_sixteen_ports_under_overload_and_bursts_serve_each_flow_as_the_model_does():
