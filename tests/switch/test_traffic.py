@@ -2,8 +2,11 @@
 
 import gzip
 import struct
+from contextlib import suppress
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from hopcell.golden.spec.errors import InputError
 from hopcell.tools.switch.pcap import Packet, read_capture
@@ -85,6 +88,20 @@ def test_what_is_no_capture_is_refused(raw, cause, tmp_path):
     (path := tmp_path / "capture").write_bytes(raw)
     with pytest.raises(InputError, match=cause):
         read_capture(path)
+
+
+@settings(max_examples=200, deadline=None, derandomize=True)
+@given(st.data())
+def test_a_damaged_capture_is_read_in_order_or_refused(tmp_path_factory, data):
+    raw = bytearray(data.draw(st.sampled_from([pcap(PACKETS), pcapng(PACKETS, "<")])))
+    for _ in range(3):
+        raw[data.draw(st.integers(0, len(raw) - 1))] = data.draw(st.integers(0, 255))
+    path = tmp_path_factory.getbasetemp() / "damaged"
+    path.write_bytes(raw[: data.draw(st.integers(len(raw) // 2, len(raw)))])
+    with suppress(InputError):
+        packets = read_capture(path)
+        assert packets == sorted(packets, key=lambda packet: packet.seconds)
+        assert all(packet.size > 0 for packet in packets)
 
 
 def test_a_capture_is_replayed_whole_and_floods_only_with_multicast(tmp_path):
