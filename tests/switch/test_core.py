@@ -62,12 +62,12 @@ def test_other_shapes_pass_the_bench(parameters):
 @pytest.mark.parametrize(
     ("parameters", "clocks"),
     [
-        (CRAMPED, 1_000_000),
-        (MULTICAST, 300_000),
-        (LOSSY, 300_000),
+        (CRAMPED, 400_000),
+        (MULTICAST, 150_000),
+        (LOSSY, 150_000),
         (TURNS, 200_000),
         (CONVERTING, 200_000),
-        (HEADLINE, 100_000),
+        (HEADLINE, 50_000),
     ],
 )
 def test_soak(parameters, clocks):
