@@ -20,7 +20,7 @@ class WindowCore(Core[WindowParameters]):
         METHOD_FLAG,
     )
     sim_count = 100
-    # On the large arrays it places far sooner than the other one.
+    # The data sheet's figures were routed with this one.
     placer = "static"
 
     def preset(self, name: str) -> WindowParameters:
