@@ -1,11 +1,12 @@
 """What `--fill` puts on an ECP5-85F for each problem, and with `--routed` how fast it runs.
 
-    python benchmarks/equations_fill.py [--routed] [--tiny] [CASE ...]
+    python benchmarks/equations_fill.py [--routed] [--stages N] [--tiny] [CASE ...]
 
-Each case takes under a minute, and routing it about ten.
+Each case takes under a minute, and routing it a quarter of an hour or more.
 """
 
 import argparse
+from dataclasses import replace
 from math import prod
 from typing import Any
 
@@ -43,6 +44,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*")
     parser.add_argument("--routed", action="store_true")
+    parser.add_argument("--stages", type=int, help="route only so many of the stages")
     parser.add_argument("--tiny", action="store_true")
     options = parser.parse_args()
     *sizes, steps = ((16, 4), (4, 4, 4), 10) if options.tiny else ((1024,) * 2, (128, 128, 8), 2000)
@@ -59,7 +61,10 @@ def main() -> None:
             "Passes": report["passes"],
             "Useful updates a clock": useful,
         }
-        if options.routed:
+        if options.routed and options.stages:
+            part = hopcell.synthesize(replace(array, stages=options.stages))
+            rows[f"MHz with {options.stages} stages"] = part.fmax_mhz
+        elif options.routed:
             routed = hopcell.synthesize(array)
             rows |= {"LUTs": routed.luts, "Flip-flops": routed.ffs, "Block RAMs": routed.brams}
             rows |= {"MHz": routed.fmax_mhz, "G updates/s": useful * routed.fmax_mhz / 1000}

@@ -16,7 +16,7 @@ from typing import Any
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("cases", nargs="*")
 parser.add_argument("--threads", type=int, default=1)
-parser.add_argument("--steps", type=int, default=2000)
+parser.add_argument("--steps", type=int, default=1000)
 parser.add_argument("--tiny", action="store_true")
 OPTIONS = parser.parse_args()
 os.environ["NUMBA_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = str(OPTIONS.threads)

@@ -25,9 +25,6 @@ if TYPE_CHECKING:
     from hopcell.golden.cnn.equations.solution import Search
     from hopcell.golden.cnn.pde.array.flux_form import FluxForm
 
-# The share of the tolerance that a narrowed heat cell may use, since snapshots split its run.
-NARROW_SHARE = 0.7
-
 
 @dataclass(frozen=True)
 class Choice:
@@ -132,7 +129,7 @@ class Choice:
         )
         search = search_for(form.domain, True, self.lanes, self.stages)
         try:
-            run = fit_cell(trial, NARROW_SHARE * tolerance, search.size, search.precisions)
+            run = fit_cell(trial, search.share * tolerance, search.size, search.precisions)
         except WorkError:
             return None
         return run.parameters

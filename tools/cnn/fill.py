@@ -25,6 +25,9 @@ MOST_LANES, STAGES = 4, 4
 NEARLY = 0.95
 # Line buffers hold at most so many cells of a row, or of each side of a plane. Tiles do the rest.
 LONGEST_ROW, LONGEST_SIDE = 2048, 128
+# The share of the tolerance that a narrowed cell may use. The rest is for later runs on the same
+# core, with snapshots or with other constants.
+NARROW_SHARE = 0.7
 # From the cheapest up. An operand of up to 22 bits takes one multiplier, and of 32 bits two.
 NARROW_PRECISIONS = [
     (state, operand, coefficient, 18)
@@ -53,7 +56,7 @@ def search_for(domain: "Domain", fill: bool, lanes: int | None, stages: int | No
         return (filled_cells if fill else array_for)(cell, domain, lanes, stages)
 
     narrow = [Precision(*bits) for bits in NARROW_PRECISIONS if fill]
-    return Search(size, [*narrow, *PRECISIONS])
+    return Search(size, [*narrow, *PRECISIONS], NARROW_SHARE if fill else 1.0)
 
 
 def array_for(

@@ -119,10 +119,14 @@ def _about(share: float) -> str:
 
 @dataclass(frozen=True)
 class Search:
-    """How an array is found: the `precisions` to try in turn, and a cell's `size`."""
+    """How an array is found: a cell's `size`, and the `precisions` to try in turn.
+
+    The cell's rounding may use a `share` of what the steps leave of the tolerance.
+    """
 
     size: Sizer
     precisions: Sequence[Precision] = PRECISIONS
+    share: float = 1.0
 
 
 def solve_equations(
@@ -145,7 +149,7 @@ def solve_equations(
     trial, allowed = plan.trial, tolerance - (plan.step_error or 0)
     later = _part(progress, 0.6, 1)
     if isinstance(array, Search):
-        run = fit_cell(trial, allowed, array.size, array.precisions, later)
+        run = fit_cell(trial, array.share * allowed, array.size, array.precisions, later)
     else:
         run = _on_given(trial, CellEngine(array), allowed, later)
     if device:
