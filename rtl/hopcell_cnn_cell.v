@@ -10,7 +10,7 @@
 //   rows = 64
 // Number formats:
 //   layer0: Q29.0, round half-up, wrap
-// Latency: 545 clocks
+// Latency: 551 clocks
 //
 // To regenerate, in the folder of the manifest:
 //   hopcell generate cnn --config hopcell_cnn_cell.json --name hopcell_cnn_cell --out .
@@ -519,7 +519,7 @@ module hopcell_cnn_cell__feeder (
   wire step;
   reg top; initial top = 1'h0;
   reg [2:0] turn; initial turn = 3'h1;
-  reg signed [7:0] wait_clocks; initial wait_clocks = 8'h2e;
+  reg signed [7:0] wait_clocks; initial wait_clocks = 8'h34;
   reg signed [2:0] words_left; initial words_left = 3'h0;
   reg signed [2:0] words_reload; initial words_reload = 3'h0;
 
@@ -639,7 +639,7 @@ module hopcell_cnn_cell__feeder (
           wait_clocks <= 8'h13;
       default: ;
     endcase
-    if (rst) wait_clocks <= 8'h2e;
+    if (rst) wait_clocks <= 8'h34;
   end
   always @(posedge clk) begin
     if (frame_out & frames_out_left[16]) drained <= 1'h1;
@@ -971,6 +971,7 @@ endmodule
 /// Layers change, and coefficients pass through. The signals are named after the graph's nodes:
 /// sum7 is node 7, _d2 is two clocks on, and _lag011 is no plane, a row and a beat behind the
 /// input. A stage that is not active passes cells on as they are.
+(* keep_hierarchy = "yes" *)
 module hopcell_cnn_cell__cell_stage (
   input  wire clk,
   input  wire rst,
@@ -985,93 +986,45 @@ module hopcell_cnn_cell__cell_stage (
   wire _1;
   wire _13;
   wire _15;
-  wire [33:0] _18;
-  wire [30:0] _19;
-  wire [32:0] _20;
-  wire [30:0] _21;
-  wire [33:0] _22;
-  wire [32:0] _24;
-  wire _25;
-  wire [33:0] _27;
-  wire _40;
+  wire [32:0] _19;
+  wire [31:0] _21;
+  wire [32:0] _22;
+  wire _23;
+  wire [30:0] _24;
+  wire [31:0] _25;
+  wire [34:0] _26;
+  wire [32:0] _27;
+  wire _33;
+  wire _37;
   reg [7:0] address; initial address = 8'h00;
   reg [7:0] address_2; initial address_2 = 8'h00;
   reg [7:0] address_3; initial address_3 = 8'h00;
   reg [7:0] address_4; initial address_4 = 8'h00;
   reg [7:0] address_5; initial address_5 = 8'h00;
   reg [7:0] address_6; initial address_6 = 8'h00;
-  reg signed [28:0] coefficient0_lag011_d10_lane0; initial coefficient0_lag011_d10_lane0 = 29'h00000000;
-  reg signed [28:0] coefficient0_lag011_d1_lane0; initial coefficient0_lag011_d1_lane0 = 29'h00000000;
-  reg signed [28:0] coefficient0_lag011_d2_lane0; initial coefficient0_lag011_d2_lane0 = 29'h00000000;
-  reg signed [28:0] coefficient0_lag011_d3_lane0; initial coefficient0_lag011_d3_lane0 = 29'h00000000;
-  reg signed [28:0] coefficient0_lag011_d4_lane0; initial coefficient0_lag011_d4_lane0 = 29'h00000000;
-  reg signed [28:0] coefficient0_lag011_d5_lane0; initial coefficient0_lag011_d5_lane0 = 29'h00000000;
-  reg signed [28:0] coefficient0_lag011_d6_lane0; initial coefficient0_lag011_d6_lane0 = 29'h00000000;
-  reg signed [28:0] coefficient0_lag011_d7_lane0; initial coefficient0_lag011_d7_lane0 = 29'h00000000;
-  reg signed [28:0] coefficient0_lag011_d8_lane0; initial coefficient0_lag011_d8_lane0 = 29'h00000000;
-  reg signed [28:0] coefficient0_lag011_d9_lane0; initial coefficient0_lag011_d9_lane0 = 29'h00000000;
+  reg [7:0] address_7; initial address_7 = 8'h00;
+  wire signed [28:0] coefficient0_lag011_d6_lane0;
   reg signed [28:0] coefficient0_lag011_from_beat_lane0; initial coefficient0_lag011_from_beat_lane0 = 29'h00000000;
-  reg signed [27:0] coefficient1_lag011_d10_lane0; initial coefficient1_lag011_d10_lane0 = 28'h0000000;
   reg signed [27:0] coefficient1_lag011_d1_lane0; initial coefficient1_lag011_d1_lane0 = 28'h0000000;
   reg signed [27:0] coefficient1_lag011_d2_lane0; initial coefficient1_lag011_d2_lane0 = 28'h0000000;
-  reg signed [27:0] coefficient1_lag011_d3_lane0; initial coefficient1_lag011_d3_lane0 = 28'h0000000;
-  reg signed [27:0] coefficient1_lag011_d4_lane0; initial coefficient1_lag011_d4_lane0 = 28'h0000000;
-  reg signed [27:0] coefficient1_lag011_d5_lane0; initial coefficient1_lag011_d5_lane0 = 28'h0000000;
-  reg signed [27:0] coefficient1_lag011_d6_lane0; initial coefficient1_lag011_d6_lane0 = 28'h0000000;
-  reg signed [27:0] coefficient1_lag011_d7_lane0; initial coefficient1_lag011_d7_lane0 = 28'h0000000;
-  reg signed [27:0] coefficient1_lag011_d8_lane0; initial coefficient1_lag011_d8_lane0 = 28'h0000000;
-  reg signed [27:0] coefficient1_lag011_d9_lane0; initial coefficient1_lag011_d9_lane0 = 28'h0000000;
   reg signed [27:0] coefficient1_lag011_from_beat_lane0; initial coefficient1_lag011_from_beat_lane0 = 28'h0000000;
-  reg signed [27:0] coefficient2_lag011_d10_lane0; initial coefficient2_lag011_d10_lane0 = 28'h0000000;
   reg signed [27:0] coefficient2_lag011_d1_lane0; initial coefficient2_lag011_d1_lane0 = 28'h0000000;
   reg signed [27:0] coefficient2_lag011_d2_lane0; initial coefficient2_lag011_d2_lane0 = 28'h0000000;
-  reg signed [27:0] coefficient2_lag011_d3_lane0; initial coefficient2_lag011_d3_lane0 = 28'h0000000;
-  reg signed [27:0] coefficient2_lag011_d4_lane0; initial coefficient2_lag011_d4_lane0 = 28'h0000000;
-  reg signed [27:0] coefficient2_lag011_d5_lane0; initial coefficient2_lag011_d5_lane0 = 28'h0000000;
-  reg signed [27:0] coefficient2_lag011_d6_lane0; initial coefficient2_lag011_d6_lane0 = 28'h0000000;
-  reg signed [27:0] coefficient2_lag011_d7_lane0; initial coefficient2_lag011_d7_lane0 = 28'h0000000;
-  reg signed [27:0] coefficient2_lag011_d8_lane0; initial coefficient2_lag011_d8_lane0 = 28'h0000000;
-  reg signed [27:0] coefficient2_lag011_d9_lane0; initial coefficient2_lag011_d9_lane0 = 28'h0000000;
   reg signed [27:0] coefficient2_lag011_from_beat_lane0; initial coefficient2_lag011_from_beat_lane0 = 28'h0000000;
-  reg signed [27:0] coefficient3_lag011_d10_lane0; initial coefficient3_lag011_d10_lane0 = 28'h0000000;
-  reg signed [27:0] coefficient3_lag011_d1_lane0; initial coefficient3_lag011_d1_lane0 = 28'h0000000;
-  reg signed [27:0] coefficient3_lag011_d2_lane0; initial coefficient3_lag011_d2_lane0 = 28'h0000000;
-  reg signed [27:0] coefficient3_lag011_d3_lane0; initial coefficient3_lag011_d3_lane0 = 28'h0000000;
-  reg signed [27:0] coefficient3_lag011_d4_lane0; initial coefficient3_lag011_d4_lane0 = 28'h0000000;
-  reg signed [27:0] coefficient3_lag011_d5_lane0; initial coefficient3_lag011_d5_lane0 = 28'h0000000;
-  reg signed [27:0] coefficient3_lag011_d6_lane0; initial coefficient3_lag011_d6_lane0 = 28'h0000000;
-  reg signed [27:0] coefficient3_lag011_d7_lane0; initial coefficient3_lag011_d7_lane0 = 28'h0000000;
   reg signed [27:0] coefficient3_lag011_d8_lane0; initial coefficient3_lag011_d8_lane0 = 28'h0000000;
-  reg signed [27:0] coefficient3_lag011_d9_lane0; initial coefficient3_lag011_d9_lane0 = 28'h0000000;
   reg signed [27:0] coefficient3_lag011_from_beat_lane0; initial coefficient3_lag011_from_beat_lane0 = 28'h0000000;
+  wire [84:0] delay11_o;
+  wire [28:0] delay5_o;
+  wire [56:0] delay7_o;
   reg signed [29:0] difference12_d1_lane0; initial difference12_d1_lane0 = 30'h00000000;
-  reg signed [29:0] difference12_d2_lane0; initial difference12_d2_lane0 = 30'h00000000;
   wire signed [29:0] difference12_lane0;
+  reg signed [29:0] difference15_d1_lane0; initial difference15_d1_lane0 = 30'h00000000;
   reg signed [29:0] difference5_d1_lane0; initial difference5_d1_lane0 = 30'h00000000;
-  reg signed [29:0] difference5_d2_lane0; initial difference5_d2_lane0 = 30'h00000000;
   wire signed [29:0] difference5_lane0;
-  reg signed [29:0] difference8_d1_lane0; initial difference8_d1_lane0 = 30'h00000000;
-  reg halo_lag011_d10_lane0; initial halo_lag011_d10_lane0 = 1'h0;
-  reg halo_lag011_d1_lane0; initial halo_lag011_d1_lane0 = 1'h0;
-  reg halo_lag011_d2_lane0; initial halo_lag011_d2_lane0 = 1'h0;
-  reg halo_lag011_d3_lane0; initial halo_lag011_d3_lane0 = 1'h0;
-  reg halo_lag011_d4_lane0; initial halo_lag011_d4_lane0 = 1'h0;
-  reg halo_lag011_d5_lane0; initial halo_lag011_d5_lane0 = 1'h0;
-  reg halo_lag011_d6_lane0; initial halo_lag011_d6_lane0 = 1'h0;
-  reg halo_lag011_d7_lane0; initial halo_lag011_d7_lane0 = 1'h0;
-  reg halo_lag011_d8_lane0; initial halo_lag011_d8_lane0 = 1'h0;
-  reg halo_lag011_d9_lane0; initial halo_lag011_d9_lane0 = 1'h0;
+  wire halo_lag011_d8_lane0;
   reg halo_lag011_from_beat_lane0; initial halo_lag011_from_beat_lane0 = 1'h0;
   reg signed [28:0] layer0_lag001_from_beat_lane0; initial layer0_lag001_from_beat_lane0 = 29'h00000000;
   reg signed [28:0] layer0_lag011_d1_lane0; initial layer0_lag011_d1_lane0 = 29'h00000000;
-  reg signed [28:0] layer0_lag011_d2_lane0; initial layer0_lag011_d2_lane0 = 29'h00000000;
-  reg signed [28:0] layer0_lag011_d3_lane0; initial layer0_lag011_d3_lane0 = 29'h00000000;
-  reg signed [28:0] layer0_lag011_d4_lane0; initial layer0_lag011_d4_lane0 = 29'h00000000;
-  reg signed [28:0] layer0_lag011_d5_lane0; initial layer0_lag011_d5_lane0 = 29'h00000000;
-  reg signed [28:0] layer0_lag011_d6_lane0; initial layer0_lag011_d6_lane0 = 29'h00000000;
-  reg signed [28:0] layer0_lag011_d7_lane0; initial layer0_lag011_d7_lane0 = 29'h00000000;
-  reg signed [28:0] layer0_lag011_d8_lane0; initial layer0_lag011_d8_lane0 = 29'h00000000;
-  reg signed [28:0] layer0_lag011_d9_lane0; initial layer0_lag011_d9_lane0 = 29'h00000000;
   reg signed [28:0] layer0_lag011_from_beat_lane0; initial layer0_lag011_from_beat_lane0 = 29'h00000000;
   reg signed [28:0] layer0_result_lane0; initial layer0_result_lane0 = 29'h00000000;
   reg [5:0] mark_lag000_d1; initial mark_lag000_d1 = 6'h00;
@@ -1080,10 +1033,15 @@ module hopcell_cnn_cell__cell_stage (
   reg [5:0] mark_lag000_d4; initial mark_lag000_d4 = 6'h00;
   reg [5:0] mark_lag000_d5; initial mark_lag000_d5 = 6'h00;
   reg [5:0] mark_lag000_d6; initial mark_lag000_d6 = 6'h00;
+  reg [5:0] mark_lag000_d7; initial mark_lag000_d7 = 6'h00;
+  reg [5:0] mark_lag000_d8; initial mark_lag000_d8 = 6'h00;
   reg [3:0] mark_lag010_tags; initial mark_lag010_tags = 4'h0;
   reg [5:0] mark_lag011_d1; initial mark_lag011_d1 = 6'h00;
+  reg [5:0] mark_lag011_d10; initial mark_lag011_d10 = 6'h00;
   reg [5:0] mark_lag011_d11; initial mark_lag011_d11 = 6'h00;
   reg [5:0] mark_lag011_d12; initial mark_lag011_d12 = 6'h00;
+  reg [5:0] mark_lag011_d14; initial mark_lag011_d14 = 6'h00;
+  reg [5:0] mark_lag011_d15; initial mark_lag011_d15 = 6'h00;
   reg [5:0] mark_lag011_d2; initial mark_lag011_d2 = 6'h00;
   reg [5:0] mark_lag011_d3; initial mark_lag011_d3 = 6'h00;
   reg [5:0] mark_lag011_d4; initial mark_lag011_d4 = 6'h00;
@@ -1099,58 +1057,59 @@ module hopcell_cnn_cell__cell_stage (
   reg [5:0] mark_lag012_d4; initial mark_lag012_d4 = 6'h00;
   reg [5:0] mark_lag012_d5; initial mark_lag012_d5 = 6'h00;
   reg [5:0] mark_lag012_d6; initial mark_lag012_d6 = 6'h00;
+  reg [5:0] mark_lag012_d7; initial mark_lag012_d7 = 6'h00;
+  reg [5:0] mark_lag012_d8; initial mark_lag012_d8 = 6'h00;
   reg [5:0] mark_lag012_held; initial mark_lag012_held = 6'h00;
   reg signed [31:0] multiply13_d1_lane0; initial multiply13_d1_lane0 = 32'd0;
-  reg [16:0] multiply13_part0_d1_lane0; initial multiply13_part0_d1_lane0 = 17'h00000;
-  reg signed [27:0] multiply13_part1_d1_lane0; initial multiply13_part1_d1_lane0 = 28'h0000000;
-  wire signed [27:0] multiply13_part1_lane0;
-  reg signed [29:0] multiply13_part2_d1_lane0; initial multiply13_part2_d1_lane0 = 30'h00000000;
-  wire signed [29:0] multiply13_part2_lane0;
+  reg signed [18:0] multiply13_part0_d1_lane0; initial multiply13_part0_d1_lane0 = 19'h00000;
+  wire signed [35:0] multiply13_part0_multiplier0_product;
+  reg signed [28:0] multiply13_part1_d1_lane0; initial multiply13_part1_d1_lane0 = 29'h00000000;
+  wire signed [35:0] multiply13_part1_multiplier0_product;
+  wire signed [35:0] multiply13_part2_multiplier0_product;
   reg signed [23:0] multiply13_part3_d1_lane0; initial multiply13_part3_d1_lane0 = 24'h000000;
-  wire signed [23:0] multiply13_part3_lane0;
-  reg signed [28:0] multiply13_sum1_d1_lane0; initial multiply13_sum1_d1_lane0 = 29'h00000000;
-  wire signed [28:0] multiply13_sum1_lane0;
-  reg signed [31:0] multiply13_sum3_d1_lane0; initial multiply13_sum3_d1_lane0 = 32'd0;
-  wire signed [31:0] multiply13_sum3_lane0;
+  wire signed [35:0] multiply13_part3_multiplier0_product;
+  reg signed [21:0] multiply13_sum2_d1_lane0; initial multiply13_sum2_d1_lane0 = 22'h000000;
   reg signed [33:0] multiply19_d1_lane0; initial multiply19_d1_lane0 = 34'h000000000;
-  reg [16:0] multiply19_part0_d1_lane0; initial multiply19_part0_d1_lane0 = 17'h00000;
-  reg signed [27:0] multiply19_part1_d1_lane0; initial multiply19_part1_d1_lane0 = 28'h0000000;
-  reg signed [29:0] multiply19_part2_d1_lane0; initial multiply19_part2_d1_lane0 = 30'h00000000;
+  reg signed [18:0] multiply19_part0_d1_lane0; initial multiply19_part0_d1_lane0 = 19'h00000;
+  wire signed [35:0] multiply19_part0_multiplier0_product;
+  reg signed [28:0] multiply19_part1_d1_lane0; initial multiply19_part1_d1_lane0 = 29'h00000000;
+  wire signed [35:0] multiply19_part1_multiplier0_product;
+  wire signed [35:0] multiply19_part2_multiplier0_product;
   reg signed [23:0] multiply19_part3_d1_lane0; initial multiply19_part3_d1_lane0 = 24'h000000;
-  reg signed [22:0] multiply19_sum2_d1_lane0; initial multiply19_sum2_d1_lane0 = 23'h000000;
+  wire signed [35:0] multiply19_part3_multiplier0_product;
+  reg signed [23:0] multiply19_sum2_d1_lane0; initial multiply19_sum2_d1_lane0 = 24'h000000;
   reg signed [31:0] multiply6_d1_lane0; initial multiply6_d1_lane0 = 32'd0;
-  reg [16:0] multiply6_part0_d1_lane0; initial multiply6_part0_d1_lane0 = 17'h00000;
-  reg signed [27:0] multiply6_part1_d1_lane0; initial multiply6_part1_d1_lane0 = 28'h0000000;
-  wire signed [27:0] multiply6_part1_lane0;
-  reg signed [29:0] multiply6_part2_d1_lane0; initial multiply6_part2_d1_lane0 = 30'h00000000;
-  wire signed [29:0] multiply6_part2_lane0;
-  reg signed [23:0] multiply6_part3_d1_lane0; initial multiply6_part3_d1_lane0 = 24'h000000;
-  wire signed [23:0] multiply6_part3_lane0;
-  reg signed [20:0] multiply6_sum2_d1_lane0; initial multiply6_sum2_d1_lane0 = 21'h000000;
+  wire signed [35:0] multiply6_part0_multiplier0_product;
+  wire signed [35:0] multiply6_part1_multiplier0_product;
+  reg signed [30:0] multiply6_part2_d1_lane0; initial multiply6_part2_d1_lane0 = 31'h00000000;
+  wire signed [35:0] multiply6_part2_multiplier0_product;
+  wire signed [35:0] multiply6_part3_multiplier0_product;
+  reg signed [29:0] multiply6_sum1_d1_lane0; initial multiply6_sum1_d1_lane0 = 30'h00000000;
+  wire signed [29:0] multiply6_sum1_lane0;
+  reg signed [31:0] multiply6_sum3_d1_lane0; initial multiply6_sum3_d1_lane0 = 32'd0;
+  wire signed [31:0] multiply6_sum3_lane0;
+  reg signed [28:0] next11_d1_lane0; initial next11_d1_lane0 = 29'h00000000;
+  wire signed [28:0] next11_lane0;
+  reg signed [28:0] next4_d1_lane0; initial next4_d1_lane0 = 29'h00000000;
+  wire signed [28:0] next4_lane0;
   reg overflow_before_clock10; initial overflow_before_clock10 = 1'h0;
-  reg overflow_before_clock8; initial overflow_before_clock8 = 1'h0;
+  reg overflow_before_clock11; initial overflow_before_clock11 = 1'h0;
+  reg overflow_before_clock12; initial overflow_before_clock12 = 1'h0;
+  reg overflow_before_clock13; initial overflow_before_clock13 = 1'h0;
   reg overflow_before_clock9; initial overflow_before_clock9 = 1'h0;
-  reg signed [29:0] previous14_d1_lane0; initial previous14_d1_lane0 = 30'h00000000;
   reg signed [29:0] previous14_from_beat_lane0; initial previous14_from_beat_lane0 = 30'h00000000;
-  wire signed [29:0] previous14_lane0;
+  reg signed [29:0] previous7_d1_lane0; initial previous7_d1_lane0 = 30'h00000000;
   wire signed [29:0] previous7_from_row_lane0;
+  wire signed [29:0] previous7_lane0;
   reg [7:0] row_address; initial row_address = 8'h00;
   wire [142:0] row_buffer0_read_data;
   reg signed [31:0] sum16_d1_lane0; initial sum16_d1_lane0 = 32'd0;
-  reg signed [31:0] sum16_d2_lane0; initial sum16_d2_lane0 = 32'd0;
   wire signed [31:0] sum16_lane0;
   reg signed [31:0] sum20_d1_lane0; initial sum20_d1_lane0 = 32'd0;
+  reg signed [30:0] sum9_d1_lane0; initial sum9_d1_lane0 = 31'h00000000;
+  wire signed [30:0] sum9_lane0;
 
-  wire signed [27:0] multiply19_part1_lane0 = $signed({ 1'h0, sum16_d1_lane0[16:0] }) * $signed(coefficient3_lag011_d6_lane0[27:17]);
-  wire signed [28:0] multiply19_sum1_lane0 = $signed({ 1'h0, multiply19_part0_d1_lane0 }) + $signed(multiply19_part1_d1_lane0);
-  wire signed [29:0] multiply19_part2_lane0 = $signed(sum16_d1_lane0[29:17]) * $signed({ 1'h0, coefficient3_lag011_d6_lane0[16:0] });
-  wire [30:0] _28 = $signed(multiply19_sum1_lane0) + $signed(multiply19_part2_d1_lane0);
-  wire signed [23:0] multiply19_part3_lane0 = $signed(sum16_d2_lane0[29:17]) * $signed(coefficient3_lag011_d7_lane0[27:17]);
-  wire signed [33:0] multiply19_sum3_lane0 = $signed(multiply19_sum2_d1_lane0) + $signed({ multiply19_part3_d1_lane0, 9'h000 });
-  wire [34:0] _29 = $signed(multiply19_sum3_lane0) + $signed(2'h1);
-  wire [32:0] _30 = $signed(layer0_lag011_d9_lane0) + $signed(multiply19_d1_lane0[31:0]);
-  wire _41 = (|sum20_d1_lane0[31:28]) & ~(&sum20_d1_lane0[31:28]) & ~halo_lag011_d10_lane0 & _40;
-  assign flags = (overflow_before_clock10 | _41) & setting;
+  assign flags = (overflow_before_clock13 | (_33 & _37)) & setting;
   always @(posedge clk)
     mark_lag011_d1 <= { mark_lag011_held[5:1], i_early[0] };
   always @(posedge clk)
@@ -1160,24 +1119,6 @@ module hopcell_cnn_cell__cell_stage (
   always @(posedge clk)
     mark_lag000_d2 <= mark_lag000_d1;
   always @(posedge clk)
-    difference5_d1_lane0 <= difference5_lane0;
-  always @(posedge clk)
-    coefficient1_lag011_d1_lane0 <= coefficient1_lag011_from_beat_lane0;
-  always @(posedge clk)
-    multiply6_part0_d1_lane0 <= _18[33:17];
-  always @(posedge clk)
-    multiply6_part1_d1_lane0 <= multiply6_part1_lane0;
-  always @(posedge clk)
-    multiply6_part2_d1_lane0 <= multiply6_part2_lane0;
-  always @(posedge clk)
-    difference5_d2_lane0 <= difference5_d1_lane0;
-  always @(posedge clk)
-    coefficient1_lag011_d2_lane0 <= coefficient1_lag011_d1_lane0;
-  always @(posedge clk)
-    multiply6_sum2_d1_lane0 <= _19[30:10];
-  always @(posedge clk)
-    multiply6_part3_d1_lane0 <= multiply6_part3_lane0;
-  always @(posedge clk)
     mark_lag011_d3 <= mark_lag011_d2;
   always @(posedge clk)
     mark_lag011_d4 <= mark_lag011_d3;
@@ -1186,39 +1127,9 @@ module hopcell_cnn_cell__cell_stage (
   always @(posedge clk)
     mark_lag011_d6 <= mark_lag011_d5;
   always @(posedge clk)
-    multiply6_d1_lane0 <= _20[32:1];
+    mark_lag011_d7 <= mark_lag011_d6;
   always @(posedge clk)
-    difference8_d1_lane0 <= _21[29:0];
-  always @(posedge clk)
-    coefficient0_lag011_d1_lane0 <= coefficient0_lag011_from_beat_lane0;
-  always @(posedge clk)
-    coefficient0_lag011_d2_lane0 <= coefficient0_lag011_d1_lane0;
-  always @(posedge clk)
-    coefficient0_lag011_d3_lane0 <= coefficient0_lag011_d2_lane0;
-  always @(posedge clk)
-    coefficient0_lag011_d4_lane0 <= coefficient0_lag011_d3_lane0;
-  always @(posedge clk)
-    coefficient0_lag011_d5_lane0 <= coefficient0_lag011_d4_lane0;
-  always @(posedge clk)
-    difference12_d1_lane0 <= difference12_lane0;
-  always @(posedge clk)
-    coefficient2_lag011_d1_lane0 <= coefficient2_lag011_from_beat_lane0;
-  always @(posedge clk)
-    multiply13_part0_d1_lane0 <= _22[33:17];
-  always @(posedge clk)
-    multiply13_part1_d1_lane0 <= multiply13_part1_lane0;
-  always @(posedge clk)
-    difference12_d2_lane0 <= difference12_d1_lane0;
-  always @(posedge clk)
-    coefficient2_lag011_d2_lane0 <= coefficient2_lag011_d1_lane0;
-  always @(posedge clk)
-    multiply13_sum1_d1_lane0 <= multiply13_sum1_lane0;
-  always @(posedge clk)
-    multiply13_part2_d1_lane0 <= multiply13_part2_lane0;
-  always @(posedge clk)
-    multiply13_part3_d1_lane0 <= multiply13_part3_lane0;
-  always @(posedge clk)
-    multiply13_sum3_d1_lane0 <= multiply13_sum3_lane0;
+    mark_lag011_d8 <= mark_lag011_d7;
   always @(posedge clk)
     mark_lag000_d3 <= mark_lag000_d2;
   always @(posedge clk)
@@ -1227,6 +1138,10 @@ module hopcell_cnn_cell__cell_stage (
     mark_lag000_d5 <= mark_lag000_d4;
   always @(posedge clk)
     mark_lag000_d6 <= mark_lag000_d5;
+  always @(posedge clk)
+    mark_lag000_d7 <= mark_lag000_d6;
+  always @(posedge clk)
+    mark_lag000_d8 <= mark_lag000_d7;
   always @(posedge clk)
     mark_lag012_d1 <= { mark_lag012_held[5:1], i_early[0] };
   always @(posedge clk)
@@ -1240,147 +1155,93 @@ module hopcell_cnn_cell__cell_stage (
   always @(posedge clk)
     mark_lag012_d6 <= mark_lag012_d5;
   always @(posedge clk)
-    multiply13_d1_lane0 <= _24[32:1];
+    mark_lag012_d7 <= mark_lag012_d6;
   always @(posedge clk)
-    previous14_d1_lane0 <= previous14_lane0;
+    mark_lag012_d8 <= mark_lag012_d7;
   always @(posedge clk)
-    sum16_d1_lane0 <= sum16_lane0;
-  always @(posedge clk)
-    coefficient3_lag011_d1_lane0 <= coefficient3_lag011_from_beat_lane0;
-  always @(posedge clk)
-    coefficient3_lag011_d2_lane0 <= coefficient3_lag011_d1_lane0;
-  always @(posedge clk)
-    coefficient3_lag011_d3_lane0 <= coefficient3_lag011_d2_lane0;
-  always @(posedge clk)
-    coefficient3_lag011_d4_lane0 <= coefficient3_lag011_d3_lane0;
-  always @(posedge clk)
-    coefficient3_lag011_d5_lane0 <= coefficient3_lag011_d4_lane0;
-  always @(posedge clk)
-    coefficient3_lag011_d6_lane0 <= coefficient3_lag011_d5_lane0;
-  always @(posedge clk)
-    multiply19_part0_d1_lane0 <= _27[33:17];
-  always @(posedge clk)
-    multiply19_part1_d1_lane0 <= multiply19_part1_lane0;
-  always @(posedge clk)
-    multiply19_part2_d1_lane0 <= multiply19_part2_lane0;
-  always @(posedge clk)
-    sum16_d2_lane0 <= sum16_d1_lane0;
-  always @(posedge clk)
-    coefficient3_lag011_d7_lane0 <= coefficient3_lag011_d6_lane0;
-  always @(posedge clk)
-    multiply19_sum2_d1_lane0 <= _28[30:8];
-  always @(posedge clk)
-    multiply19_part3_d1_lane0 <= multiply19_part3_lane0;
-  always @(posedge clk)
-    layer0_lag011_d1_lane0 <= layer0_lag011_from_beat_lane0;
-  always @(posedge clk)
-    layer0_lag011_d2_lane0 <= layer0_lag011_d1_lane0;
-  always @(posedge clk)
-    layer0_lag011_d3_lane0 <= layer0_lag011_d2_lane0;
-  always @(posedge clk)
-    layer0_lag011_d4_lane0 <= layer0_lag011_d3_lane0;
-  always @(posedge clk)
-    layer0_lag011_d5_lane0 <= layer0_lag011_d4_lane0;
-  always @(posedge clk)
-    layer0_lag011_d6_lane0 <= layer0_lag011_d5_lane0;
-  always @(posedge clk)
-    layer0_lag011_d7_lane0 <= layer0_lag011_d6_lane0;
-  always @(posedge clk)
-    layer0_lag011_d8_lane0 <= layer0_lag011_d7_lane0;
-  always @(posedge clk)
-    layer0_lag011_d9_lane0 <= layer0_lag011_d8_lane0;
-  always @(posedge clk)
-    multiply19_d1_lane0 <= _29[34:1];
-  always @(posedge clk)
-    layer0_result_lane0 <= setting ? _30[28:0] : layer0_lag011_d9_lane0;
-  always @(posedge clk)
-    coefficient0_lag011_d6_lane0 <= coefficient0_lag011_d5_lane0;
-  always @(posedge clk)
-    coefficient0_lag011_d7_lane0 <= coefficient0_lag011_d6_lane0;
-  always @(posedge clk)
-    coefficient0_lag011_d8_lane0 <= coefficient0_lag011_d7_lane0;
-  always @(posedge clk)
-    coefficient0_lag011_d9_lane0 <= coefficient0_lag011_d8_lane0;
-  always @(posedge clk)
-    coefficient0_lag011_d10_lane0 <= coefficient0_lag011_d9_lane0;
-  always @(posedge clk)
-    coefficient1_lag011_d3_lane0 <= coefficient1_lag011_d2_lane0;
-  always @(posedge clk)
-    coefficient1_lag011_d4_lane0 <= coefficient1_lag011_d3_lane0;
-  always @(posedge clk)
-    coefficient1_lag011_d5_lane0 <= coefficient1_lag011_d4_lane0;
-  always @(posedge clk)
-    coefficient1_lag011_d6_lane0 <= coefficient1_lag011_d5_lane0;
-  always @(posedge clk)
-    coefficient1_lag011_d7_lane0 <= coefficient1_lag011_d6_lane0;
-  always @(posedge clk)
-    coefficient1_lag011_d8_lane0 <= coefficient1_lag011_d7_lane0;
-  always @(posedge clk)
-    coefficient1_lag011_d9_lane0 <= coefficient1_lag011_d8_lane0;
-  always @(posedge clk)
-    coefficient1_lag011_d10_lane0 <= coefficient1_lag011_d9_lane0;
-  always @(posedge clk)
-    coefficient2_lag011_d3_lane0 <= coefficient2_lag011_d2_lane0;
-  always @(posedge clk)
-    coefficient2_lag011_d4_lane0 <= coefficient2_lag011_d3_lane0;
-  always @(posedge clk)
-    coefficient2_lag011_d5_lane0 <= coefficient2_lag011_d4_lane0;
-  always @(posedge clk)
-    coefficient2_lag011_d6_lane0 <= coefficient2_lag011_d5_lane0;
-  always @(posedge clk)
-    coefficient2_lag011_d7_lane0 <= coefficient2_lag011_d6_lane0;
-  always @(posedge clk)
-    coefficient2_lag011_d8_lane0 <= coefficient2_lag011_d7_lane0;
-  always @(posedge clk)
-    coefficient2_lag011_d9_lane0 <= coefficient2_lag011_d8_lane0;
-  always @(posedge clk)
-    coefficient2_lag011_d10_lane0 <= coefficient2_lag011_d9_lane0;
-  always @(posedge clk)
-    coefficient3_lag011_d8_lane0 <= coefficient3_lag011_d7_lane0;
-  always @(posedge clk)
-    coefficient3_lag011_d9_lane0 <= coefficient3_lag011_d8_lane0;
-  always @(posedge clk)
-    coefficient3_lag011_d10_lane0 <= coefficient3_lag011_d9_lane0;
-  always @(posedge clk)
-    halo_lag011_d1_lane0 <= halo_lag011_from_beat_lane0;
-  always @(posedge clk)
-    halo_lag011_d2_lane0 <= halo_lag011_d1_lane0;
-  always @(posedge clk)
-    halo_lag011_d3_lane0 <= halo_lag011_d2_lane0;
-  always @(posedge clk)
-    halo_lag011_d4_lane0 <= halo_lag011_d3_lane0;
-  always @(posedge clk)
-    halo_lag011_d5_lane0 <= halo_lag011_d4_lane0;
-  always @(posedge clk)
-    halo_lag011_d6_lane0 <= halo_lag011_d5_lane0;
-  always @(posedge clk)
-    halo_lag011_d7_lane0 <= halo_lag011_d6_lane0;
-  always @(posedge clk)
-    halo_lag011_d8_lane0 <= halo_lag011_d7_lane0;
-  always @(posedge clk)
-    halo_lag011_d9_lane0 <= halo_lag011_d8_lane0;
-  always @(posedge clk)
-    halo_lag011_d10_lane0 <= halo_lag011_d9_lane0;
-  always @(posedge clk)
-    mark_lag011_d7 <= mark_lag011_d6;
-  always @(posedge clk)
-    mark_lag011_d8 <= mark_lag011_d7;
+    layer0_result_lane0 <= setting ? _27[28:0] : delay11_o[28:0];
   always @(posedge clk)
     mark_lag011_d9 <= mark_lag011_d8;
   always @(posedge clk)
-    o_early <= mark_lag011_d9;
+    mark_lag011_d10 <= mark_lag011_d9;
   always @(posedge clk)
-    overflow_before_clock8 <= _15;
+    mark_lag011_d11 <= mark_lag011_d10;
   always @(posedge clk)
-    overflow_before_clock9 <= overflow_before_clock8;
+    mark_lag011_d12 <= mark_lag011_d11;
+  always @(posedge clk)
+    o_early <= mark_lag011_d12;
+  always @(posedge clk)
+    overflow_before_clock9 <= _15;
   always @(posedge clk)
     overflow_before_clock10 <= overflow_before_clock9;
   always @(posedge clk)
-    sum20_d1_lane0 <= _30[31:0];
+    overflow_before_clock11 <= overflow_before_clock10;
   always @(posedge clk)
-    mark_lag011_d11 <= o_early;
+    overflow_before_clock12 <= overflow_before_clock11;
   always @(posedge clk)
-    mark_lag011_d12 <= mark_lag011_d11;
+    overflow_before_clock13 <= overflow_before_clock12;
+  always @(posedge clk)
+    mark_lag011_d14 <= o_early;
+  always @(posedge clk)
+    mark_lag011_d15 <= mark_lag011_d14;
+  always @(posedge clk)
+    next4_d1_lane0 <= next4_lane0;
+  always @(posedge clk)
+    layer0_lag011_d1_lane0 <= layer0_lag011_from_beat_lane0;
+  always @(posedge clk)
+    coefficient1_lag011_d1_lane0 <= coefficient1_lag011_from_beat_lane0;
+  always @(posedge clk)
+    coefficient1_lag011_d2_lane0 <= coefficient1_lag011_d1_lane0;
+  always @(posedge clk)
+    multiply6_sum1_d1_lane0 <= multiply6_sum1_lane0;
+  always @(posedge clk)
+    multiply6_part2_d1_lane0 <= multiply6_part2_multiplier0_product[30:0];
+  always @(posedge clk)
+    difference5_d1_lane0 <= difference5_lane0;
+  always @(posedge clk)
+    multiply6_sum3_d1_lane0 <= multiply6_sum3_lane0;
+  always @(posedge clk)
+    multiply6_d1_lane0 <= _19[32:1];
+  always @(posedge clk)
+    previous7_d1_lane0 <= previous7_lane0;
+  always @(posedge clk)
+    next11_d1_lane0 <= next11_lane0;
+  always @(posedge clk)
+    coefficient2_lag011_d1_lane0 <= coefficient2_lag011_from_beat_lane0;
+  always @(posedge clk)
+    coefficient2_lag011_d2_lane0 <= coefficient2_lag011_d1_lane0;
+  always @(posedge clk)
+    multiply13_part0_d1_lane0 <= multiply13_part0_multiplier0_product[35:17];
+  always @(posedge clk)
+    multiply13_part1_d1_lane0 <= multiply13_part1_multiplier0_product[28:0];
+  always @(posedge clk)
+    difference12_d1_lane0 <= difference12_lane0;
+  always @(posedge clk)
+    multiply13_sum2_d1_lane0 <= _21[31:10];
+  always @(posedge clk)
+    multiply13_part3_d1_lane0 <= multiply13_part3_multiplier0_product[23:0];
+  always @(posedge clk)
+    multiply13_d1_lane0 <= _22[32:1];
+  always @(posedge clk)
+    difference15_d1_lane0 <= _24[29:0];
+  always @(posedge clk)
+    sum9_d1_lane0 <= sum9_lane0;
+  always @(posedge clk)
+    coefficient3_lag011_d8_lane0 <= delay7_o[56:29];
+  always @(posedge clk)
+    multiply19_part0_d1_lane0 <= multiply19_part0_multiplier0_product[35:17];
+  always @(posedge clk)
+    multiply19_part1_d1_lane0 <= multiply19_part1_multiplier0_product[28:0];
+  always @(posedge clk)
+    sum16_d1_lane0 <= sum16_lane0;
+  always @(posedge clk)
+    multiply19_sum2_d1_lane0 <= _25[31:8];
+  always @(posedge clk)
+    multiply19_part3_d1_lane0 <= multiply19_part3_multiplier0_product[23:0];
+  always @(posedge clk)
+    multiply19_d1_lane0 <= _26[34:1];
+  always @(posedge clk)
+    sum20_d1_lane0 <= _27[31:0];
   always @(posedge clk)
     address <= row_address;
   always @(posedge clk)
@@ -1393,36 +1254,149 @@ module hopcell_cnn_cell__cell_stage (
     address_5 <= address_4;
   always @(posedge clk)
     address_6 <= address_5;
-  wire _14 = (|sum16_d2_lane0[31:29]) & ~(&sum16_d2_lane0[31:29]) & ~halo_lag011_d7_lane0 & _13;
+  always @(posedge clk)
+    address_7 <= address_6;
+  wire _14 = (|sum16_d1_lane0[31:29]) & ~(&sum16_d1_lane0[31:29]) & ~halo_lag011_d8_lane0 & _13;
   wire [8:0] _16 = row_address + 1'h1;
   wire [8:0] _17 = _1 ? 9'h000 : _16;
-  wire signed [28:0] next4_lane0 = mark_lag011_d2[4] ? 29'h00000000 : layer0_lag001_from_beat_lane0;
-  assign difference5_lane0 = $signed(next4_lane0) - $signed(layer0_lag011_from_beat_lane0);
-  assign _18 = difference5_d1_lane0[16:0] * coefficient1_lag011_d1_lane0[16:0];
-  assign multiply6_part1_lane0 = $signed({ 1'h0, difference5_d1_lane0[16:0] }) * $signed(coefficient1_lag011_d1_lane0[27:17]);
-  wire signed [28:0] multiply6_sum1_lane0 = $signed({ 1'h0, multiply6_part0_d1_lane0 }) + $signed(multiply6_part1_d1_lane0);
-  assign multiply6_part2_lane0 = $signed(difference5_d1_lane0[29:17]) * $signed({ 1'h0, coefficient1_lag011_d1_lane0[16:0] });
-  assign _19 = $signed(multiply6_sum1_lane0) + $signed(multiply6_part2_d1_lane0);
-  assign multiply6_part3_lane0 = $signed(difference5_d2_lane0[29:17]) * $signed(coefficient1_lag011_d2_lane0[27:17]);
-  wire signed [31:0] multiply6_sum3_lane0 = $signed(multiply6_sum2_d1_lane0) + $signed({ multiply6_part3_d1_lane0, 7'h00 });
-  assign _20 = $signed(multiply6_sum3_lane0) + $signed(2'h1);
-  wire signed [29:0] previous7_lane0 = mark_lag011_d6[3] ? 30'h00000000 : previous7_from_row_lane0;
-  assign _21 = $signed(multiply6_d1_lane0[29:0]) - $signed(previous7_lane0);
-  wire signed [30:0] sum9_lane0 = $signed(difference8_d1_lane0) + $signed(coefficient0_lag011_d5_lane0);
-  wire signed [28:0] next11_lane0 = mark_lag011_d2[1] ? 29'h00000000 : row_buffer0_read_data[28:0];
-  assign difference12_lane0 = $signed(next11_lane0) - $signed(layer0_lag011_from_beat_lane0);
-  assign _22 = difference12_d1_lane0[16:0] * coefficient2_lag011_d1_lane0[16:0];
-  assign multiply13_part1_lane0 = $signed({ 1'h0, difference12_d1_lane0[16:0] }) * $signed(coefficient2_lag011_d1_lane0[27:17]);
-  assign multiply13_sum1_lane0 = $signed({ 1'h0, multiply13_part0_d1_lane0 }) + $signed(multiply13_part1_d1_lane0);
-  assign multiply13_part2_lane0 = $signed(difference12_d2_lane0[29:17]) * $signed({ 1'h0, coefficient2_lag011_d2_lane0[16:0] });
-  wire [30:0] _23 = $signed(multiply13_sum1_d1_lane0) + $signed(multiply13_part2_d1_lane0);
-  assign multiply13_part3_lane0 = $signed(difference12_d2_lane0[29:17]) * $signed(coefficient2_lag011_d2_lane0[27:17]);
-  assign multiply13_sum3_lane0 = $signed(_23[30:10]) + $signed({ multiply13_part3_d1_lane0, 7'h00 });
-  assign _24 = $signed(multiply13_sum3_d1_lane0) + $signed(2'h1);
-  assign previous14_lane0 = _25 ? 30'h00000000 : previous14_from_beat_lane0;
-  wire [30:0] _26 = $signed(multiply13_d1_lane0[29:0]) - $signed(previous14_d1_lane0);
-  assign sum16_lane0 = $signed(_26[29:0]) + $signed(sum9_lane0);
-  assign _27 = sum16_d1_lane0[16:0] * coefficient3_lag011_d6_lane0[16:0];
+  assign next4_lane0 = mark_lag011_d2[4] ? 29'h00000000 : layer0_lag001_from_beat_lane0;
+  assign difference5_lane0 = $signed(next4_d1_lane0) - $signed(layer0_lag011_d1_lane0);
+  assign multiply6_sum1_lane0 = $signed(multiply6_part0_multiplier0_product[35:17]) + $signed(multiply6_part1_multiplier0_product[28:0]);
+  wire [31:0] _18 = $signed(multiply6_sum1_d1_lane0) + $signed(multiply6_part2_d1_lane0);
+  assign multiply6_sum3_lane0 = $signed(_18[31:10]) + $signed({ multiply6_part3_multiplier0_product[23:0], 7'h00 });
+  assign _19 = $signed(multiply6_sum3_d1_lane0) + $signed(2'h1);
+  assign previous7_lane0 = mark_lag011_d7[3] ? 30'h00000000 : previous7_from_row_lane0;
+  wire [30:0] _20 = $signed(multiply6_d1_lane0[29:0]) - $signed(previous7_d1_lane0);
+  assign sum9_lane0 = $signed(_20[29:0]) + $signed(coefficient0_lag011_d6_lane0);
+  assign next11_lane0 = mark_lag011_d2[1] ? 29'h00000000 : row_buffer0_read_data[28:0];
+  assign difference12_lane0 = $signed(next11_d1_lane0) - $signed(layer0_lag011_d1_lane0);
+  wire signed [29:0] multiply13_sum1_lane0 = $signed(multiply13_part0_d1_lane0) + $signed(multiply13_part1_d1_lane0);
+  assign _21 = $signed(multiply13_sum1_lane0) + $signed(multiply13_part2_multiplier0_product[30:0]);
+  wire signed [31:0] multiply13_sum3_lane0 = $signed(multiply13_sum2_d1_lane0) + $signed({ multiply13_part3_d1_lane0, 7'h00 });
+  assign _22 = $signed(multiply13_sum3_lane0) + $signed(2'h1);
+  wire signed [29:0] previous14_lane0 = _23 ? 30'h00000000 : previous14_from_beat_lane0;
+  assign _24 = $signed(multiply13_d1_lane0[29:0]) - $signed(previous14_lane0);
+  assign sum16_lane0 = $signed(difference15_d1_lane0) + $signed(sum9_d1_lane0);
+  wire signed [29:0] multiply19_sum1_lane0 = $signed(multiply19_part0_d1_lane0) + $signed(multiply19_part1_d1_lane0);
+  assign _25 = $signed(multiply19_sum1_lane0) + $signed(multiply19_part2_multiplier0_product[30:0]);
+  wire signed [33:0] multiply19_sum3_lane0 = $signed(multiply19_sum2_d1_lane0) + $signed({ multiply19_part3_d1_lane0, 9'h000 });
+  assign _26 = $signed(multiply19_sum3_lane0) + $signed(2'h1);
+  assign _27 = $signed(delay11_o[28:0]) + $signed(multiply19_d1_lane0[31:0]);
+  assign _33 = (|sum20_d1_lane0[31:28]) & ~(&sum20_d1_lane0[31:28]) & ~delay5_o[28];
+  hopcell_cnn_cell__delay_line_delay11 delay11 (
+    .clk(clk),
+    .rst(rst),
+    .i({ coefficient2_lag011_d2_lane0, coefficient1_lag011_d2_lane0, layer0_lag011_d1_lane0 }),
+    .o(delay11_o)
+  );
+  hopcell_cnn_cell__delay_line_delay5 delay5 (
+    .clk(clk),
+    .rst(rst),
+    .i({ halo_lag011_d8_lane0, coefficient3_lag011_d8_lane0 }),
+    .o(delay5_o)
+  );
+  hopcell_cnn_cell__delay_line_delay6 delay6 (
+    .clk(clk),
+    .rst(rst),
+    .i(coefficient0_lag011_from_beat_lane0),
+    .o(coefficient0_lag011_d6_lane0)
+  );
+  hopcell_cnn_cell__delay_line_delay7 delay7 (
+    .clk(clk),
+    .rst(rst),
+    .i({ coefficient3_lag011_from_beat_lane0, coefficient0_lag011_d6_lane0 }),
+    .o(delay7_o)
+  );
+  hopcell_cnn_cell__delay_line_delay8 delay8 (
+    .clk(clk),
+    .rst(rst),
+    .i(halo_lag011_from_beat_lane0),
+    .o(halo_lag011_d8_lane0)
+  );
+  hopcell_cnn_cell__multiplier multiply13_part0_multiplier0 (
+    .clk(clk),
+    .rst(rst),
+    .a({ 1'h0, difference12_lane0[16:0] }),
+    .b({ 1'h0, coefficient2_lag011_d1_lane0[16:0] }),
+    .product(multiply13_part0_multiplier0_product)
+  );
+  hopcell_cnn_cell__multiplier multiply13_part1_multiplier0 (
+    .clk(clk),
+    .rst(rst),
+    .a({ 1'h0, difference12_lane0[16:0] }),
+    .b({ coefficient2_lag011_d1_lane0[27], coefficient2_lag011_d1_lane0[27], coefficient2_lag011_d1_lane0[27], coefficient2_lag011_d1_lane0[27], coefficient2_lag011_d1_lane0[27], coefficient2_lag011_d1_lane0[27], coefficient2_lag011_d1_lane0[27], coefficient2_lag011_d1_lane0[27:17] }),
+    .product(multiply13_part1_multiplier0_product)
+  );
+  hopcell_cnn_cell__multiplier multiply13_part2_multiplier0 (
+    .clk(clk),
+    .rst(rst),
+    .a({ difference12_d1_lane0[29], difference12_d1_lane0[29], difference12_d1_lane0[29], difference12_d1_lane0[29], difference12_d1_lane0[29], difference12_d1_lane0[29:17] }),
+    .b({ 1'h0, coefficient2_lag011_d2_lane0[16:0] }),
+    .product(multiply13_part2_multiplier0_product)
+  );
+  hopcell_cnn_cell__multiplier multiply13_part3_multiplier0 (
+    .clk(clk),
+    .rst(rst),
+    .a({ difference12_d1_lane0[29], difference12_d1_lane0[29], difference12_d1_lane0[29], difference12_d1_lane0[29], difference12_d1_lane0[29], difference12_d1_lane0[29:17] }),
+    .b({ coefficient2_lag011_d2_lane0[27], coefficient2_lag011_d2_lane0[27], coefficient2_lag011_d2_lane0[27], coefficient2_lag011_d2_lane0[27], coefficient2_lag011_d2_lane0[27], coefficient2_lag011_d2_lane0[27], coefficient2_lag011_d2_lane0[27], coefficient2_lag011_d2_lane0[27:17] }),
+    .product(multiply13_part3_multiplier0_product)
+  );
+  hopcell_cnn_cell__multiplier multiply19_part0_multiplier0 (
+    .clk(clk),
+    .rst(rst),
+    .a({ 1'h0, sum16_lane0[16:0] }),
+    .b({ 1'h0, delay7_o[45:29] }),
+    .product(multiply19_part0_multiplier0_product)
+  );
+  hopcell_cnn_cell__multiplier multiply19_part1_multiplier0 (
+    .clk(clk),
+    .rst(rst),
+    .a({ 1'h0, sum16_lane0[16:0] }),
+    .b({ delay7_o[56], delay7_o[56], delay7_o[56], delay7_o[56], delay7_o[56], delay7_o[56], delay7_o[56], delay7_o[56:46] }),
+    .product(multiply19_part1_multiplier0_product)
+  );
+  hopcell_cnn_cell__multiplier multiply19_part2_multiplier0 (
+    .clk(clk),
+    .rst(rst),
+    .a({ sum16_d1_lane0[29], sum16_d1_lane0[29], sum16_d1_lane0[29], sum16_d1_lane0[29], sum16_d1_lane0[29], sum16_d1_lane0[29:17] }),
+    .b({ 1'h0, coefficient3_lag011_d8_lane0[16:0] }),
+    .product(multiply19_part2_multiplier0_product)
+  );
+  hopcell_cnn_cell__multiplier multiply19_part3_multiplier0 (
+    .clk(clk),
+    .rst(rst),
+    .a({ sum16_d1_lane0[29], sum16_d1_lane0[29], sum16_d1_lane0[29], sum16_d1_lane0[29], sum16_d1_lane0[29], sum16_d1_lane0[29:17] }),
+    .b({ coefficient3_lag011_d8_lane0[27], coefficient3_lag011_d8_lane0[27], coefficient3_lag011_d8_lane0[27], coefficient3_lag011_d8_lane0[27], coefficient3_lag011_d8_lane0[27], coefficient3_lag011_d8_lane0[27], coefficient3_lag011_d8_lane0[27], coefficient3_lag011_d8_lane0[27:17] }),
+    .product(multiply19_part3_multiplier0_product)
+  );
+  hopcell_cnn_cell__multiplier multiply6_part0_multiplier0 (
+    .clk(clk),
+    .rst(rst),
+    .a({ 1'h0, difference5_lane0[16:0] }),
+    .b({ 1'h0, coefficient1_lag011_d1_lane0[16:0] }),
+    .product(multiply6_part0_multiplier0_product)
+  );
+  hopcell_cnn_cell__multiplier multiply6_part1_multiplier0 (
+    .clk(clk),
+    .rst(rst),
+    .a({ 1'h0, difference5_lane0[16:0] }),
+    .b({ coefficient1_lag011_d1_lane0[27], coefficient1_lag011_d1_lane0[27], coefficient1_lag011_d1_lane0[27], coefficient1_lag011_d1_lane0[27], coefficient1_lag011_d1_lane0[27], coefficient1_lag011_d1_lane0[27], coefficient1_lag011_d1_lane0[27], coefficient1_lag011_d1_lane0[27:17] }),
+    .product(multiply6_part1_multiplier0_product)
+  );
+  hopcell_cnn_cell__multiplier multiply6_part2_multiplier0 (
+    .clk(clk),
+    .rst(rst),
+    .a({ difference5_lane0[29], difference5_lane0[29], difference5_lane0[29], difference5_lane0[29], difference5_lane0[29], difference5_lane0[29:17] }),
+    .b({ 1'h0, coefficient1_lag011_d1_lane0[16:0] }),
+    .product(multiply6_part2_multiplier0_product)
+  );
+  hopcell_cnn_cell__multiplier multiply6_part3_multiplier0 (
+    .clk(clk),
+    .rst(rst),
+    .a({ difference5_d1_lane0[29], difference5_d1_lane0[29], difference5_d1_lane0[29], difference5_d1_lane0[29], difference5_d1_lane0[29], difference5_d1_lane0[29:17] }),
+    .b({ coefficient1_lag011_d2_lane0[27], coefficient1_lag011_d2_lane0[27], coefficient1_lag011_d2_lane0[27], coefficient1_lag011_d2_lane0[27], coefficient1_lag011_d2_lane0[27], coefficient1_lag011_d2_lane0[27], coefficient1_lag011_d2_lane0[27], coefficient1_lag011_d2_lane0[27:17] }),
+    .product(multiply6_part3_multiplier0_product)
+  );
   hopcell_cnn_cell__ram_row_buffer0 row_buffer0 (
     .clk(clk),
     .rst(rst),
@@ -1433,14 +1407,14 @@ module hopcell_cnn_cell__cell_stage (
     .read_addr(row_address),
     .read_data(row_buffer0_read_data)
   );
-  hopcell_cnn_cell__ram_row_buffer4 row_buffer4 (
+  hopcell_cnn_cell__ram_row_buffer5 row_buffer5 (
     .clk(clk),
     .rst(rst),
-    .write_en(mark_lag000_d6[0]),
-    .write_addr(address_6),
-    .write_data(multiply6_d1_lane0[29:0]),
+    .write_en(mark_lag000_d7[0]),
+    .write_addr(address_7),
+    .write_data(_19[30:1]),
     .read_en(1'h1),
-    .read_addr(address_4),
+    .read_addr(address_5),
     .read_data(previous7_from_row_lane0)
   );
   always @(posedge clk) begin
@@ -1465,7 +1439,7 @@ module hopcell_cnn_cell__cell_stage (
     if (mark_lag000_d2[0]) coefficient2_lag011_from_beat_lane0 <= row_buffer0_read_data[113:86];
   end
   always @(posedge clk) begin
-    if (mark_lag000_d6[0]) previous14_from_beat_lane0 <= _24[30:1];
+    if (mark_lag000_d8[0]) previous14_from_beat_lane0 <= multiply13_d1_lane0[29:0];
   end
   always @(posedge clk) begin
     if (i_early[0]) mark_lag012_held <= { mark_lag011_held[5:1], i_early[0] };
@@ -1479,31 +1453,44 @@ module hopcell_cnn_cell__cell_stage (
   always @(posedge clk) begin
     if (i_early[0]) row_address <= _17[7:0];
   end
-  assign o[142] = halo_lag011_d10_lane0;
-  assign o[141:114] = coefficient3_lag011_d10_lane0;
-  assign o[113:86] = coefficient2_lag011_d10_lane0;
-  assign o[85:58] = coefficient1_lag011_d10_lane0;
-  assign o[57:29] = coefficient0_lag011_d10_lane0;
+  assign o[142] = delay5_o[28];
+  assign o[141:114] = delay5_o[27:0];
+  assign o[113:86] = delay11_o[84:57];
+  assign o[85:58] = delay11_o[56:29];
+  assign o[57:29] = delay7_o[28:0];
   assign o[28:0] = layer0_result_lane0;
   assign _1 = i_early[1];
-  assign _13 = mark_lag011_d9[0] & mark_lag011_d9[2];
+  assign _13 = mark_lag011_d10[0] & mark_lag011_d10[2];
   assign _15 = _14;
-  assign _25 = mark_lag012_d6[1];
-  assign _40 = mark_lag011_d12[0] & mark_lag011_d12[2];
+  assign _23 = mark_lag012_d8[1];
+  assign _37 = mark_lag011_d15[0] & mark_lag011_d15[2];
 
   // Other names of the signals above, for waveforms.
   wire _11 = 1'h0;
   wire _12 = 1'h1;
-  wire _38 = 1'h0;
-  wire _39 = 1'h1;
+  wire _35 = 1'h0;
+  wire _36 = 1'h1;
   wire signed [28:0] coefficient0_lag010_from_row_lane0 = row_buffer0_read_data[85:57];
+  wire signed [28:0] coefficient0_lag011_d13_lane0 = delay7_o[28:0];
   wire signed [27:0] coefficient1_lag010_from_row_lane0 = row_buffer0_read_data[56:29];
+  wire signed [27:0] coefficient1_lag011_d13_lane0 = delay11_o[56:29];
   wire signed [27:0] coefficient2_lag010_from_row_lane0 = row_buffer0_read_data[113:86];
+  wire signed [27:0] coefficient2_lag011_d13_lane0 = delay11_o[84:57];
   wire signed [27:0] coefficient3_lag010_from_row_lane0 = row_buffer0_read_data[141:114];
-  wire signed [29:0] difference15_lane0 = _26[29:0];
-  wire signed [29:0] difference8_lane0 = _21[29:0];
+  wire signed [27:0] coefficient3_lag011_d13_lane0 = delay5_o[27:0];
+  wire signed [27:0] coefficient3_lag011_d7_lane0 = delay7_o[56:29];
+  wire [84:0] delay11_i = { coefficient2_lag011_d2_lane0, coefficient1_lag011_d2_lane0, layer0_lag011_d1_lane0 };
+  wire [28:0] delay5_i = { halo_lag011_d8_lane0, coefficient3_lag011_d8_lane0 };
+  wire [28:0] delay6_i = coefficient0_lag011_from_beat_lane0;
+  wire [28:0] delay6_o = coefficient0_lag011_d6_lane0;
+  wire [56:0] delay7_i = { coefficient3_lag011_from_beat_lane0, coefficient0_lag011_d6_lane0 };
+  wire delay8_i = halo_lag011_from_beat_lane0;
+  wire delay8_o = halo_lag011_d8_lane0;
+  wire signed [29:0] difference15_lane0 = _24[29:0];
+  wire signed [29:0] difference8_lane0 = _20[29:0];
   wire flags_0 = flags;
   wire halo_lag010_from_row_lane0 = row_buffer0_read_data[142];
+  wire halo_lag011_d13_lane0 = delay5_o[28];
   wire [142:0] i_0 = i;
   wire signed [28:0] i_0_coefficient0 = i[57:29];
   wire signed [27:0] i_0_coefficient1 = i[85:58];
@@ -1518,6 +1505,7 @@ module hopcell_cnn_cell__cell_stage (
   wire i_early_top = i_early[3];
   wire i_early_valid = i_early[0];
   wire signed [28:0] layer0_lag010_from_row_lane0 = row_buffer0_read_data[28:0];
+  wire signed [28:0] layer0_lag011_d12_lane0 = delay11_o[28:0];
   wire mark_lag000_d1_bottom = mark_lag000_d1[4];
   wire mark_lag000_d1_end = mark_lag000_d1[1];
   wire mark_lag000_d1_final = mark_lag000_d1[5];
@@ -1554,6 +1542,18 @@ module hopcell_cnn_cell__cell_stage (
   wire mark_lag000_d6_real = mark_lag000_d6[2];
   wire mark_lag000_d6_top = mark_lag000_d6[3];
   wire mark_lag000_d6_valid = mark_lag000_d6[0];
+  wire mark_lag000_d7_bottom = mark_lag000_d7[4];
+  wire mark_lag000_d7_end = mark_lag000_d7[1];
+  wire mark_lag000_d7_final = mark_lag000_d7[5];
+  wire mark_lag000_d7_real = mark_lag000_d7[2];
+  wire mark_lag000_d7_top = mark_lag000_d7[3];
+  wire mark_lag000_d7_valid = mark_lag000_d7[0];
+  wire mark_lag000_d8_bottom = mark_lag000_d8[4];
+  wire mark_lag000_d8_end = mark_lag000_d8[1];
+  wire mark_lag000_d8_final = mark_lag000_d8[5];
+  wire mark_lag000_d8_real = mark_lag000_d8[2];
+  wire mark_lag000_d8_top = mark_lag000_d8[3];
+  wire mark_lag000_d8_valid = mark_lag000_d8[0];
   wire [5:0] mark_lag010 = { mark_lag010_tags[1], mark_lag010_tags[3:2], mark_lag010_tags[0], i_early[1:0] };
   wire mark_lag010_bottom = mark_lag010_tags[3];
   wire mark_lag010_end = i_early[1];
@@ -1563,13 +1563,12 @@ module hopcell_cnn_cell__cell_stage (
   wire mark_lag010_valid = i_early[0];
   wire [5:0] mark_lag011 = { mark_lag011_held[5:1], i_early[0] };
   wire mark_lag011_bottom = mark_lag011_held[4];
-  wire [5:0] mark_lag011_d10 = o_early;
-  wire mark_lag011_d10_bottom = o_early[4];
-  wire mark_lag011_d10_end = o_early[1];
-  wire mark_lag011_d10_final = o_early[5];
-  wire mark_lag011_d10_real = o_early[2];
-  wire mark_lag011_d10_top = o_early[3];
-  wire mark_lag011_d10_valid = o_early[0];
+  wire mark_lag011_d10_bottom = mark_lag011_d10[4];
+  wire mark_lag011_d10_end = mark_lag011_d10[1];
+  wire mark_lag011_d10_final = mark_lag011_d10[5];
+  wire mark_lag011_d10_real = mark_lag011_d10[2];
+  wire mark_lag011_d10_top = mark_lag011_d10[3];
+  wire mark_lag011_d10_valid = mark_lag011_d10[0];
   wire mark_lag011_d11_bottom = mark_lag011_d11[4];
   wire mark_lag011_d11_end = mark_lag011_d11[1];
   wire mark_lag011_d11_final = mark_lag011_d11[5];
@@ -1582,6 +1581,25 @@ module hopcell_cnn_cell__cell_stage (
   wire mark_lag011_d12_real = mark_lag011_d12[2];
   wire mark_lag011_d12_top = mark_lag011_d12[3];
   wire mark_lag011_d12_valid = mark_lag011_d12[0];
+  wire [5:0] mark_lag011_d13 = o_early;
+  wire mark_lag011_d13_bottom = o_early[4];
+  wire mark_lag011_d13_end = o_early[1];
+  wire mark_lag011_d13_final = o_early[5];
+  wire mark_lag011_d13_real = o_early[2];
+  wire mark_lag011_d13_top = o_early[3];
+  wire mark_lag011_d13_valid = o_early[0];
+  wire mark_lag011_d14_bottom = mark_lag011_d14[4];
+  wire mark_lag011_d14_end = mark_lag011_d14[1];
+  wire mark_lag011_d14_final = mark_lag011_d14[5];
+  wire mark_lag011_d14_real = mark_lag011_d14[2];
+  wire mark_lag011_d14_top = mark_lag011_d14[3];
+  wire mark_lag011_d14_valid = mark_lag011_d14[0];
+  wire mark_lag011_d15_bottom = mark_lag011_d15[4];
+  wire mark_lag011_d15_end = mark_lag011_d15[1];
+  wire mark_lag011_d15_final = mark_lag011_d15[5];
+  wire mark_lag011_d15_real = mark_lag011_d15[2];
+  wire mark_lag011_d15_top = mark_lag011_d15[3];
+  wire mark_lag011_d15_valid = mark_lag011_d15[0];
   wire mark_lag011_d1_bottom = mark_lag011_d1[4];
   wire mark_lag011_d1_end = mark_lag011_d1[1];
   wire mark_lag011_d1_final = mark_lag011_d1[5];
@@ -1685,6 +1703,18 @@ module hopcell_cnn_cell__cell_stage (
   wire mark_lag012_d6_real = mark_lag012_d6[2];
   wire mark_lag012_d6_top = mark_lag012_d6[3];
   wire mark_lag012_d6_valid = mark_lag012_d6[0];
+  wire mark_lag012_d7_bottom = mark_lag012_d7[4];
+  wire mark_lag012_d7_end = mark_lag012_d7[1];
+  wire mark_lag012_d7_final = mark_lag012_d7[5];
+  wire mark_lag012_d7_real = mark_lag012_d7[2];
+  wire mark_lag012_d7_top = mark_lag012_d7[3];
+  wire mark_lag012_d7_valid = mark_lag012_d7[0];
+  wire mark_lag012_d8_bottom = mark_lag012_d8[4];
+  wire mark_lag012_d8_end = mark_lag012_d8[1];
+  wire mark_lag012_d8_final = mark_lag012_d8[5];
+  wire mark_lag012_d8_real = mark_lag012_d8[2];
+  wire mark_lag012_d8_top = mark_lag012_d8[3];
+  wire mark_lag012_d8_valid = mark_lag012_d8[0];
   wire mark_lag012_end = mark_lag012_held[1];
   wire mark_lag012_final = mark_lag012_held[5];
   wire mark_lag012_held_bottom = mark_lag012_held[4];
@@ -1696,15 +1726,48 @@ module hopcell_cnn_cell__cell_stage (
   wire mark_lag012_real = mark_lag012_held[2];
   wire mark_lag012_top = mark_lag012_held[3];
   wire mark_lag012_valid = i_early[0];
-  wire signed [31:0] multiply13_lane0 = _24[32:1];
-  wire [16:0] multiply13_part0_lane0 = _22[33:17];
-  wire signed [20:0] multiply13_sum2_lane0 = _23[30:10];
-  wire signed [33:0] multiply19_lane0 = _29[34:1];
-  wire [16:0] multiply19_part0_lane0 = _27[33:17];
-  wire signed [22:0] multiply19_sum2_lane0 = _28[30:8];
-  wire signed [31:0] multiply6_lane0 = _20[32:1];
-  wire [16:0] multiply6_part0_lane0 = _18[33:17];
-  wire signed [20:0] multiply6_sum2_lane0 = _19[30:10];
+  wire signed [31:0] multiply13_lane0 = _22[32:1];
+  wire signed [18:0] multiply13_part0_lane0 = multiply13_part0_multiplier0_product[35:17];
+  wire signed [17:0] multiply13_part0_multiplier0_a = { 1'h0, difference12_lane0[16:0] };
+  wire signed [17:0] multiply13_part0_multiplier0_b = { 1'h0, coefficient2_lag011_d1_lane0[16:0] };
+  wire signed [28:0] multiply13_part1_lane0 = multiply13_part1_multiplier0_product[28:0];
+  wire signed [17:0] multiply13_part1_multiplier0_a = { 1'h0, difference12_lane0[16:0] };
+  wire signed [17:0] multiply13_part1_multiplier0_b = { coefficient2_lag011_d1_lane0[27], coefficient2_lag011_d1_lane0[27], coefficient2_lag011_d1_lane0[27], coefficient2_lag011_d1_lane0[27], coefficient2_lag011_d1_lane0[27], coefficient2_lag011_d1_lane0[27], coefficient2_lag011_d1_lane0[27], coefficient2_lag011_d1_lane0[27:17] };
+  wire signed [30:0] multiply13_part2_lane0 = multiply13_part2_multiplier0_product[30:0];
+  wire signed [17:0] multiply13_part2_multiplier0_a = { difference12_d1_lane0[29], difference12_d1_lane0[29], difference12_d1_lane0[29], difference12_d1_lane0[29], difference12_d1_lane0[29], difference12_d1_lane0[29:17] };
+  wire signed [17:0] multiply13_part2_multiplier0_b = { 1'h0, coefficient2_lag011_d2_lane0[16:0] };
+  wire signed [23:0] multiply13_part3_lane0 = multiply13_part3_multiplier0_product[23:0];
+  wire signed [17:0] multiply13_part3_multiplier0_a = { difference12_d1_lane0[29], difference12_d1_lane0[29], difference12_d1_lane0[29], difference12_d1_lane0[29], difference12_d1_lane0[29], difference12_d1_lane0[29:17] };
+  wire signed [17:0] multiply13_part3_multiplier0_b = { coefficient2_lag011_d2_lane0[27], coefficient2_lag011_d2_lane0[27], coefficient2_lag011_d2_lane0[27], coefficient2_lag011_d2_lane0[27], coefficient2_lag011_d2_lane0[27], coefficient2_lag011_d2_lane0[27], coefficient2_lag011_d2_lane0[27], coefficient2_lag011_d2_lane0[27:17] };
+  wire signed [21:0] multiply13_sum2_lane0 = _21[31:10];
+  wire signed [33:0] multiply19_lane0 = _26[34:1];
+  wire signed [18:0] multiply19_part0_lane0 = multiply19_part0_multiplier0_product[35:17];
+  wire signed [17:0] multiply19_part0_multiplier0_a = { 1'h0, sum16_lane0[16:0] };
+  wire signed [17:0] multiply19_part0_multiplier0_b = { 1'h0, delay7_o[45:29] };
+  wire signed [28:0] multiply19_part1_lane0 = multiply19_part1_multiplier0_product[28:0];
+  wire signed [17:0] multiply19_part1_multiplier0_a = { 1'h0, sum16_lane0[16:0] };
+  wire signed [17:0] multiply19_part1_multiplier0_b = { delay7_o[56], delay7_o[56], delay7_o[56], delay7_o[56], delay7_o[56], delay7_o[56], delay7_o[56], delay7_o[56:46] };
+  wire signed [30:0] multiply19_part2_lane0 = multiply19_part2_multiplier0_product[30:0];
+  wire signed [17:0] multiply19_part2_multiplier0_a = { sum16_d1_lane0[29], sum16_d1_lane0[29], sum16_d1_lane0[29], sum16_d1_lane0[29], sum16_d1_lane0[29], sum16_d1_lane0[29:17] };
+  wire signed [17:0] multiply19_part2_multiplier0_b = { 1'h0, coefficient3_lag011_d8_lane0[16:0] };
+  wire signed [23:0] multiply19_part3_lane0 = multiply19_part3_multiplier0_product[23:0];
+  wire signed [17:0] multiply19_part3_multiplier0_a = { sum16_d1_lane0[29], sum16_d1_lane0[29], sum16_d1_lane0[29], sum16_d1_lane0[29], sum16_d1_lane0[29], sum16_d1_lane0[29:17] };
+  wire signed [17:0] multiply19_part3_multiplier0_b = { coefficient3_lag011_d8_lane0[27], coefficient3_lag011_d8_lane0[27], coefficient3_lag011_d8_lane0[27], coefficient3_lag011_d8_lane0[27], coefficient3_lag011_d8_lane0[27], coefficient3_lag011_d8_lane0[27], coefficient3_lag011_d8_lane0[27], coefficient3_lag011_d8_lane0[27:17] };
+  wire signed [23:0] multiply19_sum2_lane0 = _25[31:8];
+  wire signed [31:0] multiply6_lane0 = _19[32:1];
+  wire signed [18:0] multiply6_part0_lane0 = multiply6_part0_multiplier0_product[35:17];
+  wire signed [17:0] multiply6_part0_multiplier0_a = { 1'h0, difference5_lane0[16:0] };
+  wire signed [17:0] multiply6_part0_multiplier0_b = { 1'h0, coefficient1_lag011_d1_lane0[16:0] };
+  wire signed [28:0] multiply6_part1_lane0 = multiply6_part1_multiplier0_product[28:0];
+  wire signed [17:0] multiply6_part1_multiplier0_a = { 1'h0, difference5_lane0[16:0] };
+  wire signed [17:0] multiply6_part1_multiplier0_b = { coefficient1_lag011_d1_lane0[27], coefficient1_lag011_d1_lane0[27], coefficient1_lag011_d1_lane0[27], coefficient1_lag011_d1_lane0[27], coefficient1_lag011_d1_lane0[27], coefficient1_lag011_d1_lane0[27], coefficient1_lag011_d1_lane0[27], coefficient1_lag011_d1_lane0[27:17] };
+  wire signed [30:0] multiply6_part2_lane0 = multiply6_part2_multiplier0_product[30:0];
+  wire signed [17:0] multiply6_part2_multiplier0_a = { difference5_lane0[29], difference5_lane0[29], difference5_lane0[29], difference5_lane0[29], difference5_lane0[29], difference5_lane0[29:17] };
+  wire signed [17:0] multiply6_part2_multiplier0_b = { 1'h0, coefficient1_lag011_d1_lane0[16:0] };
+  wire signed [23:0] multiply6_part3_lane0 = multiply6_part3_multiplier0_product[23:0];
+  wire signed [17:0] multiply6_part3_multiplier0_a = { difference5_d1_lane0[29], difference5_d1_lane0[29], difference5_d1_lane0[29], difference5_d1_lane0[29], difference5_d1_lane0[29], difference5_d1_lane0[29:17] };
+  wire signed [17:0] multiply6_part3_multiplier0_b = { coefficient1_lag011_d2_lane0[27], coefficient1_lag011_d2_lane0[27], coefficient1_lag011_d2_lane0[27], coefficient1_lag011_d2_lane0[27], coefficient1_lag011_d2_lane0[27], coefficient1_lag011_d2_lane0[27], coefficient1_lag011_d2_lane0[27], coefficient1_lag011_d2_lane0[27:17] };
+  wire signed [21:0] multiply6_sum2_lane0 = _18[31:10];
   wire [142:0] o_0 = o;
   wire signed [28:0] o_0_coefficient0 = o[57:29];
   wire signed [27:0] o_0_coefficient1 = o[85:58];
@@ -1722,13 +1785,421 @@ module hopcell_cnn_cell__cell_stage (
   wire [7:0] row_buffer0_write_addr = address_2;
   wire [142:0] row_buffer0_write_data = { i[142:86], i[57:29], i[85:58], i[28:0] };
   wire row_buffer0_write_en = mark_lag000_d2[0];
-  wire [7:0] row_buffer4_read_addr = address_4;
-  wire [29:0] row_buffer4_read_data = previous7_from_row_lane0;
-  wire [7:0] row_buffer4_write_addr = address_6;
-  wire [29:0] row_buffer4_write_data = multiply6_d1_lane0[29:0];
-  wire row_buffer4_write_en = mark_lag000_d6[0];
+  wire [7:0] row_buffer5_read_addr = address_5;
+  wire [29:0] row_buffer5_read_data = previous7_from_row_lane0;
+  wire [7:0] row_buffer5_write_addr = address_7;
+  wire [29:0] row_buffer5_write_data = _19[30:1];
+  wire row_buffer5_write_en = mark_lag000_d7[0];
   wire setting_active = setting;
-  wire signed [31:0] sum20_lane0 = _30[31:0];
+  wire signed [31:0] sum20_lane0 = _27[31:0];
+endmodule
+
+/// product is a * b, two clocks later. The operands are signed and have 18 bits.
+///
+/// Vendors' tools move both registers into the DSP block. Yosys does not on an ECP5, so there the
+/// block is instantiated.
+module hopcell_cnn_cell__multiplier (
+  input  wire clk,
+  input  wire rst,
+  input  wire signed [17:0] a,
+  input  wire signed [17:0] b,
+  output reg  signed [35:0] product
+);
+  initial product = 36'h000000000;
+  reg signed [17:0] a_register; initial a_register = 18'h00000;
+  reg signed [17:0] b_register; initial b_register = 18'h00000;
+
+  wire [35:0] _1 = $signed(a_register) * $signed(b_register);
+  always @(posedge clk)
+    a_register <= a;
+  always @(posedge clk)
+    b_register <= b;
+  always @(posedge clk)
+    product <= _1;
+
+  // Other names of the signals above, for waveforms.
+  wire signed [35:0] product_register = product;
+endmodule
+
+/// o is i of a fixed number of clocks ago, and comes from a register.
+///
+/// The words go round a ring of 16. That takes far fewer sites than a shift register does, on a
+/// device whose LUTs cannot shift.
+module hopcell_cnn_cell__delay_line_delay5 (
+  input  wire clk,
+  input  wire rst,
+  input  wire [28:0] i,
+  output reg  [28:0] o
+);
+  initial o = 29'h00000000;
+  reg [3:0] newest; initial newest = 4'h0;
+  reg [3:0] oldest; initial oldest = 4'hc;
+  wire [28:0] ring_read_data;
+
+  wire [4:0] _1 = newest + 1'h1;
+  wire [4:0] _2 = newest + 4'hd;
+  always @(posedge clk)
+    newest <= _1[3:0];
+  always @(posedge clk)
+    oldest <= _2[3:0];
+  always @(posedge clk)
+    o <= ring_read_data;
+  hopcell_cnn_cell__ram_ring ring (
+    .clk(clk),
+    .rst(rst),
+    .write_en(1'h1),
+    .write_addr(newest),
+    .write_data(i),
+    .read_addr(oldest),
+    .read_data(ring_read_data)
+  );
+
+  // Other names of the signals above, for waveforms.
+  wire [28:0] oldest_word = o;
+  wire [3:0] ring_read_addr = oldest;
+  wire [3:0] ring_write_addr = newest;
+  wire [28:0] ring_write_data = i;
+  wire ring_write_en = 1'h1;
+endmodule
+
+/// A simple dual-port RAM: one port writes and the other reads.
+///
+/// read.data is the word at read.addr, latency clocks later: 0 for distributed RAM, 1 for
+/// block RAM, or 2 for block RAM with its output register. While read.en is low, every stage of
+/// the read holds. Reset changes neither the words nor read.data.
+///
+/// A word that is read in the clock of its write is undefined, unless read_first asks for the old
+/// one. block asks for block RAM however few the words are. A ROM leaves write undriven.
+///
+/// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
+/// read.en, since EnableInserter does not reach into an instance.
+module hopcell_cnn_cell__ram_ring (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [3:0] write_addr,
+  input  wire [28:0] write_data,
+  input  wire [3:0] read_addr,
+  output wire [28:0] read_data
+);
+
+  (* no_rw_check = 1 *)
+  (* ram_style = "auto" *)
+  (* ramstyle = "no_rw_check" *)
+  (* rw_addr_collision = "no" *)
+  reg [28:0] words[15:0];
+  initial begin : words__clear
+    integer _word;
+    for (_word = 0; _word < 16; _word = _word + 1) words[_word] = 0;
+  end
+  always @(posedge clk) begin
+    if (write_en)
+      words[write_addr] <= write_data;
+  end
+  assign read_data = words[read_addr];
+
+  // Other names of the signals above, for waveforms.
+  wire [3:0] words_read_addr = read_addr;
+  wire [28:0] words_read_data = read_data;
+  wire [3:0] words_write_addr = write_addr;
+  wire [28:0] words_write_data = write_data;
+  wire words_write_en = write_en;
+endmodule
+
+/// o is i of a fixed number of clocks ago, and comes from a register.
+///
+/// The words go round a ring of 16. That takes far fewer sites than a shift register does, on a
+/// device whose LUTs cannot shift.
+module hopcell_cnn_cell__delay_line_delay6 (
+  input  wire clk,
+  input  wire rst,
+  input  wire [28:0] i,
+  output reg  [28:0] o
+);
+  initial o = 29'h00000000;
+  reg [3:0] newest; initial newest = 4'h0;
+  reg [3:0] oldest; initial oldest = 4'hb;
+  wire [28:0] ring_read_data;
+
+  wire [4:0] _1 = newest + 1'h1;
+  wire [4:0] _2 = newest + 4'hc;
+  always @(posedge clk)
+    newest <= _1[3:0];
+  always @(posedge clk)
+    oldest <= _2[3:0];
+  always @(posedge clk)
+    o <= ring_read_data;
+  hopcell_cnn_cell__ram_ring ring (
+    .clk(clk),
+    .rst(rst),
+    .write_en(1'h1),
+    .write_addr(newest),
+    .write_data(i),
+    .read_addr(oldest),
+    .read_data(ring_read_data)
+  );
+
+  // Other names of the signals above, for waveforms.
+  wire [28:0] oldest_word = o;
+  wire [3:0] ring_read_addr = oldest;
+  wire [3:0] ring_write_addr = newest;
+  wire [28:0] ring_write_data = i;
+  wire ring_write_en = 1'h1;
+endmodule
+
+/// o is i of a fixed number of clocks ago, and comes from a register.
+///
+/// The words go round a ring of 16. That takes far fewer sites than a shift register does, on a
+/// device whose LUTs cannot shift.
+module hopcell_cnn_cell__delay_line_delay7 (
+  input  wire clk,
+  input  wire rst,
+  input  wire [56:0] i,
+  output reg  [56:0] o
+);
+  initial o = 57'h000000000000000;
+  reg [3:0] newest; initial newest = 4'h0;
+  reg [3:0] oldest; initial oldest = 4'ha;
+  wire [56:0] ring_read_data;
+
+  wire [4:0] _1 = newest + 1'h1;
+  wire [4:0] _2 = newest + 4'hb;
+  always @(posedge clk)
+    newest <= _1[3:0];
+  always @(posedge clk)
+    oldest <= _2[3:0];
+  always @(posedge clk)
+    o <= ring_read_data;
+  hopcell_cnn_cell__ram_ring_2 ring (
+    .clk(clk),
+    .rst(rst),
+    .write_en(1'h1),
+    .write_addr(newest),
+    .write_data(i),
+    .read_addr(oldest),
+    .read_data(ring_read_data)
+  );
+
+  // Other names of the signals above, for waveforms.
+  wire [56:0] oldest_word = o;
+  wire [3:0] ring_read_addr = oldest;
+  wire [3:0] ring_write_addr = newest;
+  wire [56:0] ring_write_data = i;
+  wire ring_write_en = 1'h1;
+endmodule
+
+/// A simple dual-port RAM: one port writes and the other reads.
+///
+/// read.data is the word at read.addr, latency clocks later: 0 for distributed RAM, 1 for
+/// block RAM, or 2 for block RAM with its output register. While read.en is low, every stage of
+/// the read holds. Reset changes neither the words nor read.data.
+///
+/// A word that is read in the clock of its write is undefined, unless read_first asks for the old
+/// one. block asks for block RAM however few the words are. A ROM leaves write undriven.
+///
+/// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
+/// read.en, since EnableInserter does not reach into an instance.
+module hopcell_cnn_cell__ram_ring_2 (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [3:0] write_addr,
+  input  wire [56:0] write_data,
+  input  wire [3:0] read_addr,
+  output wire [56:0] read_data
+);
+
+  (* no_rw_check = 1 *)
+  (* ram_style = "auto" *)
+  (* ramstyle = "no_rw_check" *)
+  (* rw_addr_collision = "no" *)
+  reg [56:0] words[15:0];
+  initial begin : words__clear
+    integer _word;
+    for (_word = 0; _word < 16; _word = _word + 1) words[_word] = 0;
+  end
+  always @(posedge clk) begin
+    if (write_en)
+      words[write_addr] <= write_data;
+  end
+  assign read_data = words[read_addr];
+
+  // Other names of the signals above, for waveforms.
+  wire [3:0] words_read_addr = read_addr;
+  wire [56:0] words_read_data = read_data;
+  wire [3:0] words_write_addr = write_addr;
+  wire [56:0] words_write_data = write_data;
+  wire words_write_en = write_en;
+endmodule
+
+/// o is i of a fixed number of clocks ago, and comes from a register.
+///
+/// The words go round a ring of 16. That takes far fewer sites than a shift register does, on a
+/// device whose LUTs cannot shift.
+module hopcell_cnn_cell__delay_line_delay8 (
+  input  wire clk,
+  input  wire rst,
+  input  wire i,
+  output reg  o
+);
+  initial o = 1'h0;
+  reg [3:0] newest; initial newest = 4'h0;
+  reg [3:0] oldest; initial oldest = 4'h9;
+  wire ring_read_data;
+
+  wire [4:0] _1 = newest + 1'h1;
+  wire [4:0] _2 = newest + 4'ha;
+  always @(posedge clk)
+    newest <= _1[3:0];
+  always @(posedge clk)
+    oldest <= _2[3:0];
+  always @(posedge clk)
+    o <= ring_read_data;
+  hopcell_cnn_cell__ram_ring_3 ring (
+    .clk(clk),
+    .rst(rst),
+    .write_en(1'h1),
+    .write_addr(newest),
+    .write_data(i),
+    .read_addr(oldest),
+    .read_data(ring_read_data)
+  );
+
+  // Other names of the signals above, for waveforms.
+  wire oldest_word = o;
+  wire [3:0] ring_read_addr = oldest;
+  wire [3:0] ring_write_addr = newest;
+  wire ring_write_data = i;
+  wire ring_write_en = 1'h1;
+endmodule
+
+/// A simple dual-port RAM: one port writes and the other reads.
+///
+/// read.data is the word at read.addr, latency clocks later: 0 for distributed RAM, 1 for
+/// block RAM, or 2 for block RAM with its output register. While read.en is low, every stage of
+/// the read holds. Reset changes neither the words nor read.data.
+///
+/// A word that is read in the clock of its write is undefined, unless read_first asks for the old
+/// one. block asks for block RAM however few the words are. A ROM leaves write undriven.
+///
+/// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
+/// read.en, since EnableInserter does not reach into an instance.
+module hopcell_cnn_cell__ram_ring_3 (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [3:0] write_addr,
+  input  wire write_data,
+  input  wire [3:0] read_addr,
+  output wire read_data
+);
+
+  (* no_rw_check = 1 *)
+  (* ram_style = "auto" *)
+  (* ramstyle = "no_rw_check" *)
+  (* rw_addr_collision = "no" *)
+  reg [0:0] words[15:0];
+  initial begin : words__clear
+    integer _word;
+    for (_word = 0; _word < 16; _word = _word + 1) words[_word] = 0;
+  end
+  always @(posedge clk) begin
+    if (write_en)
+      words[write_addr] <= write_data;
+  end
+  assign read_data = words[read_addr];
+
+  // Other names of the signals above, for waveforms.
+  wire [3:0] words_read_addr = read_addr;
+  wire words_read_data = read_data;
+  wire [3:0] words_write_addr = write_addr;
+  wire words_write_data = write_data;
+  wire words_write_en = write_en;
+endmodule
+
+/// o is i of a fixed number of clocks ago, and comes from a register.
+///
+/// The words go round a ring of 16. That takes far fewer sites than a shift register does, on a
+/// device whose LUTs cannot shift.
+module hopcell_cnn_cell__delay_line_delay11 (
+  input  wire clk,
+  input  wire rst,
+  input  wire [84:0] i,
+  output reg  [84:0] o
+);
+  initial o = 85'h0000000000000000000000;
+  reg [3:0] newest; initial newest = 4'h0;
+  reg [3:0] oldest; initial oldest = 4'h6;
+  wire [84:0] ring_read_data;
+
+  wire [4:0] _1 = newest + 1'h1;
+  wire [4:0] _2 = newest + 3'h7;
+  always @(posedge clk)
+    newest <= _1[3:0];
+  always @(posedge clk)
+    oldest <= _2[3:0];
+  always @(posedge clk)
+    o <= ring_read_data;
+  hopcell_cnn_cell__ram_ring_4 ring (
+    .clk(clk),
+    .rst(rst),
+    .write_en(1'h1),
+    .write_addr(newest),
+    .write_data(i),
+    .read_addr(oldest),
+    .read_data(ring_read_data)
+  );
+
+  // Other names of the signals above, for waveforms.
+  wire [84:0] oldest_word = o;
+  wire [3:0] ring_read_addr = oldest;
+  wire [3:0] ring_write_addr = newest;
+  wire [84:0] ring_write_data = i;
+  wire ring_write_en = 1'h1;
+endmodule
+
+/// A simple dual-port RAM: one port writes and the other reads.
+///
+/// read.data is the word at read.addr, latency clocks later: 0 for distributed RAM, 1 for
+/// block RAM, or 2 for block RAM with its output register. While read.en is low, every stage of
+/// the read holds. Reset changes neither the words nor read.data.
+///
+/// A word that is read in the clock of its write is undefined, unless read_first asks for the old
+/// one. block asks for block RAM however few the words are. A ROM leaves write undriven.
+///
+/// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
+/// read.en, since EnableInserter does not reach into an instance.
+module hopcell_cnn_cell__ram_ring_4 (
+  input  wire clk,
+  input  wire rst,
+  input  wire write_en,
+  input  wire [3:0] write_addr,
+  input  wire [84:0] write_data,
+  input  wire [3:0] read_addr,
+  output wire [84:0] read_data
+);
+
+  (* no_rw_check = 1 *)
+  (* ram_style = "auto" *)
+  (* ramstyle = "no_rw_check" *)
+  (* rw_addr_collision = "no" *)
+  reg [84:0] words[15:0];
+  initial begin : words__clear
+    integer _word;
+    for (_word = 0; _word < 16; _word = _word + 1) words[_word] = 0;
+  end
+  always @(posedge clk) begin
+    if (write_en)
+      words[write_addr] <= write_data;
+  end
+  assign read_data = words[read_addr];
+
+  // Other names of the signals above, for waveforms.
+  wire [3:0] words_read_addr = read_addr;
+  wire [84:0] words_read_data = read_data;
+  wire [3:0] words_write_addr = write_addr;
+  wire [84:0] words_write_data = write_data;
+  wire words_write_en = write_en;
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -1796,7 +2267,7 @@ endmodule
 ///
 /// With a latency of 2 on an ECP5 platform, the block RAMs are instantiated. Stall those with
 /// read.en, since EnableInserter does not reach into an instance.
-module hopcell_cnn_cell__ram_row_buffer4 (
+module hopcell_cnn_cell__ram_row_buffer5 (
   input  wire clk,
   input  wire rst,
   input  wire write_en,
@@ -1878,7 +2349,7 @@ module hopcell_cnn_cell__queue (
   always @(posedge clk)
     level <= _10[6:0];
   always @(posedge clk)
-    room <= level < 5'h1a;
+    room <= level < 5'h14;
   hopcell_cnn_cell__register_slice_exit exit (
     .clk(clk),
     .rst(rst),

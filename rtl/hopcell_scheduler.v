@@ -143,20 +143,22 @@ module hopcell_scheduler__window_scheduler (
   initial s_axis_ready = 1'h1;
   initial m_axis_valid = 1'h0;
   wire [31:0] rounds_activity;
-  wire [63:0] rounds_cells;
+  wire [67:0] rounds_cells;
   wire rounds_finishing;
   wire rounds_prepare;
 
+  wire network_release = m_axis_valid & m_axis_ready;
   wire network_start = s_axis_ready & s_axis_valid;
+  wire _1 = ~s_axis_valid;
   hopcell_scheduler__window_network network (
     .clk(clk),
     .rst(rst),
-    .idle(s_axis_ready),
     .start(network_start),
     .request(s_axis_payload),
     .settling(rounds_prepare),
     .cells(rounds_cells),
-    .activity(rounds_activity)
+    .activity(rounds_activity),
+    .release_ (network_release)
   );
   hopcell_scheduler__window_rounds rounds (
     .clk(clk),
@@ -168,7 +170,7 @@ module hopcell_scheduler__window_scheduler (
     .schedule(m_axis_payload)
   );
   always @(posedge clk) begin
-    s_axis_ready <= (s_axis_ready & ~s_axis_valid) | (m_axis_valid & m_axis_ready);
+    s_axis_ready <= (s_axis_ready & _1) | network_release;
     if (rst) s_axis_ready <= 1'h1;
   end
   always @(posedge clk) begin
@@ -216,8 +218,9 @@ module hopcell_scheduler__window_scheduler (
   wire [1:0] network_activity_3_1 = rounds_activity[27:26];
   wire [1:0] network_activity_3_2 = rounds_activity[29:28];
   wire [1:0] network_activity_3_3 = rounds_activity[31:30];
-  wire [63:0] network_cells = rounds_cells;
-  wire [15:0] network_cells_0 = rounds_cells[15:0];
+  wire [67:0] network_cells = rounds_cells;
+  wire [16:0] network_cells_0 = rounds_cells[16:0];
+  wire network_cells_0_backlogged = rounds_cells[16];
   wire [3:0] network_cells_0_eligible = rounds_cells[11:8];
   wire [7:0] network_cells_0_outputs = rounds_cells[7:0];
   wire [1:0] network_cells_0_outputs_0 = rounds_cells[1:0];
@@ -225,31 +228,33 @@ module hopcell_scheduler__window_scheduler (
   wire [1:0] network_cells_0_outputs_2 = rounds_cells[5:4];
   wire [1:0] network_cells_0_outputs_3 = rounds_cells[7:6];
   wire [3:0] network_cells_0_waiting = rounds_cells[15:12];
-  wire [15:0] network_cells_1 = rounds_cells[31:16];
-  wire [3:0] network_cells_1_eligible = rounds_cells[27:24];
-  wire [7:0] network_cells_1_outputs = rounds_cells[23:16];
-  wire [1:0] network_cells_1_outputs_0 = rounds_cells[17:16];
-  wire [1:0] network_cells_1_outputs_1 = rounds_cells[19:18];
-  wire [1:0] network_cells_1_outputs_2 = rounds_cells[21:20];
-  wire [1:0] network_cells_1_outputs_3 = rounds_cells[23:22];
-  wire [3:0] network_cells_1_waiting = rounds_cells[31:28];
-  wire [15:0] network_cells_2 = rounds_cells[47:32];
-  wire [3:0] network_cells_2_eligible = rounds_cells[43:40];
-  wire [7:0] network_cells_2_outputs = rounds_cells[39:32];
-  wire [1:0] network_cells_2_outputs_0 = rounds_cells[33:32];
-  wire [1:0] network_cells_2_outputs_1 = rounds_cells[35:34];
-  wire [1:0] network_cells_2_outputs_2 = rounds_cells[37:36];
-  wire [1:0] network_cells_2_outputs_3 = rounds_cells[39:38];
-  wire [3:0] network_cells_2_waiting = rounds_cells[47:44];
-  wire [15:0] network_cells_3 = rounds_cells[63:48];
-  wire [3:0] network_cells_3_eligible = rounds_cells[59:56];
-  wire [7:0] network_cells_3_outputs = rounds_cells[55:48];
-  wire [1:0] network_cells_3_outputs_0 = rounds_cells[49:48];
-  wire [1:0] network_cells_3_outputs_1 = rounds_cells[51:50];
-  wire [1:0] network_cells_3_outputs_2 = rounds_cells[53:52];
-  wire [1:0] network_cells_3_outputs_3 = rounds_cells[55:54];
-  wire [3:0] network_cells_3_waiting = rounds_cells[63:60];
-  wire network_idle = s_axis_ready;
+  wire [16:0] network_cells_1 = rounds_cells[33:17];
+  wire network_cells_1_backlogged = rounds_cells[33];
+  wire [3:0] network_cells_1_eligible = rounds_cells[28:25];
+  wire [7:0] network_cells_1_outputs = rounds_cells[24:17];
+  wire [1:0] network_cells_1_outputs_0 = rounds_cells[18:17];
+  wire [1:0] network_cells_1_outputs_1 = rounds_cells[20:19];
+  wire [1:0] network_cells_1_outputs_2 = rounds_cells[22:21];
+  wire [1:0] network_cells_1_outputs_3 = rounds_cells[24:23];
+  wire [3:0] network_cells_1_waiting = rounds_cells[32:29];
+  wire [16:0] network_cells_2 = rounds_cells[50:34];
+  wire network_cells_2_backlogged = rounds_cells[50];
+  wire [3:0] network_cells_2_eligible = rounds_cells[45:42];
+  wire [7:0] network_cells_2_outputs = rounds_cells[41:34];
+  wire [1:0] network_cells_2_outputs_0 = rounds_cells[35:34];
+  wire [1:0] network_cells_2_outputs_1 = rounds_cells[37:36];
+  wire [1:0] network_cells_2_outputs_2 = rounds_cells[39:38];
+  wire [1:0] network_cells_2_outputs_3 = rounds_cells[41:40];
+  wire [3:0] network_cells_2_waiting = rounds_cells[49:46];
+  wire [16:0] network_cells_3 = rounds_cells[67:51];
+  wire network_cells_3_backlogged = rounds_cells[67];
+  wire [3:0] network_cells_3_eligible = rounds_cells[62:59];
+  wire [7:0] network_cells_3_outputs = rounds_cells[58:51];
+  wire [1:0] network_cells_3_outputs_0 = rounds_cells[52:51];
+  wire [1:0] network_cells_3_outputs_1 = rounds_cells[54:53];
+  wire [1:0] network_cells_3_outputs_2 = rounds_cells[56:55];
+  wire [1:0] network_cells_3_outputs_3 = rounds_cells[58:57];
+  wire [3:0] network_cells_3_waiting = rounds_cells[66:63];
   wire [75:0] network_request = s_axis_payload;
   wire [18:0] network_request_0 = s_axis_payload[18:0];
   wire [10:0] network_request_0_length = s_axis_payload[10:0];
@@ -300,7 +305,8 @@ module hopcell_scheduler__window_scheduler (
   wire [1:0] rounds_activity_3_1 = rounds_activity[27:26];
   wire [1:0] rounds_activity_3_2 = rounds_activity[29:28];
   wire [1:0] rounds_activity_3_3 = rounds_activity[31:30];
-  wire [15:0] rounds_cells_0 = rounds_cells[15:0];
+  wire [16:0] rounds_cells_0 = rounds_cells[16:0];
+  wire rounds_cells_0_backlogged = rounds_cells[16];
   wire [3:0] rounds_cells_0_eligible = rounds_cells[11:8];
   wire [7:0] rounds_cells_0_outputs = rounds_cells[7:0];
   wire [1:0] rounds_cells_0_outputs_0 = rounds_cells[1:0];
@@ -308,30 +314,33 @@ module hopcell_scheduler__window_scheduler (
   wire [1:0] rounds_cells_0_outputs_2 = rounds_cells[5:4];
   wire [1:0] rounds_cells_0_outputs_3 = rounds_cells[7:6];
   wire [3:0] rounds_cells_0_waiting = rounds_cells[15:12];
-  wire [15:0] rounds_cells_1 = rounds_cells[31:16];
-  wire [3:0] rounds_cells_1_eligible = rounds_cells[27:24];
-  wire [7:0] rounds_cells_1_outputs = rounds_cells[23:16];
-  wire [1:0] rounds_cells_1_outputs_0 = rounds_cells[17:16];
-  wire [1:0] rounds_cells_1_outputs_1 = rounds_cells[19:18];
-  wire [1:0] rounds_cells_1_outputs_2 = rounds_cells[21:20];
-  wire [1:0] rounds_cells_1_outputs_3 = rounds_cells[23:22];
-  wire [3:0] rounds_cells_1_waiting = rounds_cells[31:28];
-  wire [15:0] rounds_cells_2 = rounds_cells[47:32];
-  wire [3:0] rounds_cells_2_eligible = rounds_cells[43:40];
-  wire [7:0] rounds_cells_2_outputs = rounds_cells[39:32];
-  wire [1:0] rounds_cells_2_outputs_0 = rounds_cells[33:32];
-  wire [1:0] rounds_cells_2_outputs_1 = rounds_cells[35:34];
-  wire [1:0] rounds_cells_2_outputs_2 = rounds_cells[37:36];
-  wire [1:0] rounds_cells_2_outputs_3 = rounds_cells[39:38];
-  wire [3:0] rounds_cells_2_waiting = rounds_cells[47:44];
-  wire [15:0] rounds_cells_3 = rounds_cells[63:48];
-  wire [3:0] rounds_cells_3_eligible = rounds_cells[59:56];
-  wire [7:0] rounds_cells_3_outputs = rounds_cells[55:48];
-  wire [1:0] rounds_cells_3_outputs_0 = rounds_cells[49:48];
-  wire [1:0] rounds_cells_3_outputs_1 = rounds_cells[51:50];
-  wire [1:0] rounds_cells_3_outputs_2 = rounds_cells[53:52];
-  wire [1:0] rounds_cells_3_outputs_3 = rounds_cells[55:54];
-  wire [3:0] rounds_cells_3_waiting = rounds_cells[63:60];
+  wire [16:0] rounds_cells_1 = rounds_cells[33:17];
+  wire rounds_cells_1_backlogged = rounds_cells[33];
+  wire [3:0] rounds_cells_1_eligible = rounds_cells[28:25];
+  wire [7:0] rounds_cells_1_outputs = rounds_cells[24:17];
+  wire [1:0] rounds_cells_1_outputs_0 = rounds_cells[18:17];
+  wire [1:0] rounds_cells_1_outputs_1 = rounds_cells[20:19];
+  wire [1:0] rounds_cells_1_outputs_2 = rounds_cells[22:21];
+  wire [1:0] rounds_cells_1_outputs_3 = rounds_cells[24:23];
+  wire [3:0] rounds_cells_1_waiting = rounds_cells[32:29];
+  wire [16:0] rounds_cells_2 = rounds_cells[50:34];
+  wire rounds_cells_2_backlogged = rounds_cells[50];
+  wire [3:0] rounds_cells_2_eligible = rounds_cells[45:42];
+  wire [7:0] rounds_cells_2_outputs = rounds_cells[41:34];
+  wire [1:0] rounds_cells_2_outputs_0 = rounds_cells[35:34];
+  wire [1:0] rounds_cells_2_outputs_1 = rounds_cells[37:36];
+  wire [1:0] rounds_cells_2_outputs_2 = rounds_cells[39:38];
+  wire [1:0] rounds_cells_2_outputs_3 = rounds_cells[41:40];
+  wire [3:0] rounds_cells_2_waiting = rounds_cells[49:46];
+  wire [16:0] rounds_cells_3 = rounds_cells[67:51];
+  wire rounds_cells_3_backlogged = rounds_cells[67];
+  wire [3:0] rounds_cells_3_eligible = rounds_cells[62:59];
+  wire [7:0] rounds_cells_3_outputs = rounds_cells[58:51];
+  wire [1:0] rounds_cells_3_outputs_0 = rounds_cells[52:51];
+  wire [1:0] rounds_cells_3_outputs_1 = rounds_cells[54:53];
+  wire [1:0] rounds_cells_3_outputs_2 = rounds_cells[56:55];
+  wire [1:0] rounds_cells_3_outputs_3 = rounds_cells[58:57];
+  wire [3:0] rounds_cells_3_waiting = rounds_cells[66:63];
   wire [19:0] rounds_schedule = m_axis_payload;
   wire [4:0] rounds_schedule_0 = m_axis_payload[4:0];
   wire [1:0] rounds_schedule_0_cell = m_axis_payload[2:1];
@@ -386,76 +395,89 @@ endmodule
 /// it has passed through all of them.
 ///
 /// Members:
-///     idle: Reads request. Low from the clock after start until the results are used.
+///     start: Takes request. Low from then until after release.
+///     release: The results have been used.
 ///     settling: High in the last clock before cells and activity are final.
 module hopcell_scheduler__window_network (
   input  wire clk,
   input  wire rst,
-  input  wire idle,
   input  wire start,
+  input  wire release_,
   input  wire [75:0] request,
   output wire settling,
-  output wire [63:0] cells,
+  output wire [67:0] cells,
   output wire [31:0] activity
 );
+  wire _2;
+  wire _3;
+  wire _4;
+  wire _5;
   wire [7:0] input0_by_output;
-  wire [15:0] input0_cells;
+  wire [16:0] input0_cells;
   wire [7:0] input1_by_output;
-  wire [15:0] input1_cells;
+  wire [16:0] input1_cells;
   wire [7:0] input2_by_output;
-  wire [15:0] input2_cells;
+  wire [16:0] input2_cells;
   wire [7:0] input3_by_output;
-  wire [15:0] input3_cells;
+  wire [16:0] input3_cells;
   wire [3:0] output_sum0_total;
   wire [3:0] output_sum1_total;
   wire [3:0] output_sum2_total;
   wire [3:0] output_sum3_total;
   reg [8:0] phase; initial phase = 9'h000;
-  reg update; initial update = 1'h0;
+  reg step_ending; initial step_ending = 1'h0;
 
   hopcell_scheduler__window_row input0 (
     .clk(clk),
     .rst(rst),
-    .load(idle),
+    .start(start),
     .sorted(phase[1]),
-    .update(update),
+    .step_ending(step_ending),
+    .idle(_2),
     .queue(request[18:0]),
     .output_sums({ output_sum3_total, output_sum2_total, output_sum1_total, output_sum0_total }),
     .cells(input0_cells),
-    .by_output(input0_by_output)
+    .by_output(input0_by_output),
+    .release_ (release_)
   );
   hopcell_scheduler__window_row input1 (
     .clk(clk),
     .rst(rst),
-    .load(idle),
+    .start(start),
     .sorted(phase[1]),
-    .update(update),
+    .step_ending(step_ending),
+    .idle(_3),
     .queue(request[37:19]),
     .output_sums({ output_sum3_total, output_sum2_total, output_sum1_total, output_sum0_total }),
     .cells(input1_cells),
-    .by_output(input1_by_output)
+    .by_output(input1_by_output),
+    .release_ (release_)
   );
   hopcell_scheduler__window_row input2 (
     .clk(clk),
     .rst(rst),
-    .load(idle),
+    .start(start),
     .sorted(phase[1]),
-    .update(update),
+    .step_ending(step_ending),
+    .idle(_4),
     .queue(request[56:38]),
     .output_sums({ output_sum3_total, output_sum2_total, output_sum1_total, output_sum0_total }),
     .cells(input2_cells),
-    .by_output(input2_by_output)
+    .by_output(input2_by_output),
+    .release_ (release_)
   );
   hopcell_scheduler__window_row input3 (
     .clk(clk),
     .rst(rst),
-    .load(idle),
+    .start(start),
     .sorted(phase[1]),
-    .update(update),
+    .step_ending(step_ending),
+    .idle(_5),
     .queue(request[75:57]),
     .output_sums({ output_sum3_total, output_sum2_total, output_sum1_total, output_sum0_total }),
     .cells(input3_cells),
-    .by_output(input3_by_output)
+    .by_output(input3_by_output),
+    .release_ (release_)
   );
   hopcell_scheduler__pipelined_sum output_sum0 (
     .clk(clk),
@@ -482,22 +504,22 @@ module hopcell_scheduler__window_network (
     .total(output_sum3_total)
   );
   always @(posedge clk) begin
-    phase <= { phase[7:0], start };
-    if (rst) phase <= 9'h000;
+    step_ending <= |{ phase[5], phase[1] };
+    if (rst) step_ending <= 1'h0;
   end
   always @(posedge clk) begin
-    update <= |{ phase[6], phase[2] };
-    if (rst) update <= 1'h0;
+    phase <= { phase[7:0], start };
+    if (rst) phase <= 9'h000;
   end
   assign settling = phase[8];
   assign activity[31:24] = input3_by_output;
   assign activity[23:16] = input2_by_output;
   assign activity[15:8] = input1_by_output;
   assign activity[7:0] = input0_by_output;
-  assign cells[63:48] = input3_cells;
-  assign cells[47:32] = input2_cells;
-  assign cells[31:16] = input1_cells;
-  assign cells[15:0] = input0_cells;
+  assign cells[67:51] = input3_cells;
+  assign cells[50:34] = input2_cells;
+  assign cells[33:17] = input1_cells;
+  assign cells[16:0] = input0_cells;
 
   // Other names of the signals above, for waveforms.
   wire [7:0] activity_0 = activity[7:0];
@@ -520,7 +542,8 @@ module hopcell_scheduler__window_network (
   wire [1:0] activity_3_1 = activity[27:26];
   wire [1:0] activity_3_2 = activity[29:28];
   wire [1:0] activity_3_3 = activity[31:30];
-  wire [15:0] cells_0 = cells[15:0];
+  wire [16:0] cells_0 = cells[16:0];
+  wire cells_0_backlogged = cells[16];
   wire [3:0] cells_0_eligible = cells[11:8];
   wire [7:0] cells_0_outputs = cells[7:0];
   wire [1:0] cells_0_outputs_0 = cells[1:0];
@@ -528,34 +551,38 @@ module hopcell_scheduler__window_network (
   wire [1:0] cells_0_outputs_2 = cells[5:4];
   wire [1:0] cells_0_outputs_3 = cells[7:6];
   wire [3:0] cells_0_waiting = cells[15:12];
-  wire [15:0] cells_1 = cells[31:16];
-  wire [3:0] cells_1_eligible = cells[27:24];
-  wire [7:0] cells_1_outputs = cells[23:16];
-  wire [1:0] cells_1_outputs_0 = cells[17:16];
-  wire [1:0] cells_1_outputs_1 = cells[19:18];
-  wire [1:0] cells_1_outputs_2 = cells[21:20];
-  wire [1:0] cells_1_outputs_3 = cells[23:22];
-  wire [3:0] cells_1_waiting = cells[31:28];
-  wire [15:0] cells_2 = cells[47:32];
-  wire [3:0] cells_2_eligible = cells[43:40];
-  wire [7:0] cells_2_outputs = cells[39:32];
-  wire [1:0] cells_2_outputs_0 = cells[33:32];
-  wire [1:0] cells_2_outputs_1 = cells[35:34];
-  wire [1:0] cells_2_outputs_2 = cells[37:36];
-  wire [1:0] cells_2_outputs_3 = cells[39:38];
-  wire [3:0] cells_2_waiting = cells[47:44];
-  wire [15:0] cells_3 = cells[63:48];
-  wire [3:0] cells_3_eligible = cells[59:56];
-  wire [7:0] cells_3_outputs = cells[55:48];
-  wire [1:0] cells_3_outputs_0 = cells[49:48];
-  wire [1:0] cells_3_outputs_1 = cells[51:50];
-  wire [1:0] cells_3_outputs_2 = cells[53:52];
-  wire [1:0] cells_3_outputs_3 = cells[55:54];
-  wire [3:0] cells_3_waiting = cells[63:60];
+  wire [16:0] cells_1 = cells[33:17];
+  wire cells_1_backlogged = cells[33];
+  wire [3:0] cells_1_eligible = cells[28:25];
+  wire [7:0] cells_1_outputs = cells[24:17];
+  wire [1:0] cells_1_outputs_0 = cells[18:17];
+  wire [1:0] cells_1_outputs_1 = cells[20:19];
+  wire [1:0] cells_1_outputs_2 = cells[22:21];
+  wire [1:0] cells_1_outputs_3 = cells[24:23];
+  wire [3:0] cells_1_waiting = cells[32:29];
+  wire [16:0] cells_2 = cells[50:34];
+  wire cells_2_backlogged = cells[50];
+  wire [3:0] cells_2_eligible = cells[45:42];
+  wire [7:0] cells_2_outputs = cells[41:34];
+  wire [1:0] cells_2_outputs_0 = cells[35:34];
+  wire [1:0] cells_2_outputs_1 = cells[37:36];
+  wire [1:0] cells_2_outputs_2 = cells[39:38];
+  wire [1:0] cells_2_outputs_3 = cells[41:40];
+  wire [3:0] cells_2_waiting = cells[49:46];
+  wire [16:0] cells_3 = cells[67:51];
+  wire cells_3_backlogged = cells[67];
+  wire [3:0] cells_3_eligible = cells[62:59];
+  wire [7:0] cells_3_outputs = cells[58:51];
+  wire [1:0] cells_3_outputs_0 = cells[52:51];
+  wire [1:0] cells_3_outputs_1 = cells[54:53];
+  wire [1:0] cells_3_outputs_2 = cells[56:55];
+  wire [1:0] cells_3_outputs_3 = cells[58:57];
+  wire [3:0] cells_3_waiting = cells[66:63];
   wire [1:0] input0_by_output_0 = input0_by_output[1:0];
   wire [1:0] input0_by_output_1 = input0_by_output[3:2];
   wire [1:0] input0_by_output_2 = input0_by_output[5:4];
   wire [1:0] input0_by_output_3 = input0_by_output[7:6];
+  wire input0_cells_backlogged = input0_cells[16];
   wire [3:0] input0_cells_eligible = input0_cells[11:8];
   wire [7:0] input0_cells_outputs = input0_cells[7:0];
   wire [1:0] input0_cells_outputs_0 = input0_cells[1:0];
@@ -563,7 +590,6 @@ module hopcell_scheduler__window_network (
   wire [1:0] input0_cells_outputs_2 = input0_cells[5:4];
   wire [1:0] input0_cells_outputs_3 = input0_cells[7:6];
   wire [3:0] input0_cells_waiting = input0_cells[15:12];
-  wire input0_load = idle;
   wire [15:0] input0_output_sums = { output_sum3_total, output_sum2_total, output_sum1_total, output_sum0_total };
   wire [3:0] input0_output_sums_0 = output_sum0_total;
   wire [3:0] input0_output_sums_1 = output_sum1_total;
@@ -576,12 +602,15 @@ module hopcell_scheduler__window_network (
   wire [1:0] input0_queue_outputs_1 = request[14:13];
   wire [1:0] input0_queue_outputs_2 = request[16:15];
   wire [1:0] input0_queue_outputs_3 = request[18:17];
+  wire input0_release = release_;
   wire input0_sorted = phase[1];
-  wire input0_update = update;
+  wire input0_start = start;
+  wire input0_step_ending = step_ending;
   wire [1:0] input1_by_output_0 = input1_by_output[1:0];
   wire [1:0] input1_by_output_1 = input1_by_output[3:2];
   wire [1:0] input1_by_output_2 = input1_by_output[5:4];
   wire [1:0] input1_by_output_3 = input1_by_output[7:6];
+  wire input1_cells_backlogged = input1_cells[16];
   wire [3:0] input1_cells_eligible = input1_cells[11:8];
   wire [7:0] input1_cells_outputs = input1_cells[7:0];
   wire [1:0] input1_cells_outputs_0 = input1_cells[1:0];
@@ -589,7 +618,6 @@ module hopcell_scheduler__window_network (
   wire [1:0] input1_cells_outputs_2 = input1_cells[5:4];
   wire [1:0] input1_cells_outputs_3 = input1_cells[7:6];
   wire [3:0] input1_cells_waiting = input1_cells[15:12];
-  wire input1_load = idle;
   wire [15:0] input1_output_sums = { output_sum3_total, output_sum2_total, output_sum1_total, output_sum0_total };
   wire [3:0] input1_output_sums_0 = output_sum0_total;
   wire [3:0] input1_output_sums_1 = output_sum1_total;
@@ -602,12 +630,15 @@ module hopcell_scheduler__window_network (
   wire [1:0] input1_queue_outputs_1 = request[33:32];
   wire [1:0] input1_queue_outputs_2 = request[35:34];
   wire [1:0] input1_queue_outputs_3 = request[37:36];
+  wire input1_release = release_;
   wire input1_sorted = phase[1];
-  wire input1_update = update;
+  wire input1_start = start;
+  wire input1_step_ending = step_ending;
   wire [1:0] input2_by_output_0 = input2_by_output[1:0];
   wire [1:0] input2_by_output_1 = input2_by_output[3:2];
   wire [1:0] input2_by_output_2 = input2_by_output[5:4];
   wire [1:0] input2_by_output_3 = input2_by_output[7:6];
+  wire input2_cells_backlogged = input2_cells[16];
   wire [3:0] input2_cells_eligible = input2_cells[11:8];
   wire [7:0] input2_cells_outputs = input2_cells[7:0];
   wire [1:0] input2_cells_outputs_0 = input2_cells[1:0];
@@ -615,7 +646,6 @@ module hopcell_scheduler__window_network (
   wire [1:0] input2_cells_outputs_2 = input2_cells[5:4];
   wire [1:0] input2_cells_outputs_3 = input2_cells[7:6];
   wire [3:0] input2_cells_waiting = input2_cells[15:12];
-  wire input2_load = idle;
   wire [15:0] input2_output_sums = { output_sum3_total, output_sum2_total, output_sum1_total, output_sum0_total };
   wire [3:0] input2_output_sums_0 = output_sum0_total;
   wire [3:0] input2_output_sums_1 = output_sum1_total;
@@ -628,12 +658,15 @@ module hopcell_scheduler__window_network (
   wire [1:0] input2_queue_outputs_1 = request[52:51];
   wire [1:0] input2_queue_outputs_2 = request[54:53];
   wire [1:0] input2_queue_outputs_3 = request[56:55];
+  wire input2_release = release_;
   wire input2_sorted = phase[1];
-  wire input2_update = update;
+  wire input2_start = start;
+  wire input2_step_ending = step_ending;
   wire [1:0] input3_by_output_0 = input3_by_output[1:0];
   wire [1:0] input3_by_output_1 = input3_by_output[3:2];
   wire [1:0] input3_by_output_2 = input3_by_output[5:4];
   wire [1:0] input3_by_output_3 = input3_by_output[7:6];
+  wire input3_cells_backlogged = input3_cells[16];
   wire [3:0] input3_cells_eligible = input3_cells[11:8];
   wire [7:0] input3_cells_outputs = input3_cells[7:0];
   wire [1:0] input3_cells_outputs_0 = input3_cells[1:0];
@@ -641,7 +674,6 @@ module hopcell_scheduler__window_network (
   wire [1:0] input3_cells_outputs_2 = input3_cells[5:4];
   wire [1:0] input3_cells_outputs_3 = input3_cells[7:6];
   wire [3:0] input3_cells_waiting = input3_cells[15:12];
-  wire input3_load = idle;
   wire [15:0] input3_output_sums = { output_sum3_total, output_sum2_total, output_sum1_total, output_sum0_total };
   wire [3:0] input3_output_sums_0 = output_sum0_total;
   wire [3:0] input3_output_sums_1 = output_sum1_total;
@@ -654,8 +686,10 @@ module hopcell_scheduler__window_network (
   wire [1:0] input3_queue_outputs_1 = request[71:70];
   wire [1:0] input3_queue_outputs_2 = request[73:72];
   wire [1:0] input3_queue_outputs_3 = request[75:74];
+  wire input3_release = release_;
   wire input3_sorted = phase[1];
-  wire input3_update = update;
+  wire input3_start = start;
+  wire input3_step_ending = step_ending;
   wire [7:0] output_sum0_terms = { input3_by_output[1:0], input2_by_output[1:0], input1_by_output[1:0], input0_by_output[1:0] };
   wire [1:0] output_sum0_terms_0 = input0_by_output[1:0];
   wire [1:0] output_sum0_terms_1 = input1_by_output[1:0];
@@ -737,31 +771,37 @@ module hopcell_scheduler__pipelined_sum (
 endmodule
 
 /// The neurons of one input. by_output is their activity, sorted by the output they want.
+///
+/// Each row has its own idle and update registers, because one for the whole array would be too
+/// slow to reach every neuron. The neurons update in the clock after step_ending.
 module hopcell_scheduler__window_row (
   input  wire clk,
   input  wire rst,
-  input  wire load,
+  input  wire start,
+  input  wire release_,
   input  wire sorted,
-  input  wire update,
+  input  wire step_ending,
+  output reg  idle,
   input  wire [18:0] queue,
   input  wire [15:0] output_sums,
-  output wire [15:0] cells,
+  output wire [16:0] cells,
   output wire [7:0] by_output
 );
-  wire _108;
-  wire _110;
-  wire _133;
-  wire _134;
-  wire _162;
-  wire _164;
-  wire _2;
-  wire _216;
-  wire _217;
-  wire _219;
-  wire _223;
-  wire _257;
-  wire _54;
-  wire _56;
+  initial idle = 1'h1;
+  wire _113;
+  wire _115;
+  wire _138;
+  wire _139;
+  wire _167;
+  wire _169;
+  wire _221;
+  wire _222;
+  wire _224;
+  wire _228;
+  wire _262;
+  wire _59;
+  wire _61;
+  wire _7;
   reg [3:0] backlog; initial backlog = 4'h0;
   reg [3:0] eligible; initial eligible = 4'h0;
   wire [1:0] neuron0_activity;
@@ -775,29 +815,30 @@ module hopcell_scheduler__window_row (
   reg [1:0] to_output1; initial to_output1 = 2'h0;
   reg [1:0] to_output2; initial to_output2 = 2'h0;
   reg [1:0] to_output3; initial to_output3 = 2'h0;
+  reg update; initial update = 1'h0;
   reg [3:0] waiting; initial waiting = 4'h0;
 
-  wire neuron0_occupied = _2 | _54;
-  wire neuron1_occupied = _56 | _108;
-  wire _135 = _133 & _134;
-  wire neuron2_occupied = _110 | _162;
-  wire neuron3_occupied = _164 | _216;
-  wire _232 = occupied[2] & ~(|{ (outputs[5:4] == outputs[3:2]), (outputs[5:4] == outputs[1:0]) });
-  wire _238 = |{ (outputs[7:6] == outputs[5:4]), (outputs[7:6] == outputs[3:2]), (outputs[7:6] == outputs[1:0]) };
-  wire _249 = |{ ((outputs[1:0] == outputs[7:6]) & occupied[3]), ((outputs[1:0] == outputs[5:4]) & occupied[2]), ((outputs[1:0] == outputs[3:2]) & occupied[1]) };
-  wire _254 = |{ ((outputs[3:2] == outputs[7:6]) & occupied[3]), ((outputs[3:2] == outputs[5:4]) & occupied[2]) };
-  wire [1:0] _262 = ((!outputs[1:0]) ? neuron0_activity : 2'h0) | ((!outputs[3:2]) ? neuron1_activity : 2'h0);
-  wire [1:0] _268 = _262 | ((!outputs[5:4]) ? neuron2_activity : 2'h0) | ((!outputs[7:6]) ? neuron3_activity : 2'h0);
-  wire [1:0] _273 = ((outputs[1:0] == 1'h1) ? neuron0_activity : 2'h0) | ((outputs[3:2] == 1'h1) ? neuron1_activity : 2'h0);
-  wire [1:0] _279 = _273 | ((outputs[5:4] == 1'h1) ? neuron2_activity : 2'h0) | ((outputs[7:6] == 1'h1) ? neuron3_activity : 2'h0);
-  wire [1:0] _284 = ((outputs[1:0] == 2'h2) ? neuron0_activity : 2'h0) | ((outputs[3:2] == 2'h2) ? neuron1_activity : 2'h0);
-  wire [1:0] _290 = _284 | ((outputs[5:4] == 2'h2) ? neuron2_activity : 2'h0) | ((outputs[7:6] == 2'h2) ? neuron3_activity : 2'h0);
-  wire [1:0] _295 = ((outputs[1:0] == 2'h3) ? neuron0_activity : 2'h0) | ((outputs[3:2] == 2'h3) ? neuron1_activity : 2'h0);
-  wire [1:0] _301 = _295 | ((outputs[5:4] == 2'h3) ? neuron2_activity : 2'h0) | ((outputs[7:6] == 2'h3) ? neuron3_activity : 2'h0);
-  wire _302 = neuron0_activity[0] & eligible[0];
-  wire _303 = neuron1_activity[0] & eligible[1];
-  wire _304 = neuron2_activity[0] & eligible[2];
-  wire _305 = neuron3_activity[0] & eligible[3];
+  wire neuron0_occupied = _7 | _59;
+  wire neuron1_occupied = _61 | _113;
+  wire _140 = _138 & _139;
+  wire neuron2_occupied = _115 | _167;
+  wire neuron3_occupied = _169 | _221;
+  wire _237 = occupied[2] & ~(|{ (outputs[5:4] == outputs[3:2]), (outputs[5:4] == outputs[1:0]) });
+  wire _243 = |{ (outputs[7:6] == outputs[5:4]), (outputs[7:6] == outputs[3:2]), (outputs[7:6] == outputs[1:0]) };
+  wire _254 = |{ ((outputs[1:0] == outputs[7:6]) & occupied[3]), ((outputs[1:0] == outputs[5:4]) & occupied[2]), ((outputs[1:0] == outputs[3:2]) & occupied[1]) };
+  wire _259 = |{ ((outputs[3:2] == outputs[7:6]) & occupied[3]), ((outputs[3:2] == outputs[5:4]) & occupied[2]) };
+  wire [1:0] _267 = ((!outputs[1:0]) ? neuron0_activity : 2'h0) | ((!outputs[3:2]) ? neuron1_activity : 2'h0);
+  wire [1:0] _273 = _267 | ((!outputs[5:4]) ? neuron2_activity : 2'h0) | ((!outputs[7:6]) ? neuron3_activity : 2'h0);
+  wire [1:0] _278 = ((outputs[1:0] == 1'h1) ? neuron0_activity : 2'h0) | ((outputs[3:2] == 1'h1) ? neuron1_activity : 2'h0);
+  wire [1:0] _284 = _278 | ((outputs[5:4] == 1'h1) ? neuron2_activity : 2'h0) | ((outputs[7:6] == 1'h1) ? neuron3_activity : 2'h0);
+  wire [1:0] _289 = ((outputs[1:0] == 2'h2) ? neuron0_activity : 2'h0) | ((outputs[3:2] == 2'h2) ? neuron1_activity : 2'h0);
+  wire [1:0] _295 = _289 | ((outputs[5:4] == 2'h2) ? neuron2_activity : 2'h0) | ((outputs[7:6] == 2'h2) ? neuron3_activity : 2'h0);
+  wire [1:0] _300 = ((outputs[1:0] == 2'h3) ? neuron0_activity : 2'h0) | ((outputs[3:2] == 2'h3) ? neuron1_activity : 2'h0);
+  wire [1:0] _306 = _300 | ((outputs[5:4] == 2'h3) ? neuron2_activity : 2'h0) | ((outputs[7:6] == 2'h3) ? neuron3_activity : 2'h0);
+  wire _307 = neuron0_activity[0] & eligible[0];
+  wire _308 = neuron1_activity[0] & eligible[1];
+  wire _309 = neuron2_activity[0] & eligible[2];
+  wire _310 = neuron3_activity[0] & eligible[3];
   wire [5:0] neuron0_drive = backlog[0] ? 6'h28 : 6'h1a;
   wire [3:0] neuron0_output_sum = outputs[1] ? (outputs[0] ? output_sums[15:12] : output_sums[11:8]) : (outputs[0] ? output_sums[7:4] : output_sums[3:0]);
   wire [5:0] neuron1_drive = backlog[1] ? 6'h28 : 6'h1a;
@@ -807,27 +848,29 @@ module hopcell_scheduler__window_row (
   wire [5:0] neuron3_drive = backlog[3] ? 6'h28 : 6'h1a;
   wire [3:0] neuron3_output_sum = outputs[7] ? (outputs[6] ? output_sums[15:12] : output_sums[11:8]) : (outputs[6] ? output_sums[7:4] : output_sums[3:0]);
   always @(posedge clk)
-    eligible <= { (occupied[3] & ~_238 & (outputs[7:6] < 3'h4)), (_232 & (outputs[5:4] < 3'h4)), (occupied[1] & ~_223 & (outputs[3:2] < 3'h4)), (_219 & (outputs[1:0] < 3'h4)) };
+    update <= step_ending & ~idle;
   always @(posedge clk)
-    backlog <= { _217, _257, _254, _249 };
+    eligible <= { (occupied[3] & ~_243 & (outputs[7:6] < 3'h4)), (_237 & (outputs[5:4] < 3'h4)), (occupied[1] & ~_228 & (outputs[3:2] < 3'h4)), (_224 & (outputs[1:0] < 3'h4)) };
   always @(posedge clk)
-    to_output0 <= _268;
+    backlog <= { _222, _262, _259, _254 };
   always @(posedge clk)
-    to_output1 <= _279;
+    to_output0 <= _273;
   always @(posedge clk)
-    to_output2 <= _290;
+    to_output1 <= _284;
   always @(posedge clk)
-    to_output3 <= _301;
+    to_output2 <= _295;
+  always @(posedge clk)
+    to_output3 <= _306;
   hopcell_scheduler__pipelined_sum input_sum (
     .clk(clk),
     .rst(rst),
-    .terms({ neuron3_activity[1], _305, neuron2_activity[1], _304, neuron1_activity[1], _303, neuron0_activity[1], _302 }),
+    .terms({ neuron3_activity[1], _310, neuron2_activity[1], _309, neuron1_activity[1], _308, neuron0_activity[1], _307 }),
     .total(neuron0_input_sum)
   );
   hopcell_scheduler__window_neuron neuron0 (
     .clk(clk),
     .rst(rst),
-    .load(load),
+    .load(idle),
     .update(update),
     .occupied(neuron0_occupied),
     .eligible(eligible[0]),
@@ -839,7 +882,7 @@ module hopcell_scheduler__window_row (
   hopcell_scheduler__window_neuron neuron1 (
     .clk(clk),
     .rst(rst),
-    .load(load),
+    .load(idle),
     .update(update),
     .occupied(neuron1_occupied),
     .eligible(eligible[1]),
@@ -851,7 +894,7 @@ module hopcell_scheduler__window_row (
   hopcell_scheduler__window_neuron neuron2 (
     .clk(clk),
     .rst(rst),
-    .load(load),
+    .load(idle),
     .update(update),
     .occupied(neuron2_occupied),
     .eligible(eligible[2]),
@@ -863,7 +906,7 @@ module hopcell_scheduler__window_row (
   hopcell_scheduler__window_neuron neuron3 (
     .clk(clk),
     .rst(rst),
-    .load(load),
+    .load(idle),
     .update(update),
     .occupied(neuron3_occupied),
     .eligible(eligible[3]),
@@ -873,14 +916,19 @@ module hopcell_scheduler__window_row (
     .activity(neuron3_activity)
   );
   always @(posedge clk) begin
-    if (load) outputs <= queue[18:11];
+    idle <= (idle & ~start) | release_;
+    if (rst) idle <= 1'h1;
   end
   always @(posedge clk) begin
-    if (load) occupied <= { neuron3_occupied, neuron2_occupied, neuron1_occupied, neuron0_occupied };
+    if (idle) outputs <= queue[18:11];
+  end
+  always @(posedge clk) begin
+    if (idle) occupied <= { neuron3_occupied, neuron2_occupied, neuron1_occupied, neuron0_occupied };
   end
   always @(posedge clk) begin
     if (sorted) waiting <= { by_output[6], by_output[4], by_output[2], by_output[0] };
   end
+  assign cells[16] = backlog[0] & eligible[0];
   assign cells[15:12] = waiting;
   assign cells[11:8] = eligible;
   assign cells[7:0] = outputs;
@@ -888,200 +936,201 @@ module hopcell_scheduler__window_row (
   assign by_output[5:4] = to_output2;
   assign by_output[3:2] = to_output1;
   assign by_output[1:0] = to_output0;
-  assign _2 = queue[10];
-  wire _4 = queue[9];
-  wire _6 = queue[8];
-  wire _8 = queue[7];
-  wire _10 = queue[6];
-  wire _12 = queue[5];
-  wire _14 = queue[4];
-  wire _16 = queue[3];
-  wire _18 = queue[2];
-  wire _20 = queue[1];
-  wire _27 = queue[0];
-  wire _30 = _20 | _27;
-  wire _33 = _18 | _30;
-  wire _36 = _16 | _33;
-  wire _39 = _14 | _36;
-  wire _42 = _12 | _39;
-  wire _45 = _10 | _42;
-  wire _48 = _8 | _45;
-  wire _51 = _6 | _48;
-  assign _54 = _4 | _51;
-  assign _56 = queue[10];
-  wire _58 = queue[9];
-  wire _60 = queue[8];
-  wire _62 = queue[7];
-  wire _64 = queue[6];
-  wire _66 = queue[5];
-  wire _68 = queue[4];
-  wire _70 = queue[3];
-  wire _72 = queue[2];
-  wire _84 = queue[1];
-  wire _87 = _72 | _84;
-  wire _90 = _70 | _87;
-  wire _93 = _68 | _90;
-  wire _96 = _66 | _93;
-  wire _99 = _64 | _96;
-  wire _102 = _62 | _99;
-  wire _105 = _60 | _102;
-  assign _108 = _58 | _105;
-  assign _110 = queue[10];
-  wire _112 = queue[9];
-  wire _114 = queue[8];
-  wire _116 = queue[7];
-  wire _118 = queue[6];
-  wire _120 = queue[5];
-  wire _122 = queue[4];
-  wire _124 = queue[3];
-  wire _126 = queue[2];
-  assign _133 = queue[0];
-  assign _134 = queue[1];
-  wire _138 = _135;
-  wire _141 = _126 | _138;
-  wire _144 = _124 | _141;
-  wire _147 = _122 | _144;
-  wire _150 = _120 | _147;
-  wire _153 = _118 | _150;
-  wire _156 = _116 | _153;
-  wire _159 = _114 | _156;
-  assign _162 = _112 | _159;
-  assign _164 = queue[10];
-  wire _166 = queue[9];
-  wire _168 = queue[8];
-  wire _170 = queue[7];
-  wire _172 = queue[6];
-  wire _174 = queue[5];
-  wire _176 = queue[4];
-  wire _178 = queue[3];
-  wire _195 = queue[2];
-  wire _198 = _178 | _195;
-  wire _201 = _176 | _198;
-  wire _204 = _174 | _201;
-  wire _207 = _172 | _204;
-  wire _210 = _170 | _207;
-  wire _213 = _168 | _210;
-  assign _216 = _166 | _213;
-  assign _217 = 1'h0;
-  assign _219 = occupied[0];
-  assign _223 = outputs[3:2] == outputs[1:0];
-  assign _257 = (outputs[5:4] == outputs[7:6]) & occupied[3];
+  assign _7 = queue[10];
+  wire _9 = queue[9];
+  wire _11 = queue[8];
+  wire _13 = queue[7];
+  wire _15 = queue[6];
+  wire _17 = queue[5];
+  wire _19 = queue[4];
+  wire _21 = queue[3];
+  wire _23 = queue[2];
+  wire _25 = queue[1];
+  wire _32 = queue[0];
+  wire _35 = _25 | _32;
+  wire _38 = _23 | _35;
+  wire _41 = _21 | _38;
+  wire _44 = _19 | _41;
+  wire _47 = _17 | _44;
+  wire _50 = _15 | _47;
+  wire _53 = _13 | _50;
+  wire _56 = _11 | _53;
+  assign _59 = _9 | _56;
+  assign _61 = queue[10];
+  wire _63 = queue[9];
+  wire _65 = queue[8];
+  wire _67 = queue[7];
+  wire _69 = queue[6];
+  wire _71 = queue[5];
+  wire _73 = queue[4];
+  wire _75 = queue[3];
+  wire _77 = queue[2];
+  wire _89 = queue[1];
+  wire _92 = _77 | _89;
+  wire _95 = _75 | _92;
+  wire _98 = _73 | _95;
+  wire _101 = _71 | _98;
+  wire _104 = _69 | _101;
+  wire _107 = _67 | _104;
+  wire _110 = _65 | _107;
+  assign _113 = _63 | _110;
+  assign _115 = queue[10];
+  wire _117 = queue[9];
+  wire _119 = queue[8];
+  wire _121 = queue[7];
+  wire _123 = queue[6];
+  wire _125 = queue[5];
+  wire _127 = queue[4];
+  wire _129 = queue[3];
+  wire _131 = queue[2];
+  assign _138 = queue[0];
+  assign _139 = queue[1];
+  wire _143 = _140;
+  wire _146 = _131 | _143;
+  wire _149 = _129 | _146;
+  wire _152 = _127 | _149;
+  wire _155 = _125 | _152;
+  wire _158 = _123 | _155;
+  wire _161 = _121 | _158;
+  wire _164 = _119 | _161;
+  assign _167 = _117 | _164;
+  assign _169 = queue[10];
+  wire _171 = queue[9];
+  wire _173 = queue[8];
+  wire _175 = queue[7];
+  wire _177 = queue[6];
+  wire _179 = queue[5];
+  wire _181 = queue[4];
+  wire _183 = queue[3];
+  wire _200 = queue[2];
+  wire _203 = _183 | _200;
+  wire _206 = _181 | _203;
+  wire _209 = _179 | _206;
+  wire _212 = _177 | _209;
+  wire _215 = _175 | _212;
+  wire _218 = _173 | _215;
+  assign _221 = _171 | _218;
+  assign _222 = 1'h0;
+  assign _224 = occupied[0];
+  assign _228 = outputs[3:2] == outputs[1:0];
+  assign _262 = (outputs[5:4] == outputs[7:6]) & occupied[3];
 
   // Other names of the signals above, for waveforms.
-  wire _1 = 1'h1;
-  wire _101 = 1'h1;
-  wire _104 = 1'h1;
-  wire _107 = 1'h1;
+  wire _10 = 1'h1;
+  wire _100 = 1'h1;
+  wire _103 = 1'h1;
+  wire _106 = 1'h1;
   wire _109 = 1'h1;
-  wire _11 = 1'h1;
-  wire _111 = 1'h1;
-  wire _113 = 1'h1;
-  wire _115 = 1'h1;
-  wire _117 = 1'h1;
-  wire _119 = 1'h1;
-  wire _121 = 1'h1;
-  wire _123 = 1'h1;
-  wire _125 = 1'h1;
-  wire _127 = 1'h0;
-  wire _128 = 1'h0;
-  wire _129 = 1'h1;
-  wire _13 = 1'h1;
-  wire _130 = queue[0];
-  wire _131 = 1'h1;
+  wire _112 = 1'h1;
+  wire _114 = 1'h1;
+  wire _116 = 1'h1;
+  wire _118 = 1'h1;
+  wire _12 = 1'h1;
+  wire _120 = 1'h1;
+  wire _122 = 1'h1;
+  wire _124 = 1'h1;
+  wire _126 = 1'h1;
+  wire _128 = 1'h1;
+  wire _130 = 1'h1;
   wire _132 = 1'h0;
-  wire _136 = _135;
-  wire _137 = 1'h1;
-  wire _140 = 1'h1;
-  wire _143 = 1'h1;
-  wire _146 = 1'h1;
-  wire _149 = 1'h1;
-  wire _15 = 1'h1;
-  wire _152 = 1'h1;
-  wire _155 = 1'h1;
-  wire _158 = 1'h1;
-  wire _161 = 1'h1;
+  wire _133 = 1'h0;
+  wire _134 = 1'h1;
+  wire _135 = queue[0];
+  wire _136 = 1'h1;
+  wire _137 = 1'h0;
+  wire _14 = 1'h1;
+  wire _141 = _140;
+  wire _142 = 1'h1;
+  wire _145 = 1'h1;
+  wire _148 = 1'h1;
+  wire _151 = 1'h1;
+  wire _154 = 1'h1;
+  wire _157 = 1'h1;
+  wire _16 = 1'h1;
+  wire _160 = 1'h1;
   wire _163 = 1'h1;
-  wire _165 = 1'h1;
-  wire _167 = 1'h1;
-  wire _169 = 1'h1;
-  wire _17 = 1'h1;
-  wire _171 = 1'h1;
-  wire _173 = 1'h1;
-  wire _175 = 1'h1;
-  wire _177 = 1'h1;
-  wire _179 = 1'h1;
-  wire _180 = queue[2];
-  wire _181 = 1'h0;
-  wire _182 = 1'h0;
-  wire _183 = 1'h0;
-  wire _184 = 1'h0;
-  wire _185 = queue[0];
+  wire _166 = 1'h1;
+  wire _168 = 1'h1;
+  wire _170 = 1'h1;
+  wire _172 = 1'h1;
+  wire _174 = 1'h1;
+  wire _176 = 1'h1;
+  wire _178 = 1'h1;
+  wire _18 = 1'h1;
+  wire _180 = 1'h1;
+  wire _182 = 1'h1;
+  wire _184 = 1'h1;
+  wire _185 = queue[2];
   wire _186 = 1'h0;
   wire _187 = 1'h0;
-  wire _188 = queue[1];
+  wire _188 = 1'h0;
   wire _189 = 1'h0;
-  wire _19 = 1'h1;
-  wire _190 = 1'h0;
-  wire _191 = 1'h1;
+  wire _190 = queue[0];
+  wire _191 = 1'h0;
   wire _192 = 1'h0;
-  wire _193 = queue[2];
-  wire _194 = 1'h1;
-  wire _197 = 1'h1;
-  wire _200 = 1'h1;
-  wire _203 = 1'h1;
-  wire _206 = 1'h1;
-  wire _209 = 1'h1;
-  wire _21 = 1'h1;
-  wire _212 = 1'h1;
-  wire _215 = 1'h1;
-  wire _218 = 1'h1;
-  wire _22 = queue[0];
-  wire _23 = 1'h1;
-  wire _24 = 1'h0;
-  wire _25 = queue[0];
+  wire _193 = queue[1];
+  wire _194 = 1'h0;
+  wire _195 = 1'h0;
+  wire _196 = 1'h1;
+  wire _197 = 1'h0;
+  wire _198 = queue[2];
+  wire _199 = 1'h1;
+  wire _20 = 1'h1;
+  wire _202 = 1'h1;
+  wire _205 = 1'h1;
+  wire _208 = 1'h1;
+  wire _211 = 1'h1;
+  wire _214 = 1'h1;
+  wire _217 = 1'h1;
+  wire _22 = 1'h1;
+  wire _220 = 1'h1;
+  wire _223 = 1'h1;
+  wire _24 = 1'h1;
   wire _26 = 1'h1;
-  wire _29 = 1'h1;
-  wire _3 = 1'h1;
-  wire _32 = 1'h1;
-  wire _35 = 1'h1;
-  wire _38 = 1'h1;
-  wire _41 = 1'h1;
-  wire _44 = 1'h1;
-  wire _47 = 1'h1;
-  wire _5 = 1'h1;
-  wire _50 = 1'h1;
-  wire _53 = 1'h1;
+  wire _27 = queue[0];
+  wire _28 = 1'h1;
+  wire _29 = 1'h0;
+  wire _30 = queue[0];
+  wire _31 = 1'h1;
+  wire _34 = 1'h1;
+  wire _37 = 1'h1;
+  wire _40 = 1'h1;
+  wire _43 = 1'h1;
+  wire _46 = 1'h1;
+  wire _49 = 1'h1;
+  wire _52 = 1'h1;
   wire _55 = 1'h1;
-  wire _57 = 1'h1;
-  wire _59 = 1'h1;
-  wire _61 = 1'h1;
-  wire _63 = 1'h1;
-  wire _65 = 1'h1;
-  wire _67 = 1'h1;
-  wire _69 = 1'h1;
-  wire _7 = 1'h1;
-  wire _71 = 1'h1;
-  wire _73 = 1'h1;
-  wire _74 = queue[1];
-  wire _75 = 1'h0;
-  wire _76 = 1'h0;
-  wire _77 = queue[0];
-  wire _78 = 1'h0;
-  wire _79 = 1'h0;
-  wire _80 = 1'h1;
+  wire _58 = 1'h1;
+  wire _6 = 1'h1;
+  wire _60 = 1'h1;
+  wire _62 = 1'h1;
+  wire _64 = 1'h1;
+  wire _66 = 1'h1;
+  wire _68 = 1'h1;
+  wire _70 = 1'h1;
+  wire _72 = 1'h1;
+  wire _74 = 1'h1;
+  wire _76 = 1'h1;
+  wire _78 = 1'h1;
+  wire _79 = queue[1];
+  wire _8 = 1'h1;
+  wire _80 = 1'h0;
   wire _81 = 1'h0;
-  wire _82 = queue[1];
-  wire _83 = 1'h1;
-  wire _86 = 1'h1;
-  wire _89 = 1'h1;
-  wire _9 = 1'h1;
-  wire _92 = 1'h1;
-  wire _95 = 1'h1;
-  wire _98 = 1'h1;
+  wire _82 = queue[0];
+  wire _83 = 1'h0;
+  wire _84 = 1'h0;
+  wire _85 = 1'h1;
+  wire _86 = 1'h0;
+  wire _87 = queue[1];
+  wire _88 = 1'h1;
+  wire _91 = 1'h1;
+  wire _94 = 1'h1;
+  wire _97 = 1'h1;
   wire [1:0] by_output_0 = by_output[1:0];
   wire [1:0] by_output_1 = by_output[3:2];
   wire [1:0] by_output_2 = by_output[5:4];
   wire [1:0] by_output_3 = by_output[7:6];
+  wire cells_backlogged = cells[16];
   wire [3:0] cells_eligible = cells[11:8];
   wire [7:0] cells_outputs = cells[7:0];
   wire [1:0] cells_outputs_0 = cells[1:0];
@@ -1089,26 +1138,26 @@ module hopcell_scheduler__window_row (
   wire [1:0] cells_outputs_2 = cells[5:4];
   wire [1:0] cells_outputs_3 = cells[7:6];
   wire [3:0] cells_waiting = cells[15:12];
-  wire [7:0] input_sum_terms = { neuron3_activity[1], _305, neuron2_activity[1], _304, neuron1_activity[1], _303, neuron0_activity[1], _302 };
-  wire [1:0] input_sum_terms_0 = { neuron0_activity[1], _302 };
-  wire [1:0] input_sum_terms_1 = { neuron1_activity[1], _303 };
-  wire [1:0] input_sum_terms_2 = { neuron2_activity[1], _304 };
-  wire [1:0] input_sum_terms_3 = { neuron3_activity[1], _305 };
+  wire [7:0] input_sum_terms = { neuron3_activity[1], _310, neuron2_activity[1], _309, neuron1_activity[1], _308, neuron0_activity[1], _307 };
+  wire [1:0] input_sum_terms_0 = { neuron0_activity[1], _307 };
+  wire [1:0] input_sum_terms_1 = { neuron1_activity[1], _308 };
+  wire [1:0] input_sum_terms_2 = { neuron2_activity[1], _309 };
+  wire [1:0] input_sum_terms_3 = { neuron3_activity[1], _310 };
   wire [3:0] input_sum_total = neuron0_input_sum;
   wire neuron0_eligible = eligible[0];
-  wire neuron0_load = load;
+  wire neuron0_load = idle;
   wire neuron0_update = update;
   wire neuron1_eligible = eligible[1];
   wire [3:0] neuron1_input_sum = neuron0_input_sum;
-  wire neuron1_load = load;
+  wire neuron1_load = idle;
   wire neuron1_update = update;
   wire neuron2_eligible = eligible[2];
   wire [3:0] neuron2_input_sum = neuron0_input_sum;
-  wire neuron2_load = load;
+  wire neuron2_load = idle;
   wire neuron2_update = update;
   wire neuron3_eligible = eligible[3];
   wire [3:0] neuron3_input_sum = neuron0_input_sum;
-  wire neuron3_load = load;
+  wire neuron3_load = idle;
   wire neuron3_update = update;
   wire [3:0] output_sums_0 = output_sums[3:0];
   wire [3:0] output_sums_1 = output_sums[7:4];
@@ -1187,7 +1236,8 @@ endmodule
 /// Matches the most active neurons first, and gives one input's oldest cell its turn.
 ///
 /// The network holds back an input with many choices. If that starves it, its cells take part in
-/// every round for a while, and the round robin gives it its share.
+/// every round for a while, and the round robin gives it its share. So does an oldest cell that is
+/// overdue, which an input with no other choice would otherwise always outrank.
 ///
 /// Members:
 ///     prepare: High in the clock before activity and the outputs waiting are final. The rest
@@ -1197,7 +1247,7 @@ module hopcell_scheduler__window_rounds (
   input  wire clk,
   input  wire rst,
   input  wire prepare,
-  input  wire [63:0] cells,
+  input  wire [67:0] cells,
   input  wire [31:0] activity,
   output reg  finishing,
   output reg  [19:0] schedule
@@ -1205,40 +1255,46 @@ module hopcell_scheduler__window_rounds (
   initial finishing = 1'h0;
   initial schedule = 20'h00000;
   wire _126;
-  wire _134;
-  wire _142;
-  wire _150;
-  wire _161;
-  wire _169;
-  wire _177;
-  wire _185;
-  wire _199;
-  wire _207;
-  wire _215;
-  wire _223;
-  wire _231;
-  wire _239;
-  wire _247;
-  wire _255;
-  wire _269;
-  wire _277;
-  wire _285;
-  wire _293;
-  wire _301;
-  wire _309;
-  wire _317;
-  wire _325;
-  wire _339;
-  wire _347;
-  wire _355;
-  wire _363;
-  wire _371;
-  wire _379;
-  wire _387;
-  wire _395;
-  wire _402;
+  wire _166;
+  wire _194;
+  wire _202;
+  wire _210;
+  wire _218;
+  wire _229;
+  wire _237;
+  wire _245;
+  wire _253;
+  wire _267;
+  wire _275;
+  wire _283;
+  wire _291;
+  wire _299;
+  wire _307;
+  wire _315;
+  wire _323;
+  wire _337;
+  wire _345;
+  wire _353;
+  wire _361;
+  wire _369;
+  wire _377;
+  wire _385;
+  wire _393;
+  wire _407;
+  wire _415;
+  wire _423;
+  wire _431;
+  wire _439;
+  wire _447;
+  wire _455;
+  wire _463;
+  wire _470;
   reg [3:0] claimant; initial claimant = 4'h0;
   reg [3:0] claimed; initial claimed = 4'h0;
+  reg [3:0] favoured0; initial favoured0 = 4'h0;
+  reg [3:0] favoured1; initial favoured1 = 4'h0;
+  reg [3:0] favoured2; initial favoured2 = 4'h0;
+  reg [3:0] favoured3; initial favoured3 = 4'h0;
   reg lap_ends; initial lap_ends = 1'h0;
   reg [3:0] losses0; initial losses0 = 4'h0;
   reg [3:0] losses1; initial losses1 = 4'h0;
@@ -1258,6 +1314,10 @@ module hopcell_scheduler__window_rounds (
   wire [15:0] matcher_requests;
   wire [4:0] matcher_sampling;
   reg [1:0] oldest_output; initial oldest_output = 2'h0;
+  reg [3:0] oldest_waits0; initial oldest_waits0 = 4'h0;
+  reg [3:0] oldest_waits1; initial oldest_waits1 = 4'h0;
+  reg [3:0] oldest_waits2; initial oldest_waits2 = 4'h0;
+  reg [3:0] oldest_waits3; initial oldest_waits3 = 4'h0;
   reg [2:0] slots_since; initial slots_since = 3'h0;
   reg starting; initial starting = 1'h0;
   reg starved0; initial starved0 = 1'h0;
@@ -1268,42 +1328,58 @@ module hopcell_scheduler__window_rounds (
   reg [3:0] turn; initial turn = 4'h1;
   reg [3:0] was_claimed; initial was_claimed = 4'h0;
 
+  always @(posedge clk)
+    favoured2 <= { (starved2 | (_126 & (cells[35:34] == 2'h3))), (starved2 | (_126 & (cells[35:34] == 2'h2))), (starved2 | (_126 & (cells[35:34] == 1'h1))), (starved2 | (_126 & (!cells[35:34]))) };
+  always @(posedge clk)
+    matched3 <= |matcher_match[15:12];
+  always @(posedge clk)
+    matched_output3 <= { (|matcher_match[15:14]), (|{ matcher_match[15], matcher_match[13] }) };
+  always @(posedge clk)
+    favoured3 <= { (starved3 | (_166 & (cells[52:51] == 2'h3))), (starved3 | (_166 & (cells[52:51] == 2'h2))), (starved3 | (_166 & (cells[52:51] == 1'h1))), (starved3 | (_166 & (!cells[52:51]))) };
   wire [3:0] _1 = slots_since + 1'h1;
   wire _2 = slots_since == 3'h7;
-  wire [1:0] _7 = (turn[0] ? cells[1:0] : 2'h0) | (turn[1] ? cells[17:16] : 2'h0) | (turn[2] ? cells[33:32] : 2'h0);
+  wire [1:0] _7 = (turn[0] ? cells[1:0] : 2'h0) | (turn[1] ? cells[18:17] : 2'h0) | (turn[2] ? cells[35:34] : 2'h0);
   wire _10 = !slots_since;
-  wire [3:0] _13 = (prepare & _10) ? (turn & { cells[56], cells[40], cells[24], cells[8] }) : 4'h0;
+  wire [3:0] _13 = (prepare & _10) ? (turn & { cells[59], cells[42], cells[25], cells[8] }) : 4'h0;
   wire _14 = |_13;
   wire [3:0] _35 = { matched0 & (cells[7:6] == matched_output0), matched0 & (cells[5:4] == matched_output0), matched0 & (cells[3:2] == matched_output0), matched0 & (cells[1:0] == matched_output0) } & cells[11:8];
-  wire _39 = |cells[11:8];
-  wire _41 = _39 & ~matched0;
-  wire [4:0] _42 = _41 ? { losses0, 1'h1 } : 5'h00;
-  wire _45 = ~lap_ends;
-  wire [3:0] _59 = { matched1 & (cells[23:22] == matched_output1), matched1 & (cells[21:20] == matched_output1), matched1 & (cells[19:18] == matched_output1), matched1 & (cells[17:16] == matched_output1) } & cells[27:24];
-  wire _63 = |cells[27:24];
-  wire _65 = _63 & ~matched1;
-  wire [4:0] _66 = _65 ? { losses1, 1'h1 } : 5'h00;
-  wire [3:0] _82 = { matched2 & (cells[39:38] == matched_output2), matched2 & (cells[37:36] == matched_output2), matched2 & (cells[35:34] == matched_output2), matched2 & (cells[33:32] == matched_output2) } & cells[43:40];
-  wire _86 = |cells[43:40];
-  wire _88 = _86 & ~matched2;
-  wire [4:0] _89 = _88 ? { losses2, 1'h1 } : 5'h00;
-  wire [3:0] _105 = { matched3 & (cells[55:54] == matched_output3), matched3 & (cells[53:52] == matched_output3), matched3 & (cells[51:50] == matched_output3), matched3 & (cells[49:48] == matched_output3) } & cells[59:56];
-  wire _109 = |cells[59:56];
-  wire _111 = _109 & ~matched3;
-  wire [4:0] _112 = _111 ? { losses3, 1'h1 } : 5'h00;
-  wire [3:0] _153 = ~claimed;
-  wire [3:0] _155 = claimant[0] ? claimed : ((starved0 ? cells[15:12] : ({ _150, _142, _134, _126 } & cells[15:12])) & _153);
-  wire _156 = ~threshold[1];
-  wire _158 = ~threshold[0];
-  wire [3:0] _190 = { ((activity[7] & _156) | (((activity[6] & _158) | _185) & (activity[7] | _156))), ((activity[5] & _156) | (((activity[4] & _158) | _177) & (activity[5] | _156))), ((activity[3] & _156) | (((activity[2] & _158) | _169) & (activity[3] | _156))), ((activity[1] & _156) | (((activity[0] & _158) | _161) & (activity[1] | _156))) } & cells[15:12];
-  wire [3:0] _227 = claimant[1] ? claimed : ((starved1 ? cells[31:28] : ({ _223, _215, _207, _199 } & cells[31:28])) & _153);
-  wire [3:0] _260 = { ((activity[15] & _156) | (((activity[14] & _158) | _255) & (activity[15] | _156))), ((activity[13] & _156) | (((activity[12] & _158) | _247) & (activity[13] | _156))), ((activity[11] & _156) | (((activity[10] & _158) | _239) & (activity[11] | _156))), ((activity[9] & _156) | (((activity[8] & _158) | _231) & (activity[9] | _156))) } & cells[31:28];
-  wire [3:0] _297 = claimant[2] ? claimed : ((starved2 ? cells[47:44] : ({ _293, _285, _277, _269 } & cells[47:44])) & _153);
-  wire [3:0] _330 = { ((activity[23] & _156) | (((activity[22] & _158) | _325) & (activity[23] | _156))), ((activity[21] & _156) | (((activity[20] & _158) | _317) & (activity[21] | _156))), ((activity[19] & _156) | (((activity[18] & _158) | _309) & (activity[19] | _156))), ((activity[17] & _156) | (((activity[16] & _158) | _301) & (activity[17] | _156))) } & cells[47:44];
-  wire [3:0] _367 = claimant[3] ? claimed : ((starved3 ? cells[63:60] : ({ _363, _355, _347, _339 } & cells[63:60])) & _153);
-  wire [3:0] _400 = { ((activity[31] & _156) | (((activity[30] & _158) | _395) & (activity[31] | _156))), ((activity[29] & _156) | (((activity[28] & _158) | _387) & (activity[29] | _156))), ((activity[27] & _156) | (((activity[26] & _158) | _379) & (activity[27] | _156))), ((activity[25] & _156) | (((activity[24] & _158) | _371) & (activity[25] | _156))) } & cells[63:60];
+  wire [4:0] _41 = (cells[8] & ~_35[0]) ? { oldest_waits0, 1'h1 } : 5'h00;
+  wire _42 = |cells[11:8];
+  wire _44 = _42 & ~matched0;
+  wire _45 = oldest_waits0[3] & cells[16];
+  wire [4:0] _47 = _44 ? { losses0, 1'h1 } : { 1'h0, (_45 ? losses0 : 4'h0) };
+  wire _50 = ~lap_ends;
+  wire [3:0] _76 = { matched1 & (cells[24:23] == matched_output1), matched1 & (cells[22:21] == matched_output1), matched1 & (cells[20:19] == matched_output1), matched1 & (cells[18:17] == matched_output1) } & cells[28:25];
+  wire [4:0] _82 = (cells[25] & ~_76[0]) ? { oldest_waits1, 1'h1 } : 5'h00;
+  wire _83 = |cells[28:25];
+  wire _85 = _83 & ~matched1;
+  wire _86 = oldest_waits1[3] & cells[33];
+  wire [4:0] _88 = _85 ? { losses1, 1'h1 } : { 1'h0, (_86 ? losses1 : 4'h0) };
+  wire [3:0] _116 = { matched2 & (cells[41:40] == matched_output2), matched2 & (cells[39:38] == matched_output2), matched2 & (cells[37:36] == matched_output2), matched2 & (cells[35:34] == matched_output2) } & cells[45:42];
+  wire [4:0] _122 = (cells[42] & ~_116[0]) ? { oldest_waits2, 1'h1 } : 5'h00;
+  wire _123 = |cells[45:42];
+  wire _125 = _123 & ~matched2;
+  assign _126 = oldest_waits2[3] & cells[50];
+  wire [4:0] _128 = _125 ? { losses2, 1'h1 } : { 1'h0, (_126 ? losses2 : 4'h0) };
+  wire [3:0] _156 = { matched3 & (cells[58:57] == matched_output3), matched3 & (cells[56:55] == matched_output3), matched3 & (cells[54:53] == matched_output3), matched3 & (cells[52:51] == matched_output3) } & cells[62:59];
+  wire [4:0] _162 = (cells[59] & ~_156[0]) ? { oldest_waits3, 1'h1 } : 5'h00;
+  wire _163 = |cells[62:59];
+  wire _165 = _163 & ~matched3;
+  assign _166 = oldest_waits3[3] & cells[67];
+  wire [4:0] _168 = _165 ? { losses3, 1'h1 } : { 1'h0, (_166 ? losses3 : 4'h0) };
+  wire [3:0] _221 = ~claimed;
+  wire [3:0] _223 = claimant[0] ? claimed : (cells[15:12] & ({ _218, _210, _202, _194 } | favoured0) & _221);
+  wire _224 = ~threshold[1];
+  wire _226 = ~threshold[0];
+  wire [3:0] _258 = { (activity[7] & _224) | (((activity[6] & _226) | _253) & (activity[7] | _224)), (activity[5] & _224) | (((activity[4] & _226) | _245) & (activity[5] | _224)), (activity[3] & _224) | (((activity[2] & _226) | _237) & (activity[3] | _224)), (activity[1] & _224) | (((activity[0] & _226) | _229) & (activity[1] | _224)) } | favoured0;
+  wire [3:0] _295 = claimant[1] ? claimed : (cells[32:29] & ({ _291, _283, _275, _267 } | favoured1) & _221);
+  wire [3:0] _328 = { (activity[15] & _224) | (((activity[14] & _226) | _323) & (activity[15] | _224)), (activity[13] & _224) | (((activity[12] & _226) | _315) & (activity[13] | _224)), (activity[11] & _224) | (((activity[10] & _226) | _307) & (activity[11] | _224)), (activity[9] & _224) | (((activity[8] & _226) | _299) & (activity[9] | _224)) } | favoured1;
+  wire [3:0] _365 = claimant[2] ? claimed : (cells[49:46] & ({ _361, _353, _345, _337 } | favoured2) & _221);
+  wire [3:0] _398 = { (activity[23] & _224) | (((activity[22] & _226) | _393) & (activity[23] | _224)), (activity[21] & _224) | (((activity[20] & _226) | _385) & (activity[21] | _224)), (activity[19] & _224) | (((activity[18] & _226) | _377) & (activity[19] | _224)), (activity[17] & _224) | (((activity[16] & _226) | _369) & (activity[17] | _224)) } | favoured2;
+  wire [3:0] _435 = claimant[3] ? claimed : (cells[66:63] & ({ _431, _423, _415, _407 } | favoured3) & _221);
+  wire [3:0] _468 = { (activity[31] & _224) | (((activity[30] & _226) | _463) & (activity[31] | _224)), (activity[29] & _224) | (((activity[28] & _226) | _455) & (activity[29] | _224)), (activity[27] & _224) | (((activity[26] & _226) | _447) & (activity[27] | _224)), (activity[25] & _224) | (((activity[24] & _226) | _439) & (activity[25] | _224)) } | favoured3;
   always @(posedge clk)
-    oldest_output <= _7 | (turn[3] ? cells[49:48] : 2'h0);
+    oldest_output <= _7 | (turn[3] ? cells[52:51] : 2'h0);
   always @(posedge clk)
     lap_ends <= turn[0] & _10;
   always @(posedge clk)
@@ -1311,17 +1387,17 @@ module hopcell_scheduler__window_rounds (
   always @(posedge clk)
     matched_output0 <= { (|matcher_match[3:2]), (|{ matcher_match[3], matcher_match[1] }) };
   always @(posedge clk)
+    favoured0 <= { (starved0 | (_45 & (cells[1:0] == 2'h3))), (starved0 | (_45 & (cells[1:0] == 2'h2))), (starved0 | (_45 & (cells[1:0] == 1'h1))), (starved0 | (_45 & (!cells[1:0]))) };
+  always @(posedge clk)
     matched1 <= |matcher_match[7:4];
   always @(posedge clk)
     matched_output1 <= { (|matcher_match[7:6]), (|{ matcher_match[7], matcher_match[5] }) };
   always @(posedge clk)
+    favoured1 <= { (starved1 | (_86 & (cells[18:17] == 2'h3))), (starved1 | (_86 & (cells[18:17] == 2'h2))), (starved1 | (_86 & (cells[18:17] == 1'h1))), (starved1 | (_86 & (!cells[18:17]))) };
+  always @(posedge clk)
     matched2 <= |matcher_match[11:8];
   always @(posedge clk)
     matched_output2 <= { (|matcher_match[11:10]), (|{ matcher_match[11], matcher_match[9] }) };
-  always @(posedge clk)
-    matched3 <= |matcher_match[15:12];
-  always @(posedge clk)
-    matched_output3 <= { (|matcher_match[15:14]), (|{ matcher_match[15], matcher_match[13] }) };
   hopcell_scheduler__matcher matcher (
     .clk(clk),
     .rst(rst),
@@ -1333,10 +1409,37 @@ module hopcell_scheduler__window_rounds (
     .busy_outputs(4'h0),
     .pinned(was_claimed),
     .sampling(matcher_sampling),
-    .finishing(_402),
+    .finishing(_470),
     .done(matcher_done),
     .match(matcher_match)
   );
+  always @(posedge clk) begin
+    if (finishing) losses2 <= _128[3:0];
+    if (rst) losses2 <= 4'h0;
+  end
+  always @(posedge clk) begin
+    if (finishing) starved2 <= (_125 & losses2[3]) | (starved2 & _123 & _50);
+    if (rst) starved2 <= 1'h0;
+  end
+  always @(posedge clk) begin
+    if (finishing) oldest_waits3 <= _162[3:0];
+    if (rst) oldest_waits3 <= 4'h0;
+  end
+  always @(posedge clk) begin
+    if (finishing) losses3 <= _168[3:0];
+    if (rst) losses3 <= 4'h0;
+  end
+  always @(posedge clk) begin
+    if (finishing) starved3 <= (_165 & losses3[3]) | (starved3 & _163 & _50);
+    if (rst) starved3 <= 1'h0;
+  end
+  always @(posedge clk) begin
+    if (matcher_sampling[0]) threshold <= 2'h2;
+    if (matcher_sampling[1]) threshold <= 2'h1;
+    if (matcher_sampling[2]) threshold <= 2'h0;
+    if (matcher_sampling[3]) threshold <= 2'h0;
+    if (rst) threshold <= 2'h0;
+  end
   always @(posedge clk) begin
     starting <= prepare;
     if (rst) starting <= 1'h0;
@@ -1374,197 +1477,186 @@ module hopcell_scheduler__window_rounds (
       schedule[0] <= |_35;
       schedule[2:1] <= { (|_35[3:2]), (|{ _35[3], _35[1] }) };
       schedule[4:3] <= matched_output0;
-      schedule[5] <= |_59;
-      schedule[7:6] <= { (|_59[3:2]), (|{ _59[3], _59[1] }) };
+      schedule[5] <= |_76;
+      schedule[7:6] <= { (|_76[3:2]), (|{ _76[3], _76[1] }) };
       schedule[9:8] <= matched_output1;
-      schedule[10] <= |_82;
-      schedule[12:11] <= { (|_82[3:2]), (|{ _82[3], _82[1] }) };
+      schedule[10] <= |_116;
+      schedule[12:11] <= { (|_116[3:2]), (|{ _116[3], _116[1] }) };
       schedule[14:13] <= matched_output2;
-      schedule[15] <= |_105;
-      schedule[17:16] <= { (|_105[3:2]), (|{ _105[3], _105[1] }) };
+      schedule[15] <= |_156;
+      schedule[17:16] <= { (|_156[3:2]), (|{ _156[3], _156[1] }) };
       schedule[19:18] <= matched_output3;
     end
     if (rst) schedule <= 20'h00000;
   end
   always @(posedge clk) begin
-    if (finishing) losses0 <= _42[3:0];
+    if (finishing) oldest_waits0 <= _41[3:0];
+    if (rst) oldest_waits0 <= 4'h0;
+  end
+  always @(posedge clk) begin
+    if (finishing) losses0 <= _47[3:0];
     if (rst) losses0 <= 4'h0;
   end
   always @(posedge clk) begin
-    if (finishing) starved0 <= (_41 & losses0[3]) | (starved0 & _39 & _45);
+    if (finishing) starved0 <= (_44 & losses0[3]) | (starved0 & _42 & _50);
     if (rst) starved0 <= 1'h0;
   end
   always @(posedge clk) begin
-    if (finishing) losses1 <= _66[3:0];
+    if (finishing) oldest_waits1 <= _82[3:0];
+    if (rst) oldest_waits1 <= 4'h0;
+  end
+  always @(posedge clk) begin
+    if (finishing) losses1 <= _88[3:0];
     if (rst) losses1 <= 4'h0;
   end
   always @(posedge clk) begin
-    if (finishing) starved1 <= (_65 & losses1[3]) | (starved1 & _63 & _45);
+    if (finishing) starved1 <= (_85 & losses1[3]) | (starved1 & _83 & _50);
     if (rst) starved1 <= 1'h0;
   end
   always @(posedge clk) begin
-    if (finishing) losses2 <= _89[3:0];
-    if (rst) losses2 <= 4'h0;
+    if (finishing) oldest_waits2 <= _122[3:0];
+    if (rst) oldest_waits2 <= 4'h0;
   end
-  always @(posedge clk) begin
-    if (finishing) starved2 <= (_88 & losses2[3]) | (starved2 & _86 & _45);
-    if (rst) starved2 <= 1'h0;
-  end
-  always @(posedge clk) begin
-    if (finishing) losses3 <= _112[3:0];
-    if (rst) losses3 <= 4'h0;
-  end
-  always @(posedge clk) begin
-    if (finishing) starved3 <= (_111 & losses3[3]) | (starved3 & _109 & _45);
-    if (rst) starved3 <= 1'h0;
-  end
-  always @(posedge clk) begin
-    if (matcher_sampling[0]) threshold <= 2'h2;
-    if (matcher_sampling[1]) threshold <= 2'h1;
-    if (matcher_sampling[2]) threshold <= 2'h0;
-    if (matcher_sampling[3]) threshold <= 2'h0;
-    if (rst) threshold <= 2'h0;
-  end
-  assign matcher_requests[15:12] = starved3 ? cells[63:60] : _400;
-  assign matcher_requests[11:8] = starved2 ? cells[47:44] : _330;
-  assign matcher_requests[7:4] = starved1 ? cells[31:28] : _260;
-  assign matcher_requests[3:0] = starved0 ? cells[15:12] : _190;
-  assign matcher_first_requests[15:12] = _367;
-  assign matcher_first_requests[11:8] = _297;
-  assign matcher_first_requests[7:4] = _227;
-  assign matcher_first_requests[3:0] = _155;
-  wire _123 = activity[0];
-  wire _124 = activity[1];
-  assign _126 = _123 & _124;
-  wire _131 = activity[2];
-  wire _132 = activity[3];
-  assign _134 = _131 & _132;
-  wire _139 = activity[4];
-  wire _140 = activity[5];
-  assign _142 = _139 & _140;
-  wire _147 = activity[6];
-  wire _148 = activity[7];
-  assign _150 = _147 & _148;
-  assign _161 = activity[0] | _158;
-  assign _169 = activity[2] | _158;
-  assign _177 = activity[4] | _158;
-  assign _185 = activity[6] | _158;
-  wire _196 = activity[8];
-  wire _197 = activity[9];
-  assign _199 = _196 & _197;
-  wire _204 = activity[10];
-  wire _205 = activity[11];
-  assign _207 = _204 & _205;
-  wire _212 = activity[12];
-  wire _213 = activity[13];
-  assign _215 = _212 & _213;
-  wire _220 = activity[14];
-  wire _221 = activity[15];
-  assign _223 = _220 & _221;
-  assign _231 = activity[8] | _158;
-  assign _239 = activity[10] | _158;
-  assign _247 = activity[12] | _158;
-  assign _255 = activity[14] | _158;
-  wire _266 = activity[16];
-  wire _267 = activity[17];
-  assign _269 = _266 & _267;
-  wire _274 = activity[18];
-  wire _275 = activity[19];
-  assign _277 = _274 & _275;
-  wire _282 = activity[20];
-  wire _283 = activity[21];
-  assign _285 = _282 & _283;
-  wire _290 = activity[22];
-  wire _291 = activity[23];
-  assign _293 = _290 & _291;
-  assign _301 = activity[16] | _158;
-  assign _309 = activity[18] | _158;
-  assign _317 = activity[20] | _158;
-  assign _325 = activity[22] | _158;
-  wire _336 = activity[24];
-  wire _337 = activity[25];
-  assign _339 = _336 & _337;
-  wire _344 = activity[26];
-  wire _345 = activity[27];
-  assign _347 = _344 & _345;
-  wire _352 = activity[28];
-  wire _353 = activity[29];
-  assign _355 = _352 & _353;
-  wire _360 = activity[30];
-  wire _361 = activity[31];
-  assign _363 = _360 & _361;
-  assign _371 = activity[24] | _158;
-  assign _379 = activity[26] | _158;
-  assign _387 = activity[28] | _158;
-  assign _395 = activity[30] | _158;
+  assign matcher_requests[15:12] = cells[66:63] & _468;
+  assign matcher_requests[11:8] = cells[49:46] & _398;
+  assign matcher_requests[7:4] = cells[32:29] & _328;
+  assign matcher_requests[3:0] = cells[15:12] & _258;
+  assign matcher_first_requests[15:12] = _435;
+  assign matcher_first_requests[11:8] = _365;
+  assign matcher_first_requests[7:4] = _295;
+  assign matcher_first_requests[3:0] = _223;
+  wire _191 = activity[0];
+  wire _192 = activity[1];
+  assign _194 = _191 & _192;
+  wire _199 = activity[2];
+  wire _200 = activity[3];
+  assign _202 = _199 & _200;
+  wire _207 = activity[4];
+  wire _208 = activity[5];
+  assign _210 = _207 & _208;
+  wire _215 = activity[6];
+  wire _216 = activity[7];
+  assign _218 = _215 & _216;
+  assign _229 = activity[0] | _226;
+  assign _237 = activity[2] | _226;
+  assign _245 = activity[4] | _226;
+  assign _253 = activity[6] | _226;
+  wire _264 = activity[8];
+  wire _265 = activity[9];
+  assign _267 = _264 & _265;
+  wire _272 = activity[10];
+  wire _273 = activity[11];
+  assign _275 = _272 & _273;
+  wire _280 = activity[12];
+  wire _281 = activity[13];
+  assign _283 = _280 & _281;
+  wire _288 = activity[14];
+  wire _289 = activity[15];
+  assign _291 = _288 & _289;
+  assign _299 = activity[8] | _226;
+  assign _307 = activity[10] | _226;
+  assign _315 = activity[12] | _226;
+  assign _323 = activity[14] | _226;
+  wire _334 = activity[16];
+  wire _335 = activity[17];
+  assign _337 = _334 & _335;
+  wire _342 = activity[18];
+  wire _343 = activity[19];
+  assign _345 = _342 & _343;
+  wire _350 = activity[20];
+  wire _351 = activity[21];
+  assign _353 = _350 & _351;
+  wire _358 = activity[22];
+  wire _359 = activity[23];
+  assign _361 = _358 & _359;
+  assign _369 = activity[16] | _226;
+  assign _377 = activity[18] | _226;
+  assign _385 = activity[20] | _226;
+  assign _393 = activity[22] | _226;
+  wire _404 = activity[24];
+  wire _405 = activity[25];
+  assign _407 = _404 & _405;
+  wire _412 = activity[26];
+  wire _413 = activity[27];
+  assign _415 = _412 & _413;
+  wire _420 = activity[28];
+  wire _421 = activity[29];
+  assign _423 = _420 & _421;
+  wire _428 = activity[30];
+  wire _429 = activity[31];
+  assign _431 = _428 & _429;
+  assign _439 = activity[24] | _226;
+  assign _447 = activity[26] | _226;
+  assign _455 = activity[28] | _226;
+  assign _463 = activity[30] | _226;
 
   // Other names of the signals above, for waveforms.
-  wire _117 = 1'h0;
-  wire _118 = 1'h0;
-  wire _119 = 1'h0;
-  wire _120 = 1'h0;
-  wire _121 = activity[0];
-  wire _122 = activity[0];
-  wire _127 = 1'h0;
-  wire _128 = 1'h0;
-  wire _129 = activity[2];
-  wire _130 = activity[2];
-  wire _135 = 1'h0;
-  wire _136 = 1'h0;
-  wire _137 = activity[4];
-  wire _138 = activity[4];
-  wire _143 = 1'h0;
-  wire _144 = 1'h0;
-  wire _145 = activity[6];
-  wire _146 = activity[6];
-  wire _192 = 1'h0;
-  wire _193 = 1'h0;
-  wire _194 = activity[8];
-  wire _195 = activity[8];
-  wire _200 = 1'h0;
-  wire _201 = 1'h0;
-  wire _202 = activity[10];
-  wire _203 = activity[10];
-  wire _208 = 1'h0;
-  wire _209 = 1'h0;
-  wire _210 = activity[12];
-  wire _211 = activity[12];
-  wire _216 = 1'h0;
-  wire _217 = 1'h0;
-  wire _218 = activity[14];
-  wire _219 = activity[14];
-  wire _262 = 1'h0;
-  wire _263 = 1'h0;
-  wire _264 = activity[16];
-  wire _265 = activity[16];
-  wire _270 = 1'h0;
-  wire _271 = 1'h0;
-  wire _272 = activity[18];
-  wire _273 = activity[18];
-  wire _278 = 1'h0;
-  wire _279 = 1'h0;
-  wire _280 = activity[20];
-  wire _281 = activity[20];
-  wire _286 = 1'h0;
-  wire _287 = 1'h0;
-  wire _288 = activity[22];
-  wire _289 = activity[22];
-  wire _332 = 1'h0;
-  wire _333 = 1'h0;
-  wire _334 = activity[24];
-  wire _335 = activity[24];
-  wire _340 = 1'h0;
-  wire _341 = 1'h0;
-  wire _342 = activity[26];
-  wire _343 = activity[26];
-  wire _348 = 1'h0;
-  wire _349 = 1'h0;
-  wire _350 = activity[28];
-  wire _351 = activity[28];
-  wire _356 = 1'h0;
-  wire _357 = 1'h0;
-  wire _358 = activity[30];
-  wire _359 = activity[30];
+  wire _185 = 1'h0;
+  wire _186 = 1'h0;
+  wire _187 = 1'h0;
+  wire _188 = 1'h0;
+  wire _189 = activity[0];
+  wire _190 = activity[0];
+  wire _195 = 1'h0;
+  wire _196 = 1'h0;
+  wire _197 = activity[2];
+  wire _198 = activity[2];
+  wire _203 = 1'h0;
+  wire _204 = 1'h0;
+  wire _205 = activity[4];
+  wire _206 = activity[4];
+  wire _211 = 1'h0;
+  wire _212 = 1'h0;
+  wire _213 = activity[6];
+  wire _214 = activity[6];
+  wire _260 = 1'h0;
+  wire _261 = 1'h0;
+  wire _262 = activity[8];
+  wire _263 = activity[8];
+  wire _268 = 1'h0;
+  wire _269 = 1'h0;
+  wire _270 = activity[10];
+  wire _271 = activity[10];
+  wire _276 = 1'h0;
+  wire _277 = 1'h0;
+  wire _278 = activity[12];
+  wire _279 = activity[12];
+  wire _284 = 1'h0;
+  wire _285 = 1'h0;
+  wire _286 = activity[14];
+  wire _287 = activity[14];
+  wire _330 = 1'h0;
+  wire _331 = 1'h0;
+  wire _332 = activity[16];
+  wire _333 = activity[16];
+  wire _338 = 1'h0;
+  wire _339 = 1'h0;
+  wire _340 = activity[18];
+  wire _341 = activity[18];
+  wire _346 = 1'h0;
+  wire _347 = 1'h0;
+  wire _348 = activity[20];
+  wire _349 = activity[20];
+  wire _354 = 1'h0;
+  wire _355 = 1'h0;
+  wire _356 = activity[22];
+  wire _357 = activity[22];
+  wire _400 = 1'h0;
+  wire _401 = 1'h0;
+  wire _402 = activity[24];
+  wire _403 = activity[24];
+  wire _408 = 1'h0;
+  wire _409 = 1'h0;
+  wire _410 = activity[26];
+  wire _411 = activity[26];
+  wire _416 = 1'h0;
+  wire _417 = 1'h0;
+  wire _418 = activity[28];
+  wire _419 = activity[28];
+  wire _424 = 1'h0;
+  wire _425 = 1'h0;
+  wire _426 = activity[30];
+  wire _427 = activity[30];
   wire [7:0] activity_0 = activity[7:0];
   wire [1:0] activity_0_0 = activity[1:0];
   wire [1:0] activity_0_1 = activity[3:2];
@@ -1585,7 +1677,8 @@ module hopcell_scheduler__window_rounds (
   wire [1:0] activity_3_1 = activity[27:26];
   wire [1:0] activity_3_2 = activity[29:28];
   wire [1:0] activity_3_3 = activity[31:30];
-  wire [15:0] cells_0 = cells[15:0];
+  wire [16:0] cells_0 = cells[16:0];
+  wire cells_0_backlogged = cells[16];
   wire [3:0] cells_0_eligible = cells[11:8];
   wire [7:0] cells_0_outputs = cells[7:0];
   wire [1:0] cells_0_outputs_0 = cells[1:0];
@@ -1593,30 +1686,33 @@ module hopcell_scheduler__window_rounds (
   wire [1:0] cells_0_outputs_2 = cells[5:4];
   wire [1:0] cells_0_outputs_3 = cells[7:6];
   wire [3:0] cells_0_waiting = cells[15:12];
-  wire [15:0] cells_1 = cells[31:16];
-  wire [3:0] cells_1_eligible = cells[27:24];
-  wire [7:0] cells_1_outputs = cells[23:16];
-  wire [1:0] cells_1_outputs_0 = cells[17:16];
-  wire [1:0] cells_1_outputs_1 = cells[19:18];
-  wire [1:0] cells_1_outputs_2 = cells[21:20];
-  wire [1:0] cells_1_outputs_3 = cells[23:22];
-  wire [3:0] cells_1_waiting = cells[31:28];
-  wire [15:0] cells_2 = cells[47:32];
-  wire [3:0] cells_2_eligible = cells[43:40];
-  wire [7:0] cells_2_outputs = cells[39:32];
-  wire [1:0] cells_2_outputs_0 = cells[33:32];
-  wire [1:0] cells_2_outputs_1 = cells[35:34];
-  wire [1:0] cells_2_outputs_2 = cells[37:36];
-  wire [1:0] cells_2_outputs_3 = cells[39:38];
-  wire [3:0] cells_2_waiting = cells[47:44];
-  wire [15:0] cells_3 = cells[63:48];
-  wire [3:0] cells_3_eligible = cells[59:56];
-  wire [7:0] cells_3_outputs = cells[55:48];
-  wire [1:0] cells_3_outputs_0 = cells[49:48];
-  wire [1:0] cells_3_outputs_1 = cells[51:50];
-  wire [1:0] cells_3_outputs_2 = cells[53:52];
-  wire [1:0] cells_3_outputs_3 = cells[55:54];
-  wire [3:0] cells_3_waiting = cells[63:60];
+  wire [16:0] cells_1 = cells[33:17];
+  wire cells_1_backlogged = cells[33];
+  wire [3:0] cells_1_eligible = cells[28:25];
+  wire [7:0] cells_1_outputs = cells[24:17];
+  wire [1:0] cells_1_outputs_0 = cells[18:17];
+  wire [1:0] cells_1_outputs_1 = cells[20:19];
+  wire [1:0] cells_1_outputs_2 = cells[22:21];
+  wire [1:0] cells_1_outputs_3 = cells[24:23];
+  wire [3:0] cells_1_waiting = cells[32:29];
+  wire [16:0] cells_2 = cells[50:34];
+  wire cells_2_backlogged = cells[50];
+  wire [3:0] cells_2_eligible = cells[45:42];
+  wire [7:0] cells_2_outputs = cells[41:34];
+  wire [1:0] cells_2_outputs_0 = cells[35:34];
+  wire [1:0] cells_2_outputs_1 = cells[37:36];
+  wire [1:0] cells_2_outputs_2 = cells[39:38];
+  wire [1:0] cells_2_outputs_3 = cells[41:40];
+  wire [3:0] cells_2_waiting = cells[49:46];
+  wire [16:0] cells_3 = cells[67:51];
+  wire cells_3_backlogged = cells[67];
+  wire [3:0] cells_3_eligible = cells[62:59];
+  wire [7:0] cells_3_outputs = cells[58:51];
+  wire [1:0] cells_3_outputs_0 = cells[52:51];
+  wire [1:0] cells_3_outputs_1 = cells[54:53];
+  wire [1:0] cells_3_outputs_2 = cells[56:55];
+  wire [1:0] cells_3_outputs_3 = cells[58:57];
+  wire [3:0] cells_3_waiting = cells[66:63];
   wire encoded = finishing;
   wire [3:0] matcher_first_requests_0 = matcher_first_requests[3:0];
   wire [3:0] matcher_first_requests_1 = matcher_first_requests[7:4];
@@ -1654,7 +1750,7 @@ endmodule
 ///
 /// In a round each free output grants one free input, and each input accepts one grant. pointers
 /// move past the matches of the first round only, as in iSLIP, or of every round. With loyal
-/// they move in the first round, but an input's stays on its match.
+/// they move in every round, but an input's stays on its match.
 ///
 /// Members:
 ///     start: Begins a matching. Allowed again from the clock in which done is high.
@@ -1667,6 +1763,7 @@ endmodule
 ///     finishing: High in the clock before done.
 ///     done: High for one clock, latency clocks after start.
 ///     match: At most one bit in each row and column. Final from done to the next start.
+///     last_match: With loyal pointers, each input's latest match in any round so far.
 module hopcell_scheduler__matcher (
   input  wire clk,
   input  wire rst,
@@ -1875,7 +1972,7 @@ endmodule
 
 /// A round-robin arbiter: choice is the first of the requests at or after its pointer.
 ///
-/// On move the pointer goes past the port that is matched, if any, or onto it if it stays.
+/// On move the pointer goes past the port that is matched, if any.
 module hopcell_scheduler__round_robin (
   input  wire clk,
   input  wire rst,

@@ -7,7 +7,7 @@
 //   scheduler = "hopfield"
 //   rounds = null
 //   length_bits = 10
-//   bonus = 4
+//   bonus = 3
 //   grace = 128
 //   patience = 1024
 // Number formats:
@@ -91,9 +91,10 @@ module hopcell_scheduler_voq__voq_scheduler (
 );
   wire [15:0] arbiter_firing;
   wire arbiter_settled;
-  wire [15:0] drives_connected;
   wire [15:0] drives_served;
+  wire [15:0] network_connected;
   wire [15:0] network_enabled;
+  wire [15:0] network_urgent;
   wire [63:0] network_weights;
 
   wire drives_start = s_axis_ready & s_axis_valid;
@@ -124,10 +125,10 @@ module hopcell_scheduler_voq__voq_scheduler (
     .o_ready(m_axis_ready),
     .settled(arbiter_settled),
     .firing(arbiter_firing),
-    .connected(drives_connected),
+    .last_match(network_connected),
     .sending(drives_served)
   );
-  hopcell_scheduler_voq__drives drives_inst (
+  hopcell_scheduler_voq__drives drives (
     .clk(clk),
     .rst(rst),
     .idle(s_axis_ready),
@@ -135,9 +136,9 @@ module hopcell_scheduler_voq__voq_scheduler (
     .lengths(s_axis_payload[159:0]),
     .busy_outputs(s_axis_payload[167:164]),
     .served(drives_served),
-    .connected(drives_connected),
-    .occupied(network_enabled),
-    .drives(network_weights)
+    .eligible(network_enabled),
+    .weights(network_weights),
+    .urgent(network_urgent)
   );
   hopcell_scheduler_voq__price_network network (
     .clk(clk),
@@ -145,17 +146,13 @@ module hopcell_scheduler_voq__voq_scheduler (
     .start(drives_start),
     .weights(network_weights),
     .enabled(network_enabled),
-    .connected(drives_connected),
+    .connected(network_connected),
+    .urgent(network_urgent),
     .settled(arbiter_settled),
     .firing(arbiter_firing)
   );
 
   // Other names of the signals above, for waveforms.
-  wire [15:0] arbiter_connected = drives_connected;
-  wire [3:0] arbiter_connected_0 = drives_connected[3:0];
-  wire [3:0] arbiter_connected_1 = drives_connected[7:4];
-  wire [3:0] arbiter_connected_2 = drives_connected[11:8];
-  wire [3:0] arbiter_connected_3 = drives_connected[15:12];
   wire [3:0] arbiter_firing_0 = arbiter_firing[3:0];
   wire [3:0] arbiter_firing_1 = arbiter_firing[7:4];
   wire [3:0] arbiter_firing_2 = arbiter_firing[11:8];
@@ -170,6 +167,11 @@ module hopcell_scheduler_voq__voq_scheduler (
   wire [3:0] arbiter_i_payload_requests_3 = { _16, _15, _14, _13 };
   wire arbiter_i_ready = s_axis_ready;
   wire arbiter_i_valid = s_axis_valid;
+  wire [15:0] arbiter_last_match = network_connected;
+  wire [3:0] arbiter_last_match_0 = network_connected[3:0];
+  wire [3:0] arbiter_last_match_1 = network_connected[7:4];
+  wire [3:0] arbiter_last_match_2 = network_connected[11:8];
+  wire [3:0] arbiter_last_match_3 = network_connected[15:12];
   wire [15:0] arbiter_o_payload = m_axis_payload;
   wire [3:0] arbiter_o_payload_0 = m_axis_payload[3:0];
   wire [3:0] arbiter_o_payload_1 = m_axis_payload[7:4];
@@ -183,31 +185,11 @@ module hopcell_scheduler_voq__voq_scheduler (
   wire [3:0] arbiter_sending_2 = drives_served[11:8];
   wire [3:0] arbiter_sending_3 = drives_served[15:12];
   wire [3:0] drives_busy_outputs = s_axis_payload[167:164];
-  wire [3:0] drives_connected_0 = drives_connected[3:0];
-  wire [3:0] drives_connected_1 = drives_connected[7:4];
-  wire [3:0] drives_connected_2 = drives_connected[11:8];
-  wire [3:0] drives_connected_3 = drives_connected[15:12];
-  wire [63:0] drives_drives = network_weights;
-  wire [15:0] drives_drives_0 = network_weights[15:0];
-  wire [3:0] drives_drives_0_0 = network_weights[3:0];
-  wire [3:0] drives_drives_0_1 = network_weights[7:4];
-  wire [3:0] drives_drives_0_2 = network_weights[11:8];
-  wire [3:0] drives_drives_0_3 = network_weights[15:12];
-  wire [15:0] drives_drives_1 = network_weights[31:16];
-  wire [3:0] drives_drives_1_0 = network_weights[19:16];
-  wire [3:0] drives_drives_1_1 = network_weights[23:20];
-  wire [3:0] drives_drives_1_2 = network_weights[27:24];
-  wire [3:0] drives_drives_1_3 = network_weights[31:28];
-  wire [15:0] drives_drives_2 = network_weights[47:32];
-  wire [3:0] drives_drives_2_0 = network_weights[35:32];
-  wire [3:0] drives_drives_2_1 = network_weights[39:36];
-  wire [3:0] drives_drives_2_2 = network_weights[43:40];
-  wire [3:0] drives_drives_2_3 = network_weights[47:44];
-  wire [15:0] drives_drives_3 = network_weights[63:48];
-  wire [3:0] drives_drives_3_0 = network_weights[51:48];
-  wire [3:0] drives_drives_3_1 = network_weights[55:52];
-  wire [3:0] drives_drives_3_2 = network_weights[59:56];
-  wire [3:0] drives_drives_3_3 = network_weights[63:60];
+  wire [15:0] drives_eligible = network_enabled;
+  wire [3:0] drives_eligible_0 = network_enabled[3:0];
+  wire [3:0] drives_eligible_1 = network_enabled[7:4];
+  wire [3:0] drives_eligible_2 = network_enabled[11:8];
+  wire [3:0] drives_eligible_3 = network_enabled[15:12];
   wire drives_idle = s_axis_ready;
   wire [159:0] drives_lengths = s_axis_payload[159:0];
   wire [39:0] drives_lengths_0 = s_axis_payload[39:0];
@@ -230,21 +212,41 @@ module hopcell_scheduler_voq__voq_scheduler (
   wire [9:0] drives_lengths_3_1 = s_axis_payload[139:130];
   wire [9:0] drives_lengths_3_2 = s_axis_payload[149:140];
   wire [9:0] drives_lengths_3_3 = s_axis_payload[159:150];
-  wire [15:0] drives_occupied = network_enabled;
-  wire [3:0] drives_occupied_0 = network_enabled[3:0];
-  wire [3:0] drives_occupied_1 = network_enabled[7:4];
-  wire [3:0] drives_occupied_2 = network_enabled[11:8];
-  wire [3:0] drives_occupied_3 = network_enabled[15:12];
   wire [3:0] drives_served_0 = drives_served[3:0];
   wire [3:0] drives_served_1 = drives_served[7:4];
   wire [3:0] drives_served_2 = drives_served[11:8];
   wire [3:0] drives_served_3 = drives_served[15:12];
+  wire [15:0] drives_urgent = network_urgent;
+  wire [3:0] drives_urgent_0 = network_urgent[3:0];
+  wire [3:0] drives_urgent_1 = network_urgent[7:4];
+  wire [3:0] drives_urgent_2 = network_urgent[11:8];
+  wire [3:0] drives_urgent_3 = network_urgent[15:12];
+  wire [63:0] drives_weights = network_weights;
+  wire [15:0] drives_weights_0 = network_weights[15:0];
+  wire [3:0] drives_weights_0_0 = network_weights[3:0];
+  wire [3:0] drives_weights_0_1 = network_weights[7:4];
+  wire [3:0] drives_weights_0_2 = network_weights[11:8];
+  wire [3:0] drives_weights_0_3 = network_weights[15:12];
+  wire [15:0] drives_weights_1 = network_weights[31:16];
+  wire [3:0] drives_weights_1_0 = network_weights[19:16];
+  wire [3:0] drives_weights_1_1 = network_weights[23:20];
+  wire [3:0] drives_weights_1_2 = network_weights[27:24];
+  wire [3:0] drives_weights_1_3 = network_weights[31:28];
+  wire [15:0] drives_weights_2 = network_weights[47:32];
+  wire [3:0] drives_weights_2_0 = network_weights[35:32];
+  wire [3:0] drives_weights_2_1 = network_weights[39:36];
+  wire [3:0] drives_weights_2_2 = network_weights[43:40];
+  wire [3:0] drives_weights_2_3 = network_weights[47:44];
+  wire [15:0] drives_weights_3 = network_weights[63:48];
+  wire [3:0] drives_weights_3_0 = network_weights[51:48];
+  wire [3:0] drives_weights_3_1 = network_weights[55:52];
+  wire [3:0] drives_weights_3_2 = network_weights[59:56];
+  wire [3:0] drives_weights_3_3 = network_weights[63:60];
   wire [15:0] m_axis_payload_data = m_axis_payload;
-  wire [15:0] network_connected = drives_connected;
-  wire [3:0] network_connected_0 = drives_connected[3:0];
-  wire [3:0] network_connected_1 = drives_connected[7:4];
-  wire [3:0] network_connected_2 = drives_connected[11:8];
-  wire [3:0] network_connected_3 = drives_connected[15:12];
+  wire [3:0] network_connected_0 = network_connected[3:0];
+  wire [3:0] network_connected_1 = network_connected[7:4];
+  wire [3:0] network_connected_2 = network_connected[11:8];
+  wire [3:0] network_connected_3 = network_connected[15:12];
   wire [3:0] network_enabled_0 = network_enabled[3:0];
   wire [3:0] network_enabled_1 = network_enabled[7:4];
   wire [3:0] network_enabled_2 = network_enabled[11:8];
@@ -256,6 +258,10 @@ module hopcell_scheduler_voq__voq_scheduler (
   wire [3:0] network_firing_3 = arbiter_firing[15:12];
   wire network_settled = arbiter_settled;
   wire network_start = drives_start;
+  wire [3:0] network_urgent_0 = network_urgent[3:0];
+  wire [3:0] network_urgent_1 = network_urgent[7:4];
+  wire [3:0] network_urgent_2 = network_urgent[11:8];
+  wire [3:0] network_urgent_3 = network_urgent[15:12];
   wire [15:0] network_weights_0 = network_weights[15:0];
   wire [3:0] network_weights_0_0 = network_weights[3:0];
   wire [3:0] network_weights_0_1 = network_weights[7:4];
@@ -286,7 +292,7 @@ endmodule
 ///
 /// Members:
 ///     firing: The pairs that may ask in the next slot's first round, read when settled is high.
-///     connected: Each input's last match, kept while the input is busy.
+///     last_match: Each input's latest match, in any round of any slot.
 ///     sending: The pairs of the last schedule, and earlier ones whose ports have both been busy
 ///         since, as they are in the middle of a frame.
 module hopcell_scheduler_voq__arbiter (
@@ -300,14 +306,13 @@ module hopcell_scheduler_voq__arbiter (
   input  wire o_ready,
   input  wire settled,
   input  wire [15:0] firing,
-  output reg  [15:0] connected,
+  output wire [15:0] last_match,
   output reg  [15:0] sending
 );
   initial i_ready = 1'h1;
   initial o_valid = 1'h0;
-  initial connected = 16'h0000;
   initial sending = 16'h0000;
-  wire [2:0] _49;
+  wire [2:0] _41;
   reg [15:0] first_round; initial first_round = 16'h0000;
   wire [3:0] guard_claimed;
   wire [3:0] guard_reserved;
@@ -317,18 +322,18 @@ module hopcell_scheduler_voq__arbiter (
   wire [15:0] matcher_first_requests;
   reg [23:0] request; initial request = 24'h000000;
 
-  wire matcher_start = i_valid & i_ready;
   wire [3:0] _9 = ~guard_claimed;
   wire [3:0] _12 = (guard_claimed & guard_watched[3:0]) | (_9 & (guard_reserved[0] ? 4'h0 : firing[3:0]));
-  wire [3:0] _18 = (guard_claimed & guard_watched[7:4]) | (_9 & (guard_reserved[1] ? 4'h0 : firing[7:4]));
-  wire [3:0] _24 = (guard_claimed & guard_watched[11:8]) | (_9 & (guard_reserved[2] ? 4'h0 : firing[11:8]));
-  wire [3:0] _30 = (guard_claimed & guard_watched[15:12]) | (_9 & (guard_reserved[3] ? 4'h0 : firing[15:12]));
+  wire [3:0] _16 = (guard_claimed & guard_watched[7:4]) | (_9 & (guard_reserved[1] ? 4'h0 : firing[7:4]));
+  wire [3:0] _20 = (guard_claimed & guard_watched[11:8]) | (_9 & (guard_reserved[2] ? 4'h0 : firing[11:8]));
+  wire [3:0] _24 = (guard_claimed & guard_watched[15:12]) | (_9 & (guard_reserved[3] ? 4'h0 : firing[15:12]));
+  wire matcher_start = i_valid & i_ready;
   hopcell_scheduler_voq__guard guard (
     .clk(clk),
     .rst(rst),
     .start(matcher_start),
     .requests(request[15:0]),
-    .connected(connected),
+    .served(sending),
     .watched(guard_watched),
     .reserved(guard_reserved),
     .claimed(guard_claimed)
@@ -343,10 +348,11 @@ module hopcell_scheduler_voq__arbiter (
     .requests(request[15:0]),
     .busy_outputs(request[23:20]),
     .pinned(4'h0),
-    .sampling(_49),
+    .sampling(_41),
     .finishing(matcher_finishing),
     .done(matcher_done),
-    .match(o_payload)
+    .match(o_payload),
+    .last_match(last_match)
   );
   always @(posedge clk) begin
     if (i_ready) request <= i_payload;
@@ -362,18 +368,11 @@ module hopcell_scheduler_voq__arbiter (
   always @(posedge clk) begin
     if (settled) begin
       first_round[3:0] <= _12;
-      first_round[7:4] <= _18;
-      first_round[11:8] <= _24;
-      first_round[15:12] <= _30;
+      first_round[7:4] <= _16;
+      first_round[11:8] <= _20;
+      first_round[15:12] <= _24;
     end
     if (rst) first_round <= 16'h0000;
-  end
-  always @(posedge clk) begin
-    if (matcher_done & ~request[16]) connected[3:0] <= o_payload[3:0];
-    if (matcher_done & ~request[17]) connected[7:4] <= o_payload[7:4];
-    if (matcher_done & ~request[18]) connected[11:8] <= o_payload[11:8];
-    if (matcher_done & ~request[19]) connected[15:12] <= o_payload[15:12];
-    if (rst) connected <= 16'h0000;
   end
   always @(posedge clk) begin
     if (matcher_done) begin
@@ -390,10 +389,6 @@ module hopcell_scheduler_voq__arbiter (
   assign matcher_first_requests[3:0] = i_payload[3:0] & first_round[3:0];
 
   // Other names of the signals above, for waveforms.
-  wire [3:0] connected_0 = connected[3:0];
-  wire [3:0] connected_1 = connected[7:4];
-  wire [3:0] connected_2 = connected[11:8];
-  wire [3:0] connected_3 = connected[15:12];
   wire [3:0] firing_0 = firing[3:0];
   wire [3:0] firing_1 = firing[7:4];
   wire [3:0] firing_2 = firing[11:8];
@@ -402,16 +397,16 @@ module hopcell_scheduler_voq__arbiter (
   wire [3:0] first_round_1 = first_round[7:4];
   wire [3:0] first_round_2 = first_round[11:8];
   wire [3:0] first_round_3 = first_round[15:12];
-  wire [15:0] guard_connected = connected;
-  wire [3:0] guard_connected_0 = connected[3:0];
-  wire [3:0] guard_connected_1 = connected[7:4];
-  wire [3:0] guard_connected_2 = connected[11:8];
-  wire [3:0] guard_connected_3 = connected[15:12];
   wire [15:0] guard_requests = request[15:0];
   wire [3:0] guard_requests_0 = request[3:0];
   wire [3:0] guard_requests_1 = request[7:4];
   wire [3:0] guard_requests_2 = request[11:8];
   wire [3:0] guard_requests_3 = request[15:12];
+  wire [15:0] guard_served = sending;
+  wire [3:0] guard_served_0 = sending[3:0];
+  wire [3:0] guard_served_1 = sending[7:4];
+  wire [3:0] guard_served_2 = sending[11:8];
+  wire [3:0] guard_served_3 = sending[15:12];
   wire guard_start = matcher_start;
   wire [3:0] guard_watched_0 = guard_watched[3:0];
   wire [3:0] guard_watched_1 = guard_watched[7:4];
@@ -425,12 +420,21 @@ module hopcell_scheduler_voq__arbiter (
   wire [3:0] i_payload_requests_2 = i_payload[11:8];
   wire [3:0] i_payload_requests_3 = i_payload[15:12];
   wire idle = i_ready;
+  wire [3:0] last_match_0 = last_match[3:0];
+  wire [3:0] last_match_1 = last_match[7:4];
+  wire [3:0] last_match_2 = last_match[11:8];
+  wire [3:0] last_match_3 = last_match[15:12];
   wire [3:0] matcher_busy_inputs = i_payload[19:16];
   wire [3:0] matcher_busy_outputs = request[23:20];
   wire [3:0] matcher_first_requests_0 = matcher_first_requests[3:0];
   wire [3:0] matcher_first_requests_1 = matcher_first_requests[7:4];
   wire [3:0] matcher_first_requests_2 = matcher_first_requests[11:8];
   wire [3:0] matcher_first_requests_3 = matcher_first_requests[15:12];
+  wire [15:0] matcher_last_match = last_match;
+  wire [3:0] matcher_last_match_0 = last_match[3:0];
+  wire [3:0] matcher_last_match_1 = last_match[7:4];
+  wire [3:0] matcher_last_match_2 = last_match[11:8];
+  wire [3:0] matcher_last_match_3 = last_match[15:12];
   wire [15:0] matcher_match = o_payload;
   wire [3:0] matcher_match_0 = o_payload[3:0];
   wire [3:0] matcher_match_1 = o_payload[7:4];
@@ -463,7 +467,7 @@ endmodule
 ///
 /// In a round each free output grants one free input, and each input accepts one grant. pointers
 /// move past the matches of the first round only, as in iSLIP, or of every round. With loyal
-/// they move in the first round, but an input's stays on its match.
+/// they move in every round, but an input's stays on its match.
 ///
 /// Members:
 ///     start: Begins a matching. Allowed again from the clock in which done is high.
@@ -476,6 +480,7 @@ endmodule
 ///     finishing: High in the clock before done.
 ///     done: High for one clock, latency clocks after start.
 ///     match: At most one bit in each row and column. Final from done to the next start.
+///     last_match: With loyal pointers, each input's latest match in any round so far.
 module hopcell_scheduler_voq__matcher (
   input  wire clk,
   input  wire rst,
@@ -489,13 +494,18 @@ module hopcell_scheduler_voq__matcher (
   output wire [2:0] sampling,
   output wire finishing,
   output wire done,
-  output reg  [15:0] match
+  output reg  [15:0] match,
+  output wire [15:0] last_match
 );
   initial match = 16'h0000;
   wire [3:0] accept0_choice;
+  wire [3:0] accept0_pointer;
   wire [3:0] accept1_choice;
+  wire [3:0] accept1_pointer;
   wire [3:0] accept2_choice;
+  wire [3:0] accept2_pointer;
   wire [3:0] accept3_choice;
+  wire [3:0] accept3_pointer;
   reg [15:0] asking; initial asking = 16'h0000;
   reg [3:0] finished; initial finished = 4'h0;
   wire [3:0] grant0_choice;
@@ -515,47 +525,43 @@ module hopcell_scheduler_voq__matcher (
   wire [3:0] _63 = ((|{ match[13], match[9], match[5], match[1] }) | busy_outputs[1]) ? 4'h0 : grant1_choice;
   wire [3:0] _66 = ((|{ match[14], match[10], match[6], match[2] }) | busy_outputs[2]) ? 4'h0 : grant2_choice;
   wire [3:0] _69 = ((|{ match[15], match[11], match[7], match[3] }) | busy_outputs[3]) ? 4'h0 : grant3_choice;
-  wire grant0_move = phase[2] & ~pinned[0];
-  wire grant1_move = phase[2] & ~pinned[1];
-  wire grant2_move = phase[2] & ~pinned[2];
-  wire grant3_move = phase[2] & ~pinned[3];
+  wire grant0_move = phase[6] & ~pinned[0];
+  wire grant1_move = phase[6] & ~pinned[1];
+  wire grant2_move = phase[6] & ~pinned[2];
+  wire grant3_move = phase[6] & ~pinned[3];
   wire _7 = |grants[3:0];
   wire [3:0] _11 = ((start & ~busy_inputs[0]) ? first_requests[3:0] : 4'h0) | ((later_round & ~finished[0] & ~_7) ? requests[3:0] : 4'h0);
   wire [3:0] _18 = (start & ~busy_inputs[1]) ? first_requests[7:4] : 4'h0;
   wire _20 = later_round & ~finished[1];
-  hopcell_scheduler_voq__round_robin_accept0 accept0 (
+  hopcell_scheduler_voq__loyal_arbiter accept0 (
     .clk(clk),
     .rst(rst),
     .requests(grants[3:0]),
     .choice(accept0_choice),
-    .matched(match[3:0]),
-    .move(phase[2])
+    .pointer(accept0_pointer)
   );
-  hopcell_scheduler_voq__round_robin_accept0 accept1 (
+  hopcell_scheduler_voq__loyal_arbiter accept1 (
     .clk(clk),
     .rst(rst),
     .requests(grants[7:4]),
     .choice(accept1_choice),
-    .matched(match[7:4]),
-    .move(phase[2])
+    .pointer(accept1_pointer)
   );
-  hopcell_scheduler_voq__round_robin_accept0 accept2 (
+  hopcell_scheduler_voq__loyal_arbiter accept2 (
     .clk(clk),
     .rst(rst),
     .requests(grants[11:8]),
     .choice(accept2_choice),
-    .matched(match[11:8]),
-    .move(phase[2])
+    .pointer(accept2_pointer)
   );
-  hopcell_scheduler_voq__round_robin_accept0 accept3 (
+  hopcell_scheduler_voq__loyal_arbiter accept3 (
     .clk(clk),
     .rst(rst),
     .requests(grants[15:12]),
     .choice(accept3_choice),
-    .matched(match[15:12]),
-    .move(phase[2])
+    .pointer(accept3_pointer)
   );
-  hopcell_scheduler_voq__round_robin_grant0 grant0 (
+  hopcell_scheduler_voq__round_robin grant0 (
     .clk(clk),
     .rst(rst),
     .requests({ asking[12], asking[8], asking[4], asking[0] }),
@@ -563,7 +569,7 @@ module hopcell_scheduler_voq__matcher (
     .matched({ match[12], match[8], match[4], match[0] }),
     .move(grant0_move)
   );
-  hopcell_scheduler_voq__round_robin_grant0 grant1 (
+  hopcell_scheduler_voq__round_robin grant1 (
     .clk(clk),
     .rst(rst),
     .requests({ asking[13], asking[9], asking[5], asking[1] }),
@@ -571,7 +577,7 @@ module hopcell_scheduler_voq__matcher (
     .matched({ match[13], match[9], match[5], match[1] }),
     .move(grant1_move)
   );
-  hopcell_scheduler_voq__round_robin_grant0 grant2 (
+  hopcell_scheduler_voq__round_robin grant2 (
     .clk(clk),
     .rst(rst),
     .requests({ asking[14], asking[10], asking[6], asking[2] }),
@@ -579,7 +585,7 @@ module hopcell_scheduler_voq__matcher (
     .matched({ match[14], match[10], match[6], match[2] }),
     .move(grant2_move)
   );
-  hopcell_scheduler_voq__round_robin_grant0 grant3 (
+  hopcell_scheduler_voq__round_robin grant3 (
     .clk(clk),
     .rst(rst),
     .requests({ asking[15], asking[11], asking[7], asking[3] }),
@@ -638,19 +644,15 @@ module hopcell_scheduler_voq__matcher (
   assign sampling = { phase[3], phase[1], start };
   assign finishing = phase[5];
   assign done = phase[6];
+  assign last_match[15:12] = accept3_pointer;
+  assign last_match[11:8] = accept2_pointer;
+  assign last_match[7:4] = accept1_pointer;
+  assign last_match[3:0] = accept0_pointer;
 
   // Other names of the signals above, for waveforms.
-  wire [3:0] accept0_matched = match[3:0];
-  wire accept0_move = phase[2];
   wire [3:0] accept0_requests = grants[3:0];
-  wire [3:0] accept1_matched = match[7:4];
-  wire accept1_move = phase[2];
   wire [3:0] accept1_requests = grants[7:4];
-  wire [3:0] accept2_matched = match[11:8];
-  wire accept2_move = phase[2];
   wire [3:0] accept2_requests = grants[11:8];
-  wire [3:0] accept3_matched = match[15:12];
-  wire accept3_move = phase[2];
   wire [3:0] accept3_requests = grants[15:12];
   wire [3:0] asking_0 = asking[3:0];
   wire [3:0] asking_1 = asking[7:4];
@@ -672,6 +674,10 @@ module hopcell_scheduler_voq__matcher (
   wire [3:0] grants_1 = grants[7:4];
   wire [3:0] grants_2 = grants[11:8];
   wire [3:0] grants_3 = grants[15:12];
+  wire [3:0] last_match_0 = last_match[3:0];
+  wire [3:0] last_match_1 = last_match[7:4];
+  wire [3:0] last_match_2 = last_match[11:8];
+  wire [3:0] last_match_3 = last_match[15:12];
   wire [3:0] match_0 = match[3:0];
   wire [3:0] match_1 = match[7:4];
   wire [3:0] match_2 = match[11:8];
@@ -682,35 +688,31 @@ module hopcell_scheduler_voq__matcher (
   wire [3:0] requests_3 = requests[15:12];
 endmodule
 
-/// A round-robin arbiter: choice is the first of the requests at or after its pointer.
-///
-/// On move the pointer goes past the port that is matched, if any, or onto it if it stays.
-module hopcell_scheduler_voq__round_robin_accept0 (
+/// A round-robin arbiter whose one-hot pointer stays on its last choice.
+module hopcell_scheduler_voq__loyal_arbiter (
   input  wire clk,
   input  wire rst,
   input  wire [3:0] requests,
   output wire [3:0] choice,
-  input  wire [3:0] matched,
-  input  wire move
+  output reg  [3:0] pointer
 );
-  wire [8:0] _3;
-  reg [3:0] pointer; initial pointer = 4'h1;
+  initial pointer = 4'h1;
 
-  assign choice = requests & ~(_3[3:0] & _3[7:4]);
-  assign _3 = { requests, requests } - pointer;
+  wire [8:0] _1 = { requests, requests } - pointer;
+  assign choice = requests & ~(_1[3:0] & _1[7:4]);
   always @(posedge clk) begin
-    if (move & (|matched)) pointer <= matched;
+    if (|requests) pointer <= choice;
     if (rst) pointer <= 4'h1;
   end
 
   // Other names of the signals above, for waveforms.
-  wire [7:0] difference = _3[7:0];
+  wire [7:0] difference = _1[7:0];
 endmodule
 
 /// A round-robin arbiter: choice is the first of the requests at or after its pointer.
 ///
-/// On move the pointer goes past the port that is matched, if any, or onto it if it stays.
-module hopcell_scheduler_voq__round_robin_grant0 (
+/// On move the pointer goes past the port that is matched, if any.
+module hopcell_scheduler_voq__round_robin (
   input  wire clk,
   input  wire rst,
   input  wire [3:0] requests,
@@ -738,15 +740,15 @@ endmodule
 /// the first round. An output is never left idle, so a stalled input cannot hold up another.
 ///
 /// Members:
-///     requests, connected: This slot's requests and the last slot's pairs, read a clock after
-///         start.
+///     requests, served: This slot's requests and the pairs that sent a cell in the last, read a
+///         clock after start.
 ///     watched, reserved, claimed: For the next slot, from six clocks after start.
 module hopcell_scheduler_voq__guard (
   input  wire clk,
   input  wire rst,
   input  wire start,
   input  wire [15:0] requests,
-  input  wire [15:0] connected,
+  input  wire [15:0] served,
   output wire [15:0] watched,
   output reg  [3:0] reserved,
   output reg  [3:0] claimed
@@ -761,7 +763,7 @@ module hopcell_scheduler_voq__guard (
   reg [3:0] turn; initial turn = 4'h1;
   reg turn_ends; initial turn_ends = 1'h0;
 
-  wire [15:0] _9 = watched & requests & ~connected;
+  wire [15:0] _9 = watched & requests & ~served;
   wire [11:0] _15 = slots + 1'h1;
   wire _23 = |{ (reserved[3] & watched[12]), (reserved[2] & watched[8]), (reserved[1] & watched[4]), (reserved[0] & watched[0]) };
   wire _28 = |{ (reserved[3] & watched[13]), (reserved[2] & watched[9]), (reserved[1] & watched[5]), (reserved[0] & watched[1]) };
@@ -821,14 +823,14 @@ module hopcell_scheduler_voq__guard (
   assign watched[3:0] = turn;
 
   // Other names of the signals above, for waveforms.
-  wire [3:0] connected_0 = connected[3:0];
-  wire [3:0] connected_1 = connected[7:4];
-  wire [3:0] connected_2 = connected[11:8];
-  wire [3:0] connected_3 = connected[15:12];
   wire [3:0] requests_0 = requests[3:0];
   wire [3:0] requests_1 = requests[7:4];
   wire [3:0] requests_2 = requests[11:8];
   wire [3:0] requests_3 = requests[15:12];
+  wire [3:0] served_0 = served[3:0];
+  wire [3:0] served_1 = served[7:4];
+  wire [3:0] served_2 = served[11:8];
+  wire [3:0] served_3 = served[15:12];
   wire [3:0] watched_0 = watched[3:0];
   wire [3:0] watched_1 = watched[7:4];
   wire [3:0] watched_2 = watched[11:8];
@@ -844,9 +846,10 @@ endmodule
 ///     idle: High in the clock of start, and low for the seven after.
 ///     lengths, busy_outputs: This slot's, read at start.
 ///     served: The queues that sent a cell in the slot before, at most one for each output.
-///     connected: The pairs that get the bonus. This and served are steady from one to five
-///         clocks after start, and so are the drives.
-///     occupied: The queues that have a cell, from the clock after start.
+///         Steady from one to five clocks after start, and so are the next two.
+///     weights: The number of bits in each queue's count of credits.
+///     urgent: The queues that have waited with all the credits that they can use.
+///     eligible: The queues that have a cell and no debt, from two to six clocks after start.
 module hopcell_scheduler_voq__drives (
   input  wire clk,
   input  wire rst,
@@ -855,23 +858,27 @@ module hopcell_scheduler_voq__drives (
   input  wire [159:0] lengths,
   input  wire [3:0] busy_outputs,
   input  wire [15:0] served,
-  input  wire [15:0] connected,
-  output wire [15:0] occupied,
-  output wire [63:0] drives
+  output wire [15:0] eligible,
+  output wire [63:0] weights,
+  output wire [15:0] urgent
 );
   reg age_tick; initial age_tick = 1'h0;
   reg [3:0] busy; initial busy = 4'h0;
   wire [39:0] credits0_covered;
   wire [3:0] credits0_hungry;
+  wire [3:0] credits0_owing;
   wire [15:0] credits0_weights;
   wire [39:0] credits1_covered;
   wire [3:0] credits1_hungry;
+  wire [3:0] credits1_owing;
   wire [15:0] credits1_weights;
   wire [39:0] credits2_covered;
   wire [3:0] credits2_hungry;
+  wire [3:0] credits2_owing;
   wire [15:0] credits2_weights;
   wire [39:0] credits3_covered;
   wire [3:0] credits3_hungry;
+  wire [3:0] credits3_owing;
   wire [15:0] credits3_weights;
   reg [3:0] idle_slots0; initial idle_slots0 = 4'h0;
   reg [3:0] idle_slots1; initial idle_slots1 = 4'h0;
@@ -883,54 +890,54 @@ module hopcell_scheduler_voq__drives (
   reg promote1; initial promote1 = 1'h0;
   reg promote2; initial promote2 = 1'h0;
   reg promote3; initial promote3 = 1'h0;
-  wire [3:0] queue0_0_drive;
+  wire queue0_0_eligible;
   wire queue0_0_hungry;
-  wire queue0_0_occupied;
-  wire [3:0] queue0_1_drive;
+  wire queue0_0_urgent;
+  wire queue0_1_eligible;
   wire queue0_1_hungry;
-  wire queue0_1_occupied;
-  wire [3:0] queue0_2_drive;
+  wire queue0_1_urgent;
+  wire queue0_2_eligible;
   wire queue0_2_hungry;
-  wire queue0_2_occupied;
-  wire [3:0] queue0_3_drive;
+  wire queue0_2_urgent;
+  wire queue0_3_eligible;
   wire queue0_3_hungry;
-  wire queue0_3_occupied;
-  wire [3:0] queue1_0_drive;
+  wire queue0_3_urgent;
+  wire queue1_0_eligible;
   wire queue1_0_hungry;
-  wire queue1_0_occupied;
-  wire [3:0] queue1_1_drive;
+  wire queue1_0_urgent;
+  wire queue1_1_eligible;
   wire queue1_1_hungry;
-  wire queue1_1_occupied;
-  wire [3:0] queue1_2_drive;
+  wire queue1_1_urgent;
+  wire queue1_2_eligible;
   wire queue1_2_hungry;
-  wire queue1_2_occupied;
-  wire [3:0] queue1_3_drive;
+  wire queue1_2_urgent;
+  wire queue1_3_eligible;
   wire queue1_3_hungry;
-  wire queue1_3_occupied;
-  wire [3:0] queue2_0_drive;
+  wire queue1_3_urgent;
+  wire queue2_0_eligible;
   wire queue2_0_hungry;
-  wire queue2_0_occupied;
-  wire [3:0] queue2_1_drive;
+  wire queue2_0_urgent;
+  wire queue2_1_eligible;
   wire queue2_1_hungry;
-  wire queue2_1_occupied;
-  wire [3:0] queue2_2_drive;
+  wire queue2_1_urgent;
+  wire queue2_2_eligible;
   wire queue2_2_hungry;
-  wire queue2_2_occupied;
-  wire [3:0] queue2_3_drive;
+  wire queue2_2_urgent;
+  wire queue2_3_eligible;
   wire queue2_3_hungry;
-  wire queue2_3_occupied;
-  wire [3:0] queue3_0_drive;
+  wire queue2_3_urgent;
+  wire queue3_0_eligible;
   wire queue3_0_hungry;
-  wire queue3_0_occupied;
-  wire [3:0] queue3_1_drive;
+  wire queue3_0_urgent;
+  wire queue3_1_eligible;
   wire queue3_1_hungry;
-  wire queue3_1_occupied;
-  wire [3:0] queue3_2_drive;
+  wire queue3_1_urgent;
+  wire queue3_2_eligible;
   wire queue3_2_hungry;
-  wire queue3_2_occupied;
-  wire [3:0] queue3_3_drive;
+  wire queue3_2_urgent;
+  wire queue3_3_eligible;
   wire queue3_3_hungry;
-  wire queue3_3_occupied;
+  wire queue3_3_urgent;
   reg [7:0] slot; initial slot = 8'h00;
   reg [3:0] stalled; initial stalled = 4'h0;
   reg [3:0] was_busy; initial was_busy = 4'h0;
@@ -967,7 +974,8 @@ module hopcell_scheduler_voq__drives (
     .hungry(credits0_hungry),
     .withhold(credits0_withhold),
     .weights(credits0_weights),
-    .covered(credits0_covered)
+    .covered(credits0_covered),
+    .owing(credits0_owing)
   );
   hopcell_scheduler_voq__credits credits1 (
     .clk(clk),
@@ -977,7 +985,8 @@ module hopcell_scheduler_voq__drives (
     .hungry(credits1_hungry),
     .withhold(credits1_withhold),
     .weights(credits1_weights),
-    .covered(credits1_covered)
+    .covered(credits1_covered),
+    .owing(credits1_owing)
   );
   hopcell_scheduler_voq__credits credits2 (
     .clk(clk),
@@ -987,7 +996,8 @@ module hopcell_scheduler_voq__drives (
     .hungry(credits2_hungry),
     .withhold(credits2_withhold),
     .weights(credits2_weights),
-    .covered(credits2_covered)
+    .covered(credits2_covered),
+    .owing(credits2_owing)
   );
   hopcell_scheduler_voq__credits credits3 (
     .clk(clk),
@@ -997,279 +1007,280 @@ module hopcell_scheduler_voq__drives (
     .hungry(credits3_hungry),
     .withhold(credits3_withhold),
     .weights(credits3_weights),
-    .covered(credits3_covered)
+    .covered(credits3_covered),
+    .owing(credits3_owing)
   );
-  hopcell_scheduler_voq__queue_drive queue0_0 (
+  hopcell_scheduler_voq__queue_state queue0_0 (
     .clk(clk),
     .rst(rst),
     .load(idle),
-    .connected(connected[0]),
+    .compared(phase[1]),
+    .owing(credits0_owing[0]),
     .served(served[0]),
     .stalled(stalled[0]),
     .advance(phase[4]),
     .age_tick(age_tick),
     .promote(promote0),
     .length(lengths[9:0]),
-    .weight(credits0_weights[3:0]),
     .covered(credits0_covered[9:0]),
-    .occupied(queue0_0_occupied),
+    .eligible(queue0_0_eligible),
     .hungry(queue0_0_hungry),
-    .drive(queue0_0_drive)
+    .urgent(queue0_0_urgent)
   );
-  hopcell_scheduler_voq__queue_drive queue0_1 (
+  hopcell_scheduler_voq__queue_state queue0_1 (
     .clk(clk),
     .rst(rst),
     .load(idle),
-    .connected(connected[1]),
+    .compared(phase[1]),
+    .owing(credits1_owing[0]),
     .served(served[1]),
     .stalled(stalled[1]),
     .advance(phase[4]),
     .age_tick(age_tick),
     .promote(promote0),
     .length(lengths[19:10]),
-    .weight(credits1_weights[3:0]),
     .covered(credits1_covered[9:0]),
-    .occupied(queue0_1_occupied),
+    .eligible(queue0_1_eligible),
     .hungry(queue0_1_hungry),
-    .drive(queue0_1_drive)
+    .urgent(queue0_1_urgent)
   );
-  hopcell_scheduler_voq__queue_drive queue0_2 (
+  hopcell_scheduler_voq__queue_state queue0_2 (
     .clk(clk),
     .rst(rst),
     .load(idle),
-    .connected(connected[2]),
+    .compared(phase[1]),
+    .owing(credits2_owing[0]),
     .served(served[2]),
     .stalled(stalled[2]),
     .advance(phase[4]),
     .age_tick(age_tick),
     .promote(promote0),
     .length(lengths[29:20]),
-    .weight(credits2_weights[3:0]),
     .covered(credits2_covered[9:0]),
-    .occupied(queue0_2_occupied),
+    .eligible(queue0_2_eligible),
     .hungry(queue0_2_hungry),
-    .drive(queue0_2_drive)
+    .urgent(queue0_2_urgent)
   );
-  hopcell_scheduler_voq__queue_drive queue0_3 (
+  hopcell_scheduler_voq__queue_state queue0_3 (
     .clk(clk),
     .rst(rst),
     .load(idle),
-    .connected(connected[3]),
+    .compared(phase[1]),
+    .owing(credits3_owing[0]),
     .served(served[3]),
     .stalled(stalled[3]),
     .advance(phase[4]),
     .age_tick(age_tick),
     .promote(promote0),
     .length(lengths[39:30]),
-    .weight(credits3_weights[3:0]),
     .covered(credits3_covered[9:0]),
-    .occupied(queue0_3_occupied),
+    .eligible(queue0_3_eligible),
     .hungry(queue0_3_hungry),
-    .drive(queue0_3_drive)
+    .urgent(queue0_3_urgent)
   );
-  hopcell_scheduler_voq__queue_drive queue1_0 (
+  hopcell_scheduler_voq__queue_state queue1_0 (
     .clk(clk),
     .rst(rst),
     .load(idle),
-    .connected(connected[4]),
+    .compared(phase[1]),
+    .owing(credits0_owing[1]),
     .served(served[4]),
     .stalled(stalled[0]),
     .advance(phase[4]),
     .age_tick(age_tick),
     .promote(promote1),
     .length(lengths[49:40]),
-    .weight(credits0_weights[7:4]),
     .covered(credits0_covered[19:10]),
-    .occupied(queue1_0_occupied),
+    .eligible(queue1_0_eligible),
     .hungry(queue1_0_hungry),
-    .drive(queue1_0_drive)
+    .urgent(queue1_0_urgent)
   );
-  hopcell_scheduler_voq__queue_drive queue1_1 (
+  hopcell_scheduler_voq__queue_state queue1_1 (
     .clk(clk),
     .rst(rst),
     .load(idle),
-    .connected(connected[5]),
+    .compared(phase[1]),
+    .owing(credits1_owing[1]),
     .served(served[5]),
     .stalled(stalled[1]),
     .advance(phase[4]),
     .age_tick(age_tick),
     .promote(promote1),
     .length(lengths[59:50]),
-    .weight(credits1_weights[7:4]),
     .covered(credits1_covered[19:10]),
-    .occupied(queue1_1_occupied),
+    .eligible(queue1_1_eligible),
     .hungry(queue1_1_hungry),
-    .drive(queue1_1_drive)
+    .urgent(queue1_1_urgent)
   );
-  hopcell_scheduler_voq__queue_drive queue1_2 (
+  hopcell_scheduler_voq__queue_state queue1_2 (
     .clk(clk),
     .rst(rst),
     .load(idle),
-    .connected(connected[6]),
+    .compared(phase[1]),
+    .owing(credits2_owing[1]),
     .served(served[6]),
     .stalled(stalled[2]),
     .advance(phase[4]),
     .age_tick(age_tick),
     .promote(promote1),
     .length(lengths[69:60]),
-    .weight(credits2_weights[7:4]),
     .covered(credits2_covered[19:10]),
-    .occupied(queue1_2_occupied),
+    .eligible(queue1_2_eligible),
     .hungry(queue1_2_hungry),
-    .drive(queue1_2_drive)
+    .urgent(queue1_2_urgent)
   );
-  hopcell_scheduler_voq__queue_drive queue1_3 (
+  hopcell_scheduler_voq__queue_state queue1_3 (
     .clk(clk),
     .rst(rst),
     .load(idle),
-    .connected(connected[7]),
+    .compared(phase[1]),
+    .owing(credits3_owing[1]),
     .served(served[7]),
     .stalled(stalled[3]),
     .advance(phase[4]),
     .age_tick(age_tick),
     .promote(promote1),
     .length(lengths[79:70]),
-    .weight(credits3_weights[7:4]),
     .covered(credits3_covered[19:10]),
-    .occupied(queue1_3_occupied),
+    .eligible(queue1_3_eligible),
     .hungry(queue1_3_hungry),
-    .drive(queue1_3_drive)
+    .urgent(queue1_3_urgent)
   );
-  hopcell_scheduler_voq__queue_drive queue2_0 (
+  hopcell_scheduler_voq__queue_state queue2_0 (
     .clk(clk),
     .rst(rst),
     .load(idle),
-    .connected(connected[8]),
+    .compared(phase[1]),
+    .owing(credits0_owing[2]),
     .served(served[8]),
     .stalled(stalled[0]),
     .advance(phase[4]),
     .age_tick(age_tick),
     .promote(promote2),
     .length(lengths[89:80]),
-    .weight(credits0_weights[11:8]),
     .covered(credits0_covered[29:20]),
-    .occupied(queue2_0_occupied),
+    .eligible(queue2_0_eligible),
     .hungry(queue2_0_hungry),
-    .drive(queue2_0_drive)
+    .urgent(queue2_0_urgent)
   );
-  hopcell_scheduler_voq__queue_drive queue2_1 (
+  hopcell_scheduler_voq__queue_state queue2_1 (
     .clk(clk),
     .rst(rst),
     .load(idle),
-    .connected(connected[9]),
+    .compared(phase[1]),
+    .owing(credits1_owing[2]),
     .served(served[9]),
     .stalled(stalled[1]),
     .advance(phase[4]),
     .age_tick(age_tick),
     .promote(promote2),
     .length(lengths[99:90]),
-    .weight(credits1_weights[11:8]),
     .covered(credits1_covered[29:20]),
-    .occupied(queue2_1_occupied),
+    .eligible(queue2_1_eligible),
     .hungry(queue2_1_hungry),
-    .drive(queue2_1_drive)
+    .urgent(queue2_1_urgent)
   );
-  hopcell_scheduler_voq__queue_drive queue2_2 (
+  hopcell_scheduler_voq__queue_state queue2_2 (
     .clk(clk),
     .rst(rst),
     .load(idle),
-    .connected(connected[10]),
+    .compared(phase[1]),
+    .owing(credits2_owing[2]),
     .served(served[10]),
     .stalled(stalled[2]),
     .advance(phase[4]),
     .age_tick(age_tick),
     .promote(promote2),
     .length(lengths[109:100]),
-    .weight(credits2_weights[11:8]),
     .covered(credits2_covered[29:20]),
-    .occupied(queue2_2_occupied),
+    .eligible(queue2_2_eligible),
     .hungry(queue2_2_hungry),
-    .drive(queue2_2_drive)
+    .urgent(queue2_2_urgent)
   );
-  hopcell_scheduler_voq__queue_drive queue2_3 (
+  hopcell_scheduler_voq__queue_state queue2_3 (
     .clk(clk),
     .rst(rst),
     .load(idle),
-    .connected(connected[11]),
+    .compared(phase[1]),
+    .owing(credits3_owing[2]),
     .served(served[11]),
     .stalled(stalled[3]),
     .advance(phase[4]),
     .age_tick(age_tick),
     .promote(promote2),
     .length(lengths[119:110]),
-    .weight(credits3_weights[11:8]),
     .covered(credits3_covered[29:20]),
-    .occupied(queue2_3_occupied),
+    .eligible(queue2_3_eligible),
     .hungry(queue2_3_hungry),
-    .drive(queue2_3_drive)
+    .urgent(queue2_3_urgent)
   );
-  hopcell_scheduler_voq__queue_drive queue3_0 (
+  hopcell_scheduler_voq__queue_state queue3_0 (
     .clk(clk),
     .rst(rst),
     .load(idle),
-    .connected(connected[12]),
+    .compared(phase[1]),
+    .owing(credits0_owing[3]),
     .served(served[12]),
     .stalled(stalled[0]),
     .advance(phase[4]),
     .age_tick(age_tick),
     .promote(promote3),
     .length(lengths[129:120]),
-    .weight(credits0_weights[15:12]),
     .covered(credits0_covered[39:30]),
-    .occupied(queue3_0_occupied),
+    .eligible(queue3_0_eligible),
     .hungry(queue3_0_hungry),
-    .drive(queue3_0_drive)
+    .urgent(queue3_0_urgent)
   );
-  hopcell_scheduler_voq__queue_drive queue3_1 (
+  hopcell_scheduler_voq__queue_state queue3_1 (
     .clk(clk),
     .rst(rst),
     .load(idle),
-    .connected(connected[13]),
+    .compared(phase[1]),
+    .owing(credits1_owing[3]),
     .served(served[13]),
     .stalled(stalled[1]),
     .advance(phase[4]),
     .age_tick(age_tick),
     .promote(promote3),
     .length(lengths[139:130]),
-    .weight(credits1_weights[15:12]),
     .covered(credits1_covered[39:30]),
-    .occupied(queue3_1_occupied),
+    .eligible(queue3_1_eligible),
     .hungry(queue3_1_hungry),
-    .drive(queue3_1_drive)
+    .urgent(queue3_1_urgent)
   );
-  hopcell_scheduler_voq__queue_drive queue3_2 (
+  hopcell_scheduler_voq__queue_state queue3_2 (
     .clk(clk),
     .rst(rst),
     .load(idle),
-    .connected(connected[14]),
+    .compared(phase[1]),
+    .owing(credits2_owing[3]),
     .served(served[14]),
     .stalled(stalled[2]),
     .advance(phase[4]),
     .age_tick(age_tick),
     .promote(promote3),
     .length(lengths[149:140]),
-    .weight(credits2_weights[15:12]),
     .covered(credits2_covered[39:30]),
-    .occupied(queue3_2_occupied),
+    .eligible(queue3_2_eligible),
     .hungry(queue3_2_hungry),
-    .drive(queue3_2_drive)
+    .urgent(queue3_2_urgent)
   );
-  hopcell_scheduler_voq__queue_drive queue3_3 (
+  hopcell_scheduler_voq__queue_state queue3_3 (
     .clk(clk),
     .rst(rst),
     .load(idle),
-    .connected(connected[15]),
+    .compared(phase[1]),
+    .owing(credits3_owing[3]),
     .served(served[15]),
     .stalled(stalled[3]),
     .advance(phase[4]),
     .age_tick(age_tick),
     .promote(promote3),
     .length(lengths[159:150]),
-    .weight(credits3_weights[15:12]),
     .covered(credits3_covered[39:30]),
-    .occupied(queue3_3_occupied),
+    .eligible(queue3_3_eligible),
     .hungry(queue3_3_hungry),
-    .drive(queue3_3_drive)
+    .urgent(queue3_3_urgent)
   );
   always @(posedge clk) begin
     if (phase[4] & (age_tick | ~(|served[11:8]))) idle_slots2 <= _29[3:0];
@@ -1314,48 +1325,60 @@ module hopcell_scheduler_voq__drives (
   assign credits1_hungry[2] = queue2_1_hungry;
   assign credits1_hungry[1] = queue1_1_hungry;
   assign credits1_hungry[0] = queue0_1_hungry;
-  assign drives[63:60] = queue3_3_drive;
-  assign drives[59:56] = queue3_2_drive;
-  assign drives[55:52] = queue3_1_drive;
-  assign drives[51:48] = queue3_0_drive;
-  assign drives[47:44] = queue2_3_drive;
-  assign drives[43:40] = queue2_2_drive;
-  assign drives[39:36] = queue2_1_drive;
-  assign drives[35:32] = queue2_0_drive;
-  assign drives[31:28] = queue1_3_drive;
-  assign drives[27:24] = queue1_2_drive;
-  assign drives[23:20] = queue1_1_drive;
-  assign drives[19:16] = queue1_0_drive;
-  assign drives[15:12] = queue0_3_drive;
-  assign drives[11:8] = queue0_2_drive;
-  assign drives[7:4] = queue0_1_drive;
-  assign drives[3:0] = queue0_0_drive;
-  assign occupied[15] = queue3_3_occupied;
-  assign occupied[14] = queue3_2_occupied;
-  assign occupied[13] = queue3_1_occupied;
-  assign occupied[12] = queue3_0_occupied;
-  assign occupied[11] = queue2_3_occupied;
-  assign occupied[10] = queue2_2_occupied;
-  assign occupied[9] = queue2_1_occupied;
-  assign occupied[8] = queue2_0_occupied;
-  assign occupied[7] = queue1_3_occupied;
-  assign occupied[6] = queue1_2_occupied;
-  assign occupied[5] = queue1_1_occupied;
-  assign occupied[4] = queue1_0_occupied;
-  assign occupied[3] = queue0_3_occupied;
-  assign occupied[2] = queue0_2_occupied;
-  assign occupied[1] = queue0_1_occupied;
-  assign occupied[0] = queue0_0_occupied;
+  assign urgent[15] = queue3_3_urgent;
+  assign urgent[14] = queue3_2_urgent;
+  assign urgent[13] = queue3_1_urgent;
+  assign urgent[12] = queue3_0_urgent;
+  assign urgent[11] = queue2_3_urgent;
+  assign urgent[10] = queue2_2_urgent;
+  assign urgent[9] = queue2_1_urgent;
+  assign urgent[8] = queue2_0_urgent;
+  assign urgent[7] = queue1_3_urgent;
+  assign urgent[6] = queue1_2_urgent;
+  assign urgent[5] = queue1_1_urgent;
+  assign urgent[4] = queue1_0_urgent;
+  assign urgent[3] = queue0_3_urgent;
+  assign urgent[2] = queue0_2_urgent;
+  assign urgent[1] = queue0_1_urgent;
+  assign urgent[0] = queue0_0_urgent;
+  assign weights[63:60] = credits3_weights[15:12];
+  assign weights[59:56] = credits2_weights[15:12];
+  assign weights[55:52] = credits1_weights[15:12];
+  assign weights[51:48] = credits0_weights[15:12];
+  assign weights[47:44] = credits3_weights[11:8];
+  assign weights[43:40] = credits2_weights[11:8];
+  assign weights[39:36] = credits1_weights[11:8];
+  assign weights[35:32] = credits0_weights[11:8];
+  assign weights[31:28] = credits3_weights[7:4];
+  assign weights[27:24] = credits2_weights[7:4];
+  assign weights[23:20] = credits1_weights[7:4];
+  assign weights[19:16] = credits0_weights[7:4];
+  assign weights[15:12] = credits3_weights[3:0];
+  assign weights[11:8] = credits2_weights[3:0];
+  assign weights[7:4] = credits1_weights[3:0];
+  assign weights[3:0] = credits0_weights[3:0];
+  assign eligible[15] = queue3_3_eligible;
+  assign eligible[14] = queue3_2_eligible;
+  assign eligible[13] = queue3_1_eligible;
+  assign eligible[12] = queue3_0_eligible;
+  assign eligible[11] = queue2_3_eligible;
+  assign eligible[10] = queue2_2_eligible;
+  assign eligible[9] = queue2_1_eligible;
+  assign eligible[8] = queue2_0_eligible;
+  assign eligible[7] = queue1_3_eligible;
+  assign eligible[6] = queue1_2_eligible;
+  assign eligible[5] = queue1_1_eligible;
+  assign eligible[4] = queue1_0_eligible;
+  assign eligible[3] = queue0_3_eligible;
+  assign eligible[2] = queue0_2_eligible;
+  assign eligible[1] = queue0_1_eligible;
+  assign eligible[0] = queue0_0_eligible;
   assign credits0_hungry[3] = queue3_0_hungry;
   assign credits0_hungry[2] = queue2_0_hungry;
   assign credits0_hungry[1] = queue1_0_hungry;
   assign credits0_hungry[0] = queue0_0_hungry;
 
   // Other names of the signals above, for waveforms.
-  wire [3:0] connected_0 = connected[3:0];
-  wire [3:0] connected_1 = connected[7:4];
-  wire [3:0] connected_2 = connected[11:8];
-  wire [3:0] connected_3 = connected[15:12];
   wire [9:0] credits0_covered_0 = credits0_covered[9:0];
   wire [9:0] credits0_covered_1 = credits0_covered[19:10];
   wire [9:0] credits0_covered_2 = credits0_covered[29:20];
@@ -1396,26 +1419,10 @@ module hopcell_scheduler_voq__drives (
   wire [3:0] credits3_weights_1 = credits3_weights[7:4];
   wire [3:0] credits3_weights_2 = credits3_weights[11:8];
   wire [3:0] credits3_weights_3 = credits3_weights[15:12];
-  wire [15:0] drives_0 = drives[15:0];
-  wire [3:0] drives_0_0 = drives[3:0];
-  wire [3:0] drives_0_1 = drives[7:4];
-  wire [3:0] drives_0_2 = drives[11:8];
-  wire [3:0] drives_0_3 = drives[15:12];
-  wire [15:0] drives_1 = drives[31:16];
-  wire [3:0] drives_1_0 = drives[19:16];
-  wire [3:0] drives_1_1 = drives[23:20];
-  wire [3:0] drives_1_2 = drives[27:24];
-  wire [3:0] drives_1_3 = drives[31:28];
-  wire [15:0] drives_2 = drives[47:32];
-  wire [3:0] drives_2_0 = drives[35:32];
-  wire [3:0] drives_2_1 = drives[39:36];
-  wire [3:0] drives_2_2 = drives[43:40];
-  wire [3:0] drives_2_3 = drives[47:44];
-  wire [15:0] drives_3 = drives[63:48];
-  wire [3:0] drives_3_0 = drives[51:48];
-  wire [3:0] drives_3_1 = drives[55:52];
-  wire [3:0] drives_3_2 = drives[59:56];
-  wire [3:0] drives_3_3 = drives[63:60];
+  wire [3:0] eligible_0 = eligible[3:0];
+  wire [3:0] eligible_1 = eligible[7:4];
+  wire [3:0] eligible_2 = eligible[11:8];
+  wire [3:0] eligible_3 = eligible[15:12];
   wire [39:0] lengths_0 = lengths[39:0];
   wire [9:0] lengths_0_0 = lengths[9:0];
   wire [9:0] lengths_0_1 = lengths[19:10];
@@ -1436,181 +1443,201 @@ module hopcell_scheduler_voq__drives (
   wire [9:0] lengths_3_1 = lengths[139:130];
   wire [9:0] lengths_3_2 = lengths[149:140];
   wire [9:0] lengths_3_3 = lengths[159:150];
-  wire [3:0] occupied_0 = occupied[3:0];
-  wire [3:0] occupied_1 = occupied[7:4];
-  wire [3:0] occupied_2 = occupied[11:8];
-  wire [3:0] occupied_3 = occupied[15:12];
   wire queue0_0_advance = phase[4];
   wire queue0_0_age_tick = age_tick;
-  wire queue0_0_connected = connected[0];
+  wire queue0_0_compared = phase[1];
   wire [9:0] queue0_0_covered = credits0_covered[9:0];
   wire [9:0] queue0_0_length = lengths[9:0];
   wire queue0_0_load = idle;
+  wire queue0_0_owing = credits0_owing[0];
   wire queue0_0_promote = promote0;
   wire queue0_0_served = served[0];
   wire queue0_0_stalled = stalled[0];
-  wire [3:0] queue0_0_weight = credits0_weights[3:0];
   wire queue0_1_advance = phase[4];
   wire queue0_1_age_tick = age_tick;
-  wire queue0_1_connected = connected[1];
+  wire queue0_1_compared = phase[1];
   wire [9:0] queue0_1_covered = credits1_covered[9:0];
   wire [9:0] queue0_1_length = lengths[19:10];
   wire queue0_1_load = idle;
+  wire queue0_1_owing = credits1_owing[0];
   wire queue0_1_promote = promote0;
   wire queue0_1_served = served[1];
   wire queue0_1_stalled = stalled[1];
-  wire [3:0] queue0_1_weight = credits1_weights[3:0];
   wire queue0_2_advance = phase[4];
   wire queue0_2_age_tick = age_tick;
-  wire queue0_2_connected = connected[2];
+  wire queue0_2_compared = phase[1];
   wire [9:0] queue0_2_covered = credits2_covered[9:0];
   wire [9:0] queue0_2_length = lengths[29:20];
   wire queue0_2_load = idle;
+  wire queue0_2_owing = credits2_owing[0];
   wire queue0_2_promote = promote0;
   wire queue0_2_served = served[2];
   wire queue0_2_stalled = stalled[2];
-  wire [3:0] queue0_2_weight = credits2_weights[3:0];
   wire queue0_3_advance = phase[4];
   wire queue0_3_age_tick = age_tick;
-  wire queue0_3_connected = connected[3];
+  wire queue0_3_compared = phase[1];
   wire [9:0] queue0_3_covered = credits3_covered[9:0];
   wire [9:0] queue0_3_length = lengths[39:30];
   wire queue0_3_load = idle;
+  wire queue0_3_owing = credits3_owing[0];
   wire queue0_3_promote = promote0;
   wire queue0_3_served = served[3];
   wire queue0_3_stalled = stalled[3];
-  wire [3:0] queue0_3_weight = credits3_weights[3:0];
   wire queue1_0_advance = phase[4];
   wire queue1_0_age_tick = age_tick;
-  wire queue1_0_connected = connected[4];
+  wire queue1_0_compared = phase[1];
   wire [9:0] queue1_0_covered = credits0_covered[19:10];
   wire [9:0] queue1_0_length = lengths[49:40];
   wire queue1_0_load = idle;
+  wire queue1_0_owing = credits0_owing[1];
   wire queue1_0_promote = promote1;
   wire queue1_0_served = served[4];
   wire queue1_0_stalled = stalled[0];
-  wire [3:0] queue1_0_weight = credits0_weights[7:4];
   wire queue1_1_advance = phase[4];
   wire queue1_1_age_tick = age_tick;
-  wire queue1_1_connected = connected[5];
+  wire queue1_1_compared = phase[1];
   wire [9:0] queue1_1_covered = credits1_covered[19:10];
   wire [9:0] queue1_1_length = lengths[59:50];
   wire queue1_1_load = idle;
+  wire queue1_1_owing = credits1_owing[1];
   wire queue1_1_promote = promote1;
   wire queue1_1_served = served[5];
   wire queue1_1_stalled = stalled[1];
-  wire [3:0] queue1_1_weight = credits1_weights[7:4];
   wire queue1_2_advance = phase[4];
   wire queue1_2_age_tick = age_tick;
-  wire queue1_2_connected = connected[6];
+  wire queue1_2_compared = phase[1];
   wire [9:0] queue1_2_covered = credits2_covered[19:10];
   wire [9:0] queue1_2_length = lengths[69:60];
   wire queue1_2_load = idle;
+  wire queue1_2_owing = credits2_owing[1];
   wire queue1_2_promote = promote1;
   wire queue1_2_served = served[6];
   wire queue1_2_stalled = stalled[2];
-  wire [3:0] queue1_2_weight = credits2_weights[7:4];
   wire queue1_3_advance = phase[4];
   wire queue1_3_age_tick = age_tick;
-  wire queue1_3_connected = connected[7];
+  wire queue1_3_compared = phase[1];
   wire [9:0] queue1_3_covered = credits3_covered[19:10];
   wire [9:0] queue1_3_length = lengths[79:70];
   wire queue1_3_load = idle;
+  wire queue1_3_owing = credits3_owing[1];
   wire queue1_3_promote = promote1;
   wire queue1_3_served = served[7];
   wire queue1_3_stalled = stalled[3];
-  wire [3:0] queue1_3_weight = credits3_weights[7:4];
   wire queue2_0_advance = phase[4];
   wire queue2_0_age_tick = age_tick;
-  wire queue2_0_connected = connected[8];
+  wire queue2_0_compared = phase[1];
   wire [9:0] queue2_0_covered = credits0_covered[29:20];
   wire [9:0] queue2_0_length = lengths[89:80];
   wire queue2_0_load = idle;
+  wire queue2_0_owing = credits0_owing[2];
   wire queue2_0_promote = promote2;
   wire queue2_0_served = served[8];
   wire queue2_0_stalled = stalled[0];
-  wire [3:0] queue2_0_weight = credits0_weights[11:8];
   wire queue2_1_advance = phase[4];
   wire queue2_1_age_tick = age_tick;
-  wire queue2_1_connected = connected[9];
+  wire queue2_1_compared = phase[1];
   wire [9:0] queue2_1_covered = credits1_covered[29:20];
   wire [9:0] queue2_1_length = lengths[99:90];
   wire queue2_1_load = idle;
+  wire queue2_1_owing = credits1_owing[2];
   wire queue2_1_promote = promote2;
   wire queue2_1_served = served[9];
   wire queue2_1_stalled = stalled[1];
-  wire [3:0] queue2_1_weight = credits1_weights[11:8];
   wire queue2_2_advance = phase[4];
   wire queue2_2_age_tick = age_tick;
-  wire queue2_2_connected = connected[10];
+  wire queue2_2_compared = phase[1];
   wire [9:0] queue2_2_covered = credits2_covered[29:20];
   wire [9:0] queue2_2_length = lengths[109:100];
   wire queue2_2_load = idle;
+  wire queue2_2_owing = credits2_owing[2];
   wire queue2_2_promote = promote2;
   wire queue2_2_served = served[10];
   wire queue2_2_stalled = stalled[2];
-  wire [3:0] queue2_2_weight = credits2_weights[11:8];
   wire queue2_3_advance = phase[4];
   wire queue2_3_age_tick = age_tick;
-  wire queue2_3_connected = connected[11];
+  wire queue2_3_compared = phase[1];
   wire [9:0] queue2_3_covered = credits3_covered[29:20];
   wire [9:0] queue2_3_length = lengths[119:110];
   wire queue2_3_load = idle;
+  wire queue2_3_owing = credits3_owing[2];
   wire queue2_3_promote = promote2;
   wire queue2_3_served = served[11];
   wire queue2_3_stalled = stalled[3];
-  wire [3:0] queue2_3_weight = credits3_weights[11:8];
   wire queue3_0_advance = phase[4];
   wire queue3_0_age_tick = age_tick;
-  wire queue3_0_connected = connected[12];
+  wire queue3_0_compared = phase[1];
   wire [9:0] queue3_0_covered = credits0_covered[39:30];
   wire [9:0] queue3_0_length = lengths[129:120];
   wire queue3_0_load = idle;
+  wire queue3_0_owing = credits0_owing[3];
   wire queue3_0_promote = promote3;
   wire queue3_0_served = served[12];
   wire queue3_0_stalled = stalled[0];
-  wire [3:0] queue3_0_weight = credits0_weights[15:12];
   wire queue3_1_advance = phase[4];
   wire queue3_1_age_tick = age_tick;
-  wire queue3_1_connected = connected[13];
+  wire queue3_1_compared = phase[1];
   wire [9:0] queue3_1_covered = credits1_covered[39:30];
   wire [9:0] queue3_1_length = lengths[139:130];
   wire queue3_1_load = idle;
+  wire queue3_1_owing = credits1_owing[3];
   wire queue3_1_promote = promote3;
   wire queue3_1_served = served[13];
   wire queue3_1_stalled = stalled[1];
-  wire [3:0] queue3_1_weight = credits1_weights[15:12];
   wire queue3_2_advance = phase[4];
   wire queue3_2_age_tick = age_tick;
-  wire queue3_2_connected = connected[14];
+  wire queue3_2_compared = phase[1];
   wire [9:0] queue3_2_covered = credits2_covered[39:30];
   wire [9:0] queue3_2_length = lengths[149:140];
   wire queue3_2_load = idle;
+  wire queue3_2_owing = credits2_owing[3];
   wire queue3_2_promote = promote3;
   wire queue3_2_served = served[14];
   wire queue3_2_stalled = stalled[2];
-  wire [3:0] queue3_2_weight = credits2_weights[15:12];
   wire queue3_3_advance = phase[4];
   wire queue3_3_age_tick = age_tick;
-  wire queue3_3_connected = connected[15];
+  wire queue3_3_compared = phase[1];
   wire [9:0] queue3_3_covered = credits3_covered[39:30];
   wire [9:0] queue3_3_length = lengths[159:150];
   wire queue3_3_load = idle;
+  wire queue3_3_owing = credits3_owing[3];
   wire queue3_3_promote = promote3;
   wire queue3_3_served = served[15];
   wire queue3_3_stalled = stalled[3];
-  wire [3:0] queue3_3_weight = credits3_weights[15:12];
   wire [3:0] served_0 = served[3:0];
   wire [3:0] served_1 = served[7:4];
   wire [3:0] served_2 = served[11:8];
   wire [3:0] served_3 = served[15:12];
+  wire [3:0] urgent_0 = urgent[3:0];
+  wire [3:0] urgent_1 = urgent[7:4];
+  wire [3:0] urgent_2 = urgent[11:8];
+  wire [3:0] urgent_3 = urgent[15:12];
+  wire [15:0] weights_0 = weights[15:0];
+  wire [3:0] weights_0_0 = weights[3:0];
+  wire [3:0] weights_0_1 = weights[7:4];
+  wire [3:0] weights_0_2 = weights[11:8];
+  wire [3:0] weights_0_3 = weights[15:12];
+  wire [15:0] weights_1 = weights[31:16];
+  wire [3:0] weights_1_0 = weights[19:16];
+  wire [3:0] weights_1_1 = weights[23:20];
+  wire [3:0] weights_1_2 = weights[27:24];
+  wire [3:0] weights_1_3 = weights[31:28];
+  wire [15:0] weights_2 = weights[47:32];
+  wire [3:0] weights_2_0 = weights[35:32];
+  wire [3:0] weights_2_1 = weights[39:36];
+  wire [3:0] weights_2_2 = weights[43:40];
+  wire [3:0] weights_2_3 = weights[47:44];
+  wire [15:0] weights_3 = weights[63:48];
+  wire [3:0] weights_3_0 = weights[51:48];
+  wire [3:0] weights_3_1 = weights[55:52];
+  wire [3:0] weights_3_2 = weights[59:56];
+  wire [3:0] weights_3_3 = weights[63:60];
 endmodule
 
 /// Counts the credits of one output's queues, after Kumar, Pan and Shah.
 ///
-/// In each slot the queue that sent a cell pays a credit, if it has one, and the next hungry queue
+/// In each slot the queue that sent a cell pays a credit or owes one, and the next hungry queue
 /// in round-robin order gets one. Only those two counts change, so all share a small RAM and one
-/// adder.
+/// adder. If none sent a cell and every hungry queue has plenty, no credit is handed out.
 ///
 /// Members:
 ///     phase: Bit k is high k clocks after the slot has started.
@@ -1619,6 +1646,7 @@ endmodule
 ///     withhold: Hand out no credit in this slot. Read in phase 3.
 ///     weights: The number of bits in each queue's count. Steady in phases 1 to 5.
 ///     covered: The same in ones: bit k says that a count is at least 2 ** k.
+///     owing: The queues whose count is negative. Their weights mean nothing.
 module hopcell_scheduler_voq__credits (
   input  wire clk,
   input  wire rst,
@@ -1627,42 +1655,58 @@ module hopcell_scheduler_voq__credits (
   input  wire [3:0] hungry,
   input  wire withhold,
   output reg  [15:0] weights,
-  output reg  [39:0] covered
+  output reg  [39:0] covered,
+  output reg  [3:0] owing
 );
   initial weights = 16'h0000;
   initial covered = 40'h0000000000;
-  wire [11:0] _10;
-  wire [3:0] _19;
-  wire _31;
-  wire _8;
+  initial owing = 4'h0;
+  wire _2;
+  wire _3;
+  wire _4;
+  wire _5;
+  wire _56;
   reg [1:0] address; initial address = 2'h0;
-  reg [9:0] count; initial count = 10'h000;
-  wire [9:0] counts_read_data;
+  reg [1:0] address_d1; initial address_d1 = 2'h0;
+  reg [10:0] count; initial count = 11'h000;
+  wire [10:0] counts_read_data;
   reg [3:0] credited; initial credited = 4'h0;
+  reg negative; initial negative = 1'h0;
   reg [9:0] reached; initial reached = 10'h000;
   reg selected; initial selected = 1'h0;
+  reg [3:0] stored; initial stored = 4'h0;
   wire [3:0] turns_choice;
-  reg was_funded; initial was_funded = 1'h0;
+  reg unnamed_d1; initial unnamed_d1 = 1'h0;
+  reg was_stored; initial was_stored = 1'h0;
   reg [3:0] weight; initial weight = 4'h0;
 
+  wire _20 = stored >> address;
+  wire _24 = ~phase[6];
+  wire [12:0] _25 = $signed({ 1'h0, counts_read_data }) + $signed({ _24, 1'h1 });
+  wire [12:0] _26 = was_stored ? _25 : { _24, _24, _24, _24, _24, _24, _24, _24, _24, _24, _24, _24, 1'h1 };
+  wire [2:0] _30 = count[3] ? 3'h4 : { 1'h0, (count[2] ? 2'h3 : (count[1] ? 2'h2 : { 1'h0, (count[0] ? 1'h1 : 1'h0) })) };
+  wire [3:0] _34 = count[7] ? 4'h8 : { 1'h0, (count[6] ? 3'h7 : (count[5] ? 3'h6 : (count[4] ? 3'h5 : _30))) };
+  wire _38 = ~count[10];
+  wire _60 = (phase[5] & served[0]) | (phase[8] & credited[0]);
+  wire _63 = (phase[5] & served[1]) | (phase[8] & credited[1]);
+  wire _66 = (phase[5] & served[2]) | (phase[8] & credited[2]);
+  wire _69 = (phase[5] & served[3]) | (phase[8] & credited[3]);
+  wire counts_write_en = selected & ~(count[10] & ~count[4]) & (phase[4] | phase[7]);
   always @(posedge clk)
-    was_funded <= _8;
+    unnamed_d1 <= selected & phase[4];
   always @(posedge clk)
-    count <= was_funded ? _10[9:0] : { 9'h000, phase[6] };
+    address_d1 <= address;
   always @(posedge clk)
-    weight <= count[9] ? 4'ha : (count[8] ? 4'h9 : _19);
+    was_stored <= _20 | (unnamed_d1 & (address == address_d1));
   always @(posedge clk)
-    reached <= { _31, (|count[9:8]), (|count[9:7]), (|count[9:6]), (|count[9:5]), (|count[9:4]), (|count[9:3]), (|count[9:2]), (|count[9:1]), (|count) };
-  assign _8 = { covered[30], covered[20], covered[10], covered[0] } >> address;
-  wire _9 = ~phase[6];
-  assign _10 = $signed({ 1'h0, counts_read_data }) + $signed({ _9, 1'h1 });
-  wire [2:0] _15 = count[3] ? 3'h4 : { 1'h0, (count[2] ? 2'h3 : (count[1] ? 2'h2 : { 1'h0, (count[0] ? 1'h1 : 1'h0) })) };
-  assign _19 = count[7] ? 4'h8 : { 1'h0, (count[6] ? 3'h7 : (count[5] ? 3'h6 : (count[4] ? 3'h5 : _15))) };
-  wire _34 = (phase[5] & served[0]) | (phase[8] & credited[0]);
-  wire _37 = (phase[5] & served[1]) | (phase[8] & credited[1]);
-  wire _40 = (phase[5] & served[2]) | (phase[8] & credited[2]);
-  wire _43 = (phase[5] & served[3]) | (phase[8] & credited[3]);
-  wire counts_write_en = selected & (phase[4] | phase[7]);
+    count <= _26[10:0];
+  always @(posedge clk)
+    weight <= count[9] ? 4'ha : (count[8] ? 4'h9 : _34);
+  always @(posedge clk)
+    reached <= { (_56 & _38), ((|count[9:8]) & _38), ((|count[9:7]) & _38), ((|count[9:6]) & _38), ((|count[9:5]) & _38), ((|count[9:4]) & _38), ((|count[9:3]) & _38), ((|count[9:2]) & _38), ((|count[9:1]) & _38), ((|count[9:0]) & _38) };
+  always @(posedge clk)
+    negative <= count[10];
+  wire [3:0] _12 = (withhold | (~selected & ~(|(hungry & ~{ _5, _4, _3, _2 })))) ? 4'h0 : turns_choice;
   hopcell_scheduler_voq__ram counts (
     .clk(clk),
     .rst(rst),
@@ -1673,7 +1717,7 @@ module hopcell_scheduler_voq__credits (
     .read_addr(address),
     .read_data(counts_read_data)
   );
-  hopcell_scheduler_voq__round_robin_grant0 turns (
+  hopcell_scheduler_voq__round_robin turns (
     .clk(clk),
     .rst(rst),
     .requests(hungry),
@@ -1682,21 +1726,7 @@ module hopcell_scheduler_voq__credits (
     .move(phase[4])
   );
   always @(posedge clk) begin
-    if (_34) weights[3:0] <= weight;
-    if (_37) weights[7:4] <= weight;
-    if (_40) weights[11:8] <= weight;
-    if (_43) weights[15:12] <= weight;
-    if (rst) weights <= 16'h0000;
-  end
-  always @(posedge clk) begin
-    if (_34) covered[9:0] <= reached;
-    if (_37) covered[19:10] <= reached;
-    if (_40) covered[29:20] <= reached;
-    if (_43) covered[39:30] <= reached;
-    if (rst) covered <= 40'h0000000000;
-  end
-  always @(posedge clk) begin
-    if (phase[3]) credited <= withhold ? 4'h0 : turns_choice;
+    if (phase[3]) credited <= _12;
   end
   always @(posedge clk) begin
     if (phase[1]) begin
@@ -1714,12 +1744,44 @@ module hopcell_scheduler_voq__credits (
     end
     if (rst) selected <= 1'h0;
   end
-  assign _31 = count[9];
+  always @(posedge clk) begin
+    if (_60) weights[3:0] <= weight;
+    if (_63) weights[7:4] <= weight;
+    if (_66) weights[11:8] <= weight;
+    if (_69) weights[15:12] <= weight;
+    if (rst) weights <= 16'h0000;
+  end
+  always @(posedge clk) begin
+    if (_60) covered[9:0] <= reached;
+    if (_63) covered[19:10] <= reached;
+    if (_66) covered[29:20] <= reached;
+    if (_69) covered[39:30] <= reached;
+    if (rst) covered <= 40'h0000000000;
+  end
+  always @(posedge clk) begin
+    if (_60) owing[0] <= negative;
+    if (_63) owing[1] <= negative;
+    if (_66) owing[2] <= negative;
+    if (_69) owing[3] <= negative;
+    if (rst) owing <= 4'h0;
+  end
+  always @(posedge clk) begin
+    if (_60) stored[0] <= 1'h1;
+    if (_63) stored[1] <= 1'h1;
+    if (_66) stored[2] <= 1'h1;
+    if (_69) stored[3] <= 1'h1;
+    if (rst) stored <= 4'h0;
+  end
+  assign _2 = covered[5];
+  assign _3 = covered[15];
+  assign _4 = covered[25];
+  assign _5 = covered[35];
+  assign _56 = count[9];
 
   // Other names of the signals above, for waveforms.
   wire [1:0] counts_read_addr = address;
   wire [1:0] counts_write_addr = address;
-  wire [9:0] counts_write_data = count;
+  wire [10:0] counts_write_data = count;
   wire [9:0] covered_0 = covered[9:0];
   wire [9:0] covered_1 = covered[19:10];
   wire [9:0] covered_2 = covered[29:20];
@@ -1749,18 +1811,18 @@ module hopcell_scheduler_voq__ram (
   input  wire rst,
   input  wire write_en,
   input  wire [1:0] write_addr,
-  input  wire [9:0] write_data,
+  input  wire [10:0] write_data,
   input  wire read_en,
   input  wire [1:0] read_addr,
-  output wire [9:0] read_data
+  output wire [10:0] read_data
 );
-  reg [9:0] read_data_reg;
+  reg [10:0] read_data_reg;
 
   (* no_rw_check = 1 *)
   (* ram_style = "auto" *)
   (* ramstyle = "no_rw_check" *)
   (* rw_addr_collision = "no" *)
-  reg [9:0] words[3:0];
+  reg [10:0] words[3:0];
   initial begin : words__clear
     integer _word;
     for (_word = 0; _word < 4; _word = _word + 1) words[_word] = 0;
@@ -1776,70 +1838,64 @@ module hopcell_scheduler_voq__ram (
 
   // Other names of the signals above, for waveforms.
   wire [1:0] words_read_addr = read_addr;
-  wire [9:0] words_read_data = read_data;
+  wire [10:0] words_read_data = read_data;
   wire words_read_en = read_en;
   wire [1:0] words_write_addr = write_addr;
-  wire [9:0] words_write_data = write_data;
+  wire [10:0] words_write_data = write_data;
   wire words_write_en = write_en;
 endmodule
 
-/// One queue's drive: its weight plus its bonus, with the top bits set if it is urgent.
+/// Whether one queue is eligible to fire, hungry for a credit, and urgent.
 ///
 /// A queue waits while it has a cell, wants no credit and is not served, unless its output is
 /// stalled. One that has waited since an earlier age_tick becomes urgent on promote.
 ///
 /// Members:
-///     load: Reads length.
-///     weight, covered: The number of bits in the queue's count of credits, in binary and in ones.
+///     load: Notes whether length is 0.
+///     compared: High two clocks after the last clock of load.
+///     covered: The number of bits in the queue's count of credits, in ones.
 ///     advance: High for one clock in a slot, in which the queue ages.
-///     hungry: Whether the length had more bits than the count of credits, two clocks earlier.
-module hopcell_scheduler_voq__queue_drive (
+///     hungry: Whether it is owing, or its length had more bits than its count, after compared.
+module hopcell_scheduler_voq__queue_state (
   input  wire clk,
   input  wire rst,
   input  wire load,
-  input  wire connected,
+  input  wire compared,
+  input  wire owing,
   input  wire served,
   input  wire stalled,
   input  wire advance,
   input  wire age_tick,
   input  wire promote,
   input  wire [9:0] length,
-  input  wire [3:0] weight,
   input  wire [9:0] covered,
-  output reg  occupied,
+  output reg  eligible,
   output reg  hungry,
-  output wire [3:0] drive
+  output reg  urgent
 );
-  initial occupied = 1'h0;
+  initial eligible = 1'h0;
   initial hungry = 1'h0;
-  wire _23;
-  wire _30;
+  initial urgent = 1'h0;
   reg [9:0] cells; initial cells = 10'h000;
+  reg occupied; initial occupied = 1'h0;
   reg [4:0] pairs; initial pairs = 5'h00;
-  reg urgent; initial urgent = 1'h0;
   reg waited; initial waited = 1'h0;
   reg waits; initial waits = 1'h0;
 
   wire [9:0] _3 = cells & ~covered;
-  wire [2:0] _21 = connected ? 3'h4 : 3'h0;
-  wire _22 = weight[0] ^ _21[0];
-  wire _24 = weight[1] ^ _21[1];
-  wire _25 = _22 ? 1'h0 : weight[0];
-  wire _27 = weight[2] ^ _21[2];
-  wire _28 = _24 ? _25 : weight[1];
-  wire _31 = _27 ? _28 : weight[2];
-  wire [4:0] _35 = { (_30 ? _31 : weight[3]), (_30 ^ _31), (_27 ^ _28), (_24 ^ _25), _23 } | { 1'h0, (urgent ? 4'hc : 4'h0) };
+  always @(posedge clk)
+    cells <= length;
   always @(posedge clk)
     pairs <= { (|_3[9:8]), (|_3[7:6]), (|_3[5:4]), (|_3[3:2]), (|_3[1:0]) };
   always @(posedge clk)
-    hungry <= |pairs;
-  always @(posedge clk)
     waits <= occupied & ~hungry & ~served & ~stalled;
-  always @(posedge clk) begin
-    if (load) cells <= length;
-  end
+  always @(posedge clk)
+    eligible <= occupied & ~owing;
   always @(posedge clk) begin
     if (load) occupied <= |length;
+  end
+  always @(posedge clk) begin
+    if (compared) hungry <= (|pairs) | owing;
   end
   always @(posedge clk) begin
     if (advance) waited <= waits & (waited | age_tick);
@@ -1849,12 +1905,9 @@ module hopcell_scheduler_voq__queue_drive (
     if (advance) urgent <= waits & (urgent | (waited & promote));
     if (rst) urgent <= 1'h0;
   end
-  assign drive = _35[3:0];
-  assign _23 = _22;
-  assign _30 = weight[3];
 
   // Other names of the signals above, for waveforms.
-  wire occupied_2 = occupied;
+  wire may_fire = eligible;
   wire wants_credit = hungry;
 endmodule
 
@@ -1862,15 +1915,19 @@ endmodule
 ///
 /// A neuron fires when its drive exceeds its row's price plus its column's. The first update
 /// moves the row prices and the second the columns', and both carry over to the next start. A
-/// price rises only while it is below some drive, so it cannot overflow, whatever the inputs do.
+/// price rises only while it is below some drive, so it cannot overflow, whatever the weights do.
+///
+/// limits hold a row's price and a column's lower than that. urgent needs them, and their sum
+/// plus 1 must have as many bits as any drive plus 1. With relax_columns, the first update too
+/// lowers the price of a column in which nothing fires.
 ///
 /// Members:
 ///     start: Begins the two updates. At most once in eight clocks.
-///     weights: Each pair's weight, indexed [input][output]. A pair of weight 0 never fires.
+///     weights: Each pair's weight, indexed [input][output].
+///     connected: The pairs whose drive is bonus more than their weight. This and weights are
+///         read one and five clocks after start.
+///     urgent: The pairs that fire at any price. Read at the same times.
 ///     enabled: The pairs that may fire, by default all. Read two and six clocks after start.
-///     connected: The pairs whose drive is bonus more than their weight in the first update,
-///         and one less than that in the second. This and weights are read one and five clocks
-///         after start.
 ///     settled: High seven clocks after start, when firing shows the second update.
 module hopcell_scheduler_voq__price_network (
   input  wire clk,
@@ -1879,12 +1936,13 @@ module hopcell_scheduler_voq__price_network (
   input  wire [63:0] weights,
   input  wire [15:0] enabled,
   input  wire [15:0] connected,
+  input  wire [15:0] urgent,
   output wire settled,
   output wire [15:0] firing
 );
   wire [3:0] neuron0_0_column_price;
   wire neuron0_0_fires;
-  wire [3:0] neuron0_0_row_price;
+  wire [1:0] neuron0_0_row_price;
   wire [3:0] neuron0_1_column_price;
   wire neuron0_1_fires;
   wire [3:0] neuron0_2_column_price;
@@ -1892,48 +1950,52 @@ module hopcell_scheduler_voq__price_network (
   wire [3:0] neuron0_3_column_price;
   wire neuron0_3_fires;
   wire neuron1_0_fires;
-  wire [3:0] neuron1_0_row_price;
+  wire [1:0] neuron1_0_row_price;
   wire neuron1_1_fires;
   wire neuron1_2_fires;
   wire neuron1_3_fires;
   wire neuron2_0_fires;
-  wire [3:0] neuron2_0_row_price;
+  wire [1:0] neuron2_0_row_price;
   wire neuron2_1_fires;
   wire neuron2_2_fires;
   wire neuron2_3_fires;
   wire neuron3_0_fires;
-  wire [3:0] neuron3_0_row_price;
+  wire [1:0] neuron3_0_row_price;
   wire neuron3_1_fires;
   wire neuron3_2_fires;
   wire neuron3_3_fires;
   reg [7:0] phase; initial phase = 8'h00;
 
-  hopcell_scheduler_voq__price column_price0 (
+  hopcell_scheduler_voq__price_column_price0 column_price0 (
     .clk(clk),
     .rst(rst),
     .firing({ firing[12], firing[8], firing[4], firing[0] }),
     .move(phase[7]),
+    .relax(phase[3]),
     .value(neuron0_0_column_price)
   );
-  hopcell_scheduler_voq__price column_price1 (
+  hopcell_scheduler_voq__price_column_price0 column_price1 (
     .clk(clk),
     .rst(rst),
     .firing({ firing[13], firing[9], firing[5], firing[1] }),
     .move(phase[7]),
+    .relax(phase[3]),
     .value(neuron0_1_column_price)
   );
-  hopcell_scheduler_voq__price column_price2 (
+  hopcell_scheduler_voq__price_column_price0 column_price2 (
     .clk(clk),
     .rst(rst),
     .firing({ firing[14], firing[10], firing[6], firing[2] }),
     .move(phase[7]),
+    .relax(phase[3]),
     .value(neuron0_2_column_price)
   );
-  hopcell_scheduler_voq__price column_price3 (
+  hopcell_scheduler_voq__price_column_price0 column_price3 (
     .clk(clk),
     .rst(rst),
     .firing({ firing[15], firing[11], firing[7], firing[3] }),
     .move(phase[7]),
+    .relax(phase[3]),
     .value(neuron0_3_column_price)
   );
   hopcell_scheduler_voq__neuron neuron0_0 (
@@ -1944,7 +2006,7 @@ module hopcell_scheduler_voq__price_network (
     .connected(connected[0]),
     .row_price(neuron0_0_row_price),
     .column_price(neuron0_0_column_price),
-    .second_update(phase[4]),
+    .urgent(urgent[0]),
     .fires(neuron0_0_fires)
   );
   hopcell_scheduler_voq__neuron neuron0_1 (
@@ -1955,7 +2017,7 @@ module hopcell_scheduler_voq__price_network (
     .connected(connected[1]),
     .row_price(neuron0_0_row_price),
     .column_price(neuron0_1_column_price),
-    .second_update(phase[4]),
+    .urgent(urgent[1]),
     .fires(neuron0_1_fires)
   );
   hopcell_scheduler_voq__neuron neuron0_2 (
@@ -1966,7 +2028,7 @@ module hopcell_scheduler_voq__price_network (
     .connected(connected[2]),
     .row_price(neuron0_0_row_price),
     .column_price(neuron0_2_column_price),
-    .second_update(phase[4]),
+    .urgent(urgent[2]),
     .fires(neuron0_2_fires)
   );
   hopcell_scheduler_voq__neuron neuron0_3 (
@@ -1977,7 +2039,7 @@ module hopcell_scheduler_voq__price_network (
     .connected(connected[3]),
     .row_price(neuron0_0_row_price),
     .column_price(neuron0_3_column_price),
-    .second_update(phase[4]),
+    .urgent(urgent[3]),
     .fires(neuron0_3_fires)
   );
   hopcell_scheduler_voq__neuron neuron1_0 (
@@ -1988,7 +2050,7 @@ module hopcell_scheduler_voq__price_network (
     .connected(connected[4]),
     .row_price(neuron1_0_row_price),
     .column_price(neuron0_0_column_price),
-    .second_update(phase[4]),
+    .urgent(urgent[4]),
     .fires(neuron1_0_fires)
   );
   hopcell_scheduler_voq__neuron neuron1_1 (
@@ -1999,7 +2061,7 @@ module hopcell_scheduler_voq__price_network (
     .connected(connected[5]),
     .row_price(neuron1_0_row_price),
     .column_price(neuron0_1_column_price),
-    .second_update(phase[4]),
+    .urgent(urgent[5]),
     .fires(neuron1_1_fires)
   );
   hopcell_scheduler_voq__neuron neuron1_2 (
@@ -2010,7 +2072,7 @@ module hopcell_scheduler_voq__price_network (
     .connected(connected[6]),
     .row_price(neuron1_0_row_price),
     .column_price(neuron0_2_column_price),
-    .second_update(phase[4]),
+    .urgent(urgent[6]),
     .fires(neuron1_2_fires)
   );
   hopcell_scheduler_voq__neuron neuron1_3 (
@@ -2021,7 +2083,7 @@ module hopcell_scheduler_voq__price_network (
     .connected(connected[7]),
     .row_price(neuron1_0_row_price),
     .column_price(neuron0_3_column_price),
-    .second_update(phase[4]),
+    .urgent(urgent[7]),
     .fires(neuron1_3_fires)
   );
   hopcell_scheduler_voq__neuron neuron2_0 (
@@ -2032,7 +2094,7 @@ module hopcell_scheduler_voq__price_network (
     .connected(connected[8]),
     .row_price(neuron2_0_row_price),
     .column_price(neuron0_0_column_price),
-    .second_update(phase[4]),
+    .urgent(urgent[8]),
     .fires(neuron2_0_fires)
   );
   hopcell_scheduler_voq__neuron neuron2_1 (
@@ -2043,7 +2105,7 @@ module hopcell_scheduler_voq__price_network (
     .connected(connected[9]),
     .row_price(neuron2_0_row_price),
     .column_price(neuron0_1_column_price),
-    .second_update(phase[4]),
+    .urgent(urgent[9]),
     .fires(neuron2_1_fires)
   );
   hopcell_scheduler_voq__neuron neuron2_2 (
@@ -2054,7 +2116,7 @@ module hopcell_scheduler_voq__price_network (
     .connected(connected[10]),
     .row_price(neuron2_0_row_price),
     .column_price(neuron0_2_column_price),
-    .second_update(phase[4]),
+    .urgent(urgent[10]),
     .fires(neuron2_2_fires)
   );
   hopcell_scheduler_voq__neuron neuron2_3 (
@@ -2065,7 +2127,7 @@ module hopcell_scheduler_voq__price_network (
     .connected(connected[11]),
     .row_price(neuron2_0_row_price),
     .column_price(neuron0_3_column_price),
-    .second_update(phase[4]),
+    .urgent(urgent[11]),
     .fires(neuron2_3_fires)
   );
   hopcell_scheduler_voq__neuron neuron3_0 (
@@ -2076,7 +2138,7 @@ module hopcell_scheduler_voq__price_network (
     .connected(connected[12]),
     .row_price(neuron3_0_row_price),
     .column_price(neuron0_0_column_price),
-    .second_update(phase[4]),
+    .urgent(urgent[12]),
     .fires(neuron3_0_fires)
   );
   hopcell_scheduler_voq__neuron neuron3_1 (
@@ -2087,7 +2149,7 @@ module hopcell_scheduler_voq__price_network (
     .connected(connected[13]),
     .row_price(neuron3_0_row_price),
     .column_price(neuron0_1_column_price),
-    .second_update(phase[4]),
+    .urgent(urgent[13]),
     .fires(neuron3_1_fires)
   );
   hopcell_scheduler_voq__neuron neuron3_2 (
@@ -2098,7 +2160,7 @@ module hopcell_scheduler_voq__price_network (
     .connected(connected[14]),
     .row_price(neuron3_0_row_price),
     .column_price(neuron0_2_column_price),
-    .second_update(phase[4]),
+    .urgent(urgent[14]),
     .fires(neuron3_2_fires)
   );
   hopcell_scheduler_voq__neuron neuron3_3 (
@@ -2109,35 +2171,39 @@ module hopcell_scheduler_voq__price_network (
     .connected(connected[15]),
     .row_price(neuron3_0_row_price),
     .column_price(neuron0_3_column_price),
-    .second_update(phase[4]),
+    .urgent(urgent[15]),
     .fires(neuron3_3_fires)
   );
-  hopcell_scheduler_voq__price row_price0 (
+  hopcell_scheduler_voq__price_row_price0 row_price0 (
     .clk(clk),
     .rst(rst),
     .firing(firing[3:0]),
     .move(phase[3]),
+    .relax(1'h0),
     .value(neuron0_0_row_price)
   );
-  hopcell_scheduler_voq__price row_price1 (
+  hopcell_scheduler_voq__price_row_price0 row_price1 (
     .clk(clk),
     .rst(rst),
     .firing(firing[7:4]),
     .move(phase[3]),
+    .relax(1'h0),
     .value(neuron1_0_row_price)
   );
-  hopcell_scheduler_voq__price row_price2 (
+  hopcell_scheduler_voq__price_row_price0 row_price2 (
     .clk(clk),
     .rst(rst),
     .firing(firing[11:8]),
     .move(phase[3]),
+    .relax(1'h0),
     .value(neuron2_0_row_price)
   );
-  hopcell_scheduler_voq__price row_price3 (
+  hopcell_scheduler_voq__price_row_price0 row_price3 (
     .clk(clk),
     .rst(rst),
     .firing(firing[15:12]),
     .move(phase[3]),
+    .relax(1'h0),
     .value(neuron3_0_row_price)
   );
   always @(posedge clk) begin
@@ -2165,15 +2231,19 @@ module hopcell_scheduler_voq__price_network (
   // Other names of the signals above, for waveforms.
   wire [3:0] column_price0_firing = { firing[12], firing[8], firing[4], firing[0] };
   wire column_price0_move = phase[7];
+  wire column_price0_relax = phase[3];
   wire [3:0] column_price0_value = neuron0_0_column_price;
   wire [3:0] column_price1_firing = { firing[13], firing[9], firing[5], firing[1] };
   wire column_price1_move = phase[7];
+  wire column_price1_relax = phase[3];
   wire [3:0] column_price1_value = neuron0_1_column_price;
   wire [3:0] column_price2_firing = { firing[14], firing[10], firing[6], firing[2] };
   wire column_price2_move = phase[7];
+  wire column_price2_relax = phase[3];
   wire [3:0] column_price2_value = neuron0_2_column_price;
   wire [3:0] column_price3_firing = { firing[15], firing[11], firing[7], firing[3] };
   wire column_price3_move = phase[7];
+  wire column_price3_relax = phase[3];
   wire [3:0] column_price3_value = neuron0_3_column_price;
   wire [3:0] connected_0 = connected[3:0];
   wire [3:0] connected_1 = connected[7:4];
@@ -2189,104 +2259,112 @@ module hopcell_scheduler_voq__price_network (
   wire [3:0] firing_3 = firing[15:12];
   wire neuron0_0_connected = connected[0];
   wire neuron0_0_enabled = enabled[0];
-  wire neuron0_0_second_update = phase[4];
+  wire neuron0_0_urgent = urgent[0];
   wire [3:0] neuron0_0_weight = weights[3:0];
   wire neuron0_1_connected = connected[1];
   wire neuron0_1_enabled = enabled[1];
-  wire [3:0] neuron0_1_row_price = neuron0_0_row_price;
-  wire neuron0_1_second_update = phase[4];
+  wire [1:0] neuron0_1_row_price = neuron0_0_row_price;
+  wire neuron0_1_urgent = urgent[1];
   wire [3:0] neuron0_1_weight = weights[7:4];
   wire neuron0_2_connected = connected[2];
   wire neuron0_2_enabled = enabled[2];
-  wire [3:0] neuron0_2_row_price = neuron0_0_row_price;
-  wire neuron0_2_second_update = phase[4];
+  wire [1:0] neuron0_2_row_price = neuron0_0_row_price;
+  wire neuron0_2_urgent = urgent[2];
   wire [3:0] neuron0_2_weight = weights[11:8];
   wire neuron0_3_connected = connected[3];
   wire neuron0_3_enabled = enabled[3];
-  wire [3:0] neuron0_3_row_price = neuron0_0_row_price;
-  wire neuron0_3_second_update = phase[4];
+  wire [1:0] neuron0_3_row_price = neuron0_0_row_price;
+  wire neuron0_3_urgent = urgent[3];
   wire [3:0] neuron0_3_weight = weights[15:12];
   wire [3:0] neuron1_0_column_price = neuron0_0_column_price;
   wire neuron1_0_connected = connected[4];
   wire neuron1_0_enabled = enabled[4];
-  wire neuron1_0_second_update = phase[4];
+  wire neuron1_0_urgent = urgent[4];
   wire [3:0] neuron1_0_weight = weights[19:16];
   wire [3:0] neuron1_1_column_price = neuron0_1_column_price;
   wire neuron1_1_connected = connected[5];
   wire neuron1_1_enabled = enabled[5];
-  wire [3:0] neuron1_1_row_price = neuron1_0_row_price;
-  wire neuron1_1_second_update = phase[4];
+  wire [1:0] neuron1_1_row_price = neuron1_0_row_price;
+  wire neuron1_1_urgent = urgent[5];
   wire [3:0] neuron1_1_weight = weights[23:20];
   wire [3:0] neuron1_2_column_price = neuron0_2_column_price;
   wire neuron1_2_connected = connected[6];
   wire neuron1_2_enabled = enabled[6];
-  wire [3:0] neuron1_2_row_price = neuron1_0_row_price;
-  wire neuron1_2_second_update = phase[4];
+  wire [1:0] neuron1_2_row_price = neuron1_0_row_price;
+  wire neuron1_2_urgent = urgent[6];
   wire [3:0] neuron1_2_weight = weights[27:24];
   wire [3:0] neuron1_3_column_price = neuron0_3_column_price;
   wire neuron1_3_connected = connected[7];
   wire neuron1_3_enabled = enabled[7];
-  wire [3:0] neuron1_3_row_price = neuron1_0_row_price;
-  wire neuron1_3_second_update = phase[4];
+  wire [1:0] neuron1_3_row_price = neuron1_0_row_price;
+  wire neuron1_3_urgent = urgent[7];
   wire [3:0] neuron1_3_weight = weights[31:28];
   wire [3:0] neuron2_0_column_price = neuron0_0_column_price;
   wire neuron2_0_connected = connected[8];
   wire neuron2_0_enabled = enabled[8];
-  wire neuron2_0_second_update = phase[4];
+  wire neuron2_0_urgent = urgent[8];
   wire [3:0] neuron2_0_weight = weights[35:32];
   wire [3:0] neuron2_1_column_price = neuron0_1_column_price;
   wire neuron2_1_connected = connected[9];
   wire neuron2_1_enabled = enabled[9];
-  wire [3:0] neuron2_1_row_price = neuron2_0_row_price;
-  wire neuron2_1_second_update = phase[4];
+  wire [1:0] neuron2_1_row_price = neuron2_0_row_price;
+  wire neuron2_1_urgent = urgent[9];
   wire [3:0] neuron2_1_weight = weights[39:36];
   wire [3:0] neuron2_2_column_price = neuron0_2_column_price;
   wire neuron2_2_connected = connected[10];
   wire neuron2_2_enabled = enabled[10];
-  wire [3:0] neuron2_2_row_price = neuron2_0_row_price;
-  wire neuron2_2_second_update = phase[4];
+  wire [1:0] neuron2_2_row_price = neuron2_0_row_price;
+  wire neuron2_2_urgent = urgent[10];
   wire [3:0] neuron2_2_weight = weights[43:40];
   wire [3:0] neuron2_3_column_price = neuron0_3_column_price;
   wire neuron2_3_connected = connected[11];
   wire neuron2_3_enabled = enabled[11];
-  wire [3:0] neuron2_3_row_price = neuron2_0_row_price;
-  wire neuron2_3_second_update = phase[4];
+  wire [1:0] neuron2_3_row_price = neuron2_0_row_price;
+  wire neuron2_3_urgent = urgent[11];
   wire [3:0] neuron2_3_weight = weights[47:44];
   wire [3:0] neuron3_0_column_price = neuron0_0_column_price;
   wire neuron3_0_connected = connected[12];
   wire neuron3_0_enabled = enabled[12];
-  wire neuron3_0_second_update = phase[4];
+  wire neuron3_0_urgent = urgent[12];
   wire [3:0] neuron3_0_weight = weights[51:48];
   wire [3:0] neuron3_1_column_price = neuron0_1_column_price;
   wire neuron3_1_connected = connected[13];
   wire neuron3_1_enabled = enabled[13];
-  wire [3:0] neuron3_1_row_price = neuron3_0_row_price;
-  wire neuron3_1_second_update = phase[4];
+  wire [1:0] neuron3_1_row_price = neuron3_0_row_price;
+  wire neuron3_1_urgent = urgent[13];
   wire [3:0] neuron3_1_weight = weights[55:52];
   wire [3:0] neuron3_2_column_price = neuron0_2_column_price;
   wire neuron3_2_connected = connected[14];
   wire neuron3_2_enabled = enabled[14];
-  wire [3:0] neuron3_2_row_price = neuron3_0_row_price;
-  wire neuron3_2_second_update = phase[4];
+  wire [1:0] neuron3_2_row_price = neuron3_0_row_price;
+  wire neuron3_2_urgent = urgent[14];
   wire [3:0] neuron3_2_weight = weights[59:56];
   wire [3:0] neuron3_3_column_price = neuron0_3_column_price;
   wire neuron3_3_connected = connected[15];
   wire neuron3_3_enabled = enabled[15];
-  wire [3:0] neuron3_3_row_price = neuron3_0_row_price;
-  wire neuron3_3_second_update = phase[4];
+  wire [1:0] neuron3_3_row_price = neuron3_0_row_price;
+  wire neuron3_3_urgent = urgent[15];
   wire [3:0] neuron3_3_weight = weights[63:60];
   wire [3:0] row_price0_firing = firing[3:0];
   wire row_price0_move = phase[3];
-  wire [3:0] row_price0_value = neuron0_0_row_price;
+  wire row_price0_relax = 1'h0;
+  wire [1:0] row_price0_value = neuron0_0_row_price;
   wire [3:0] row_price1_firing = firing[7:4];
   wire row_price1_move = phase[3];
-  wire [3:0] row_price1_value = neuron1_0_row_price;
+  wire row_price1_relax = 1'h0;
+  wire [1:0] row_price1_value = neuron1_0_row_price;
   wire [3:0] row_price2_firing = firing[11:8];
   wire row_price2_move = phase[3];
-  wire [3:0] row_price2_value = neuron2_0_row_price;
+  wire row_price2_relax = 1'h0;
+  wire [1:0] row_price2_value = neuron2_0_row_price;
   wire [3:0] row_price3_firing = firing[15:12];
   wire row_price3_move = phase[3];
-  wire [3:0] row_price3_value = neuron3_0_row_price;
+  wire row_price3_relax = 1'h0;
+  wire [1:0] row_price3_value = neuron3_0_row_price;
+  wire [3:0] urgent_0 = urgent[3:0];
+  wire [3:0] urgent_1 = urgent[7:4];
+  wire [3:0] urgent_2 = urgent[11:8];
+  wire [3:0] urgent_3 = urgent[15:12];
   wire [15:0] weights_0 = weights[15:0];
   wire [3:0] weights_0_0 = weights[3:0];
   wire [3:0] weights_0_1 = weights[7:4];
@@ -2312,12 +2390,49 @@ endmodule
 /// The Lagrange multiplier of one port's limit of one match.
 ///
 /// On move it rises by 1 if several of the port's neurons were firing a clock earlier, and
-/// falls by 1, but not below 0, if none was.
-module hopcell_scheduler_voq__price (
+/// falls by 1 if none was. On relax it can only fall. It stays from 0 to limit.
+module hopcell_scheduler_voq__price_row_price0 (
   input  wire clk,
   input  wire rst,
   input  wire [3:0] firing,
   input  wire move,
+  input  wire relax,
+  output reg  [1:0] value
+);
+  initial value = 2'h0;
+  wire _1;
+  wire _2;
+  reg falls; initial falls = 1'h0;
+  reg rises; initial rises = 1'h0;
+
+  wire _15 = value[0] ^ falls;
+  wire _17 = value[1] ^ falls;
+  wire _18 = _15 ? rises : value[0];
+  always @(posedge clk)
+    rises <= (|(firing & { (|firing[2:0]), (|firing[1:0]), _2, _1 })) & (value != 2'h3);
+  always @(posedge clk)
+    falls <= ~(|firing) & (|value);
+  always @(posedge clk) begin
+    if (move | (relax & falls)) value <= { (_17 ^ _18), (_15 ^ rises) };
+    if (rst) value <= 2'h0;
+  end
+  assign _1 = 1'h0;
+  assign _2 = firing[0];
+
+  // Other names of the signals above, for waveforms.
+  wire _20 = _17 ? _18 : value[1];
+endmodule
+
+/// The Lagrange multiplier of one port's limit of one match.
+///
+/// On move it rises by 1 if several of the port's neurons were firing a clock earlier, and
+/// falls by 1 if none was. On relax it can only fall. It stays from 0 to limit.
+module hopcell_scheduler_voq__price_column_price0 (
+  input  wire clk,
+  input  wire rst,
+  input  wire [3:0] firing,
+  input  wire move,
+  input  wire relax,
   output reg  [3:0] value
 );
   initial value = 4'h0;
@@ -2326,26 +2441,26 @@ module hopcell_scheduler_voq__price (
   reg falls; initial falls = 1'h0;
   reg rises; initial rises = 1'h0;
 
-  wire _11 = value[0] ^ falls;
-  wire _13 = value[1] ^ falls;
-  wire _14 = _11 ? rises : value[0];
-  wire _16 = value[2] ^ falls;
-  wire _17 = _13 ? _14 : value[1];
-  wire _19 = value[3] ^ falls;
-  wire _20 = _16 ? _17 : value[2];
+  wire _15 = value[0] ^ falls;
+  wire _17 = value[1] ^ falls;
+  wire _18 = _15 ? rises : value[0];
+  wire _20 = value[2] ^ falls;
+  wire _21 = _17 ? _18 : value[1];
+  wire _23 = value[3] ^ falls;
+  wire _24 = _20 ? _21 : value[2];
   always @(posedge clk)
-    rises <= |(firing & { (|firing[2:0]), (|firing[1:0]), _2, _1 });
+    rises <= (|(firing & { (|firing[2:0]), (|firing[1:0]), _2, _1 })) & (value != 4'hb);
   always @(posedge clk)
     falls <= ~(|firing) & (|value);
   always @(posedge clk) begin
-    if (move) value <= { (_19 ^ _20), (_16 ^ _17), (_13 ^ _14), (_11 ^ rises) };
+    if (move | (relax & falls)) value <= { (_23 ^ _24), (_20 ^ _21), (_17 ^ _18), (_15 ^ rises) };
     if (rst) value <= 4'h0;
   end
   assign _1 = 1'h0;
   assign _2 = firing[0];
 
   // Other names of the signals above, for waveforms.
-  wire _22 = _19 ? _20 : value[3];
+  wire _26 = _23 ? _24 : value[3];
 endmodule
 
 /// Fires, two clocks later, when its weight and bonus exceed the sum of its two prices.
@@ -2355,74 +2470,57 @@ module hopcell_scheduler_voq__neuron (
   input  wire [3:0] weight,
   input  wire enabled,
   input  wire connected,
-  input  wire [3:0] row_price,
+  input  wire [1:0] row_price,
   input  wire [3:0] column_price,
-  input  wire second_update,
+  input  wire urgent,
   output reg  fires
 );
   initial fires = 1'h0;
   wire _10;
-  wire _12;
-  wire _13;
-  wire _16;
-  wire _17;
   wire _19;
-  wire _20;
   wire _22;
-  wire _23;
-  wire _25;
-  wire _26;
-  wire _4;
-  wire _41;
-  wire _5;
-  wire _53;
-  wire _6;
-  wire _7;
-  wire _9;
+  wire _3;
+  wire _36;
   reg [3:0] drive; initial drive = 4'h0;
-  reg [4:0] price; initial price = 5'h00;
+  reg [3:0] price; initial price = 4'h0;
+  reg was_urgent; initial was_urgent = 1'h0;
 
+  wire [2:0] _1 = connected ? 3'h4 : 3'h0;
+  wire _2 = weight[0] ^ _1[0];
+  wire _4 = weight[1] ^ _1[1];
+  wire _5 = _2 ? 1'h0 : weight[0];
+  wire _7 = weight[2] ^ _1[2];
+  wire _8 = _4 ? _5 : weight[1];
+  wire _11 = _7 ? _8 : weight[2];
+  wire _14 = row_price[0] ^ column_price[0];
+  wire _16 = row_price[1] ^ column_price[1];
+  wire _17 = _14 ? connected : row_price[0];
+  wire _20 = _16 ? _17 : row_price[1];
+  wire _23 = _19 ? _20 : 1'h0;
+  wire _26 = ~price[3];
+  wire _28 = ~price[2];
+  wire _30 = ~price[1];
+  wire _32 = ~price[0];
+  wire _42 = (drive[2] & _28) | (((drive[1] & _30) | (_36 & (drive[1] | _30))) & (drive[2] | _28));
   always @(posedge clk)
-    drive <= { (_12 ^ _13), (_9 ^ _10), (_6 ^ _7), _5 };
+    drive <= { (_10 ^ _11), (_7 ^ _8), (_4 ^ _5), _3 };
   always @(posedge clk)
-    price <= { (_25 ? _26 : row_price[3]), (_25 ^ _26), (_22 ^ _23), (_19 ^ _20), (_16 ^ _17) };
+    price <= { (_22 ^ _23), (_19 ^ _20), (_16 ^ _17), (_14 ^ connected) };
   always @(posedge clk)
-    fires <= enabled & _53;
-  assign _7 = _4 ? 1'h0 : weight[0];
-  assign _10 = _6 ? _7 : weight[1];
-  assign _13 = _9 ? _10 : weight[2];
-  assign _16 = row_price[0] ^ column_price[0];
-  assign _17 = connected & second_update;
-  assign _19 = row_price[1] ^ column_price[1];
-  assign _20 = _16 ? _17 : row_price[0];
-  assign _22 = row_price[2] ^ column_price[2];
-  assign _23 = _19 ? _20 : row_price[1];
-  assign _25 = row_price[3] ^ column_price[3];
-  assign _26 = _22 ? _23 : row_price[2];
-  wire _31 = ~price[3];
-  wire _32 = drive[3] & _31;
-  wire _33 = ~price[2];
-  wire _34 = drive[2] & _33;
-  wire _35 = ~price[1];
-  wire _37 = ~price[0];
-  wire _44 = (drive[1] & _35) | (_41 & (drive[1] | _35));
-  wire _45 = drive[2] | _33;
-  assign _4 = weight[0];
-  assign _5 = weight[0];
-  assign _6 = weight[1];
-  assign _9 = weight[2];
-  assign _12 = weight[3];
-  assign _41 = drive[0] & _37;
-  wire _51 = ~price[4];
-  assign _53 = (_32 | ((_34 | (_44 & _45)) & (drive[3] | _31))) & _51;
+    was_urgent <= urgent;
+  always @(posedge clk)
+    fires <= enabled & (was_urgent | (drive[3] & _26) | (_42 & (drive[3] | _26)));
+  assign _3 = _2;
+  assign _10 = weight[3];
+  assign _19 = column_price[2];
+  assign _22 = column_price[3];
+  assign _36 = drive[0] & _32;
 
   // Other names of the signals above, for waveforms.
-  wire _15 = _12 ? _13 : weight[3];
-  wire _2 = connected & (|weight);
-  wire _3 = 1'h0;
-  wire _30 = 1'h0;
-  wire _39 = drive[0] | _37;
-  wire _40 = 1'h0;
+  wire _13 = _10 ? _11 : weight[3];
+  wire _25 = _22 ? _23 : 1'h0;
+  wire _34 = drive[0] | _32;
+  wire _35 = 1'h0;
   wire firing = fires;
 endmodule
 /* verilator lint_restore */

@@ -989,7 +989,7 @@
       </spirit:file>
     </spirit:fileSet>
   </spirit:fileSets>
-  <spirit:description>3 x 3 AXI-Stream switch of 64 bits with virtual output queues. Each input has 4,096 bytes of buffer, and one queue can fill 3,072.</spirit:description>
+  <spirit:description>3 x 3 AXI-Stream switch of 64 bits with virtual output queues. Each input has 4,096 bytes of buffer, and one queue can fill 2,816.</spirit:description>
   <spirit:vendorExtensions>
     <xilinx:coreExtensions>
       <xilinx:supportedFamilies>
