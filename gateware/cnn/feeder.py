@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal, Value, signed
+from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import stream, wiring
 from amaranth.lib.data import StructLayout
 from amaranth.lib.wiring import In, Out
@@ -21,6 +21,29 @@ def countdown(m: Module, name: str, count: Value, restart: Value, step: Value) -
     with m.If(restart | step):
         m.d.sync += left.eq(Mux(restart | left[-1], start, left - 1))
     return left[-1]
+
+
+def long_division(m: Module, dividend: Value, divisor: int) -> tuple[Value, Value]:
+    """The quotient and remainder of a `dividend` that holds still, two bits a clock, by tables.
+
+    Synthesis makes `//` a whole divider in one clock, which would hold the array to 33 MHz.
+    """
+    bits = (divisor - 1).bit_length()
+    partials = range(4 << bits)
+    quotients = Cat(Const(each // divisor % 4, 2) for each in partials)
+    remainders = Cat(Const(each % divisor, bits) for each in partials)
+    digits: list[Value] = []
+    remainder: Value = Const(0, bits)
+    for low in reversed(range(0, len(dividend), 2)):
+        partial = Cat(dividend[low : low + 2], remainder)
+        digits.insert(0, registered(m, _entry(quotients, partial, 2), f"quotient_from_bit{low}"))
+        remainder = registered(m, _entry(remainders, partial, bits), f"remainder_at_bit{low}")
+    return Cat(digits), remainder
+
+
+def _entry(table: Value, index: Value, width: int) -> Value:
+    """Bit by bit, so that the index needs no multiplying."""
+    return Cat(Const.cast(table[bit::width]).bit_select(index, 1) for bit in range(width))
 
 
 class Feeder(wiring.Component):
@@ -127,8 +150,11 @@ class Feeder(wiring.Component):
     def _row(self, m: Module, cells: Value) -> tuple[Value, Value]:
         """The beats in a row, and which lane holds its last cell."""
         last_column = registered(m, (cells - 1)[: len(cells)])
-        last_beat = registered(m, last_column // self._lanes)
-        last_lane = registered(m, last_column % self._lanes)
+        if self._lanes.bit_count() == 1:
+            last_beat = registered(m, last_column // self._lanes)
+            last_lane = registered(m, last_column % self._lanes)
+        else:
+            last_beat, last_lane = long_division(m, last_column, self._lanes)
         one_hot = Cat(last_lane == index for index in range(self._lanes))
         return registered(m, last_beat + 1, "row_beats"), registered(m, one_hot, "end_lanes")
 

@@ -5,9 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from amaranth import Module, Signal
+from amaranth.sim import Simulator
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hopcell.gateware.cnn.feeder import long_division
 from hopcell.golden.cnn.link import job_inputs
 from hopcell.golden.cnn.model import ArrayModel, Frame
 from hopcell.golden.cnn.tiling import TiledGrid, spans
@@ -149,3 +152,20 @@ def test_the_floorplan_gives_each_cell_a_site_of_its_own(tmp_path):
     pinned = json.loads((tmp_path / "out.json").read_text())["modules"]["top"]["cells"]
     assert len({cell["attributes"].get("BEL") for cell in pinned.values()} - {None}) == 64 * 5
     assert pinned["core.stage1.cell0"]["attributes"] == {"BEL": "X49/Y22/EBR0"}
+
+
+@pytest.mark.parametrize("lanes", [3, 7, 12])
+def test_a_row_is_divided_among_any_number_of_lanes_within_eight_clocks(lanes):
+    m, cells = Module(), Signal(16)
+    results = long_division(m, cells, lanes)
+
+    async def bench(ctx):
+        for count in (0, lanes - 1, lanes, 1023, 32_767, 65_535):
+            ctx.set(cells, count)
+            await ctx.tick().repeat(8)
+            assert tuple(map(ctx.get, results)) == divmod(count, lanes)
+
+    simulator = Simulator(m)
+    simulator.add_clock(1e-8)
+    simulator.add_testbench(bench)
+    simulator.run()
