@@ -17,10 +17,12 @@ def rod(boundary, cells=40, time=None, **equation):
     return problem | {"probes": {"p": [0.5]}} | ({"time": time} if time else {})
 
 
-@pytest.mark.parametrize(("name", "value"), [("nafems_t2", 927.008), ("hot_conductor", 58.1139)])
-def test_examples(name, value):
+@pytest.mark.parametrize(
+    ("name", "value", "error"), [("nafems_t2", 927.008, 2e-6), ("hot_conductor", 58.1139, 2e-5)]
+)
+def test_examples(name, value, error):
     solution = solve(EXAMPLES / f"{name}.toml")
-    assert list(solution.probes.values()) == pytest.approx([value], abs=1e-3)
+    assert list(solution.probes.values()) == pytest.approx([value], rel=error)
     assert solution.energy.imbalance <= 1e-6
 
 

@@ -1,6 +1,5 @@
 """The template variant of the `cnn` core."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -13,7 +12,7 @@ from hopcell.golden.spec.cnn.template_library import TEMPLATES
 from hopcell.golden.spec.cnn.template_parameters import PRESETS, TemplateParameters
 from hopcell.tools.cnn.images.templates import load_template
 from hopcell.tools.documents import structure
-from hopcell.tools.flow.core import Core, Facts, Flag
+from hopcell.tools.flow.core import Core, Facts, Flag, allow_unused_components
 
 TEMPLATE_FLAG = Flag("template", str, f"A template file, or one of {', '.join(TEMPLATES)}.")
 
@@ -54,10 +53,7 @@ class TemplateCore(Core[TemplateParameters]):
         return (RunTimeTemplateArray if parameters.run_time else FixedTemplateArray)(parameters)
 
     def facts(self, parameters: TemplateParameters) -> Facts:
-        from amaranth.hdl import UnusedElaboratable
-
-        # The component is made only to ask for its latency.
-        warnings.simplefilter("ignore", UnusedElaboratable)
+        allow_unused_components()
         codes = parameters.codes
         kind = "held in registers" if parameters.run_time else "built from shifts and adds"
         wrapping = " The host adds the periodic boundary as a halo." * (codes.border == "periodic")

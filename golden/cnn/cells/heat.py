@@ -6,7 +6,7 @@ heat, and takes a multiplier for each axis and one for the capacity.
 
 from collections.abc import Sequence
 
-from hopcell.golden.cnn.cells.builder import Builder
+from hopcell.golden.cnn.cells.builder import Builder, Fixed
 from hopcell.golden.spec.cnn.cell import Cell, Input
 
 SCHEME = "flux form"
@@ -29,15 +29,11 @@ def heat_cell(axes: Sequence[int], sink: bool, response_bits: int | None) -> Cel
         return Input(meaning, COEFFICIENT_BITS, COEFFICIENT_BITS - 1 - integer_bits)
 
     state = builder.input("layer", Input("u", STATE_BITS, fraction))
-    heat, zero = (
-        builder.input("coefficient", Input(SOURCE, STATE_BITS, fraction)),
-        builder.constant(0),
-    )
+    heat = builder.input("coefficient", Input(SOURCE, STATE_BITS, fraction))
+    zero = builder.constant(0)
     for axis in axes:
         conductance = builder.input("coefficient", coefficient(CONDUCTANCES[axis], -1))
-        rise = builder.combine("subtract", builder.combine("next", state, zero, axis), state)
-        flux = builder.multiply(rise, conductance, fraction)
-        net = builder.combine("subtract", flux, builder.combine("previous", flux, zero, axis))
+        net = net_inflow(builder, state, zero, conductance, axis, fraction)
         heat = builder.combine("add", net, heat)
     if sink:
         lost = builder.multiply(state, builder.input("coefficient", coefficient(SINK, 1)), fraction)
@@ -46,3 +42,15 @@ def heat_cell(axes: Sequence[int], sink: bool, response_bits: int | None) -> Cel
         response = builder.input("coefficient", coefficient(RESPONSE, response_bits))
         heat = builder.multiply(builder.narrowed(heat, 31 - response_bits), response, fraction)
     return builder.finish([builder.combine("add", state, heat)], SCHEME)
+
+
+def net_inflow(
+    builder: Builder, u: Fixed, beyond: Fixed, conductance: Fixed, axis: int, fraction: int
+) -> Fixed:
+    """What enters a cell along `axis`. Each face's flux is computed once, so heat is conserved.
+
+    `beyond` stands for `u` after the last cell, and for the flux before the first.
+    """
+    rise = builder.combine("subtract", builder.combine("next", u, beyond, axis), u)
+    flux = builder.multiply(rise, conductance, fraction)
+    return builder.combine("subtract", flux, builder.combine("previous", flux, beyond, axis))

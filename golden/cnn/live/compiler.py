@@ -7,7 +7,7 @@ from math import ceil, floor, log2, log10
 import numpy as np
 
 from hopcell.golden.cnn.cells.builder import Builder
-from hopcell.golden.cnn.cells.heat import CONDUCTANCES, RESPONSE, SINK
+from hopcell.golden.cnn.cells.heat import CONDUCTANCES, RESPONSE, SINK, net_inflow
 from hopcell.golden.cnn.cells.model import encode
 from hopcell.golden.cnn.cells.wavefront import Integers
 from hopcell.golden.cnn.live.plant import Plant
@@ -270,10 +270,6 @@ def _cell(scales: Scales, kinds: Sequence[CellKind], materials: Sequence[Input])
             heat = builder.multiply(heat, factor, fraction)
         else:
             axis = CONDUCTANCES.index(form.meaning)
-            rise = builder.combine(
-                "subtract", builder.combine("next", operand, zero, axis), operand
-            )
-            flux = builder.multiply(rise, factor, fraction)
-            net = builder.combine("subtract", flux, builder.combine("previous", flux, zero, axis))
+            net = net_inflow(builder, operand, zero, factor, axis, fraction)
             heat = builder.combine("add", net, heat)
     return builder.finish([builder.combine("add", state, heat)], "live flux form")
