@@ -14,7 +14,7 @@ import numpy as np
 
 from hopcell.golden.rbf.network import Layer, Network, as_rows
 from hopcell.golden.rbf.regression import least_absolute
-from hopcell.golden.rbf.robust import MAX_SURPRISE, empty_layer
+from hopcell.golden.rbf.robust import MAX_JUMP, empty_layer
 from hopcell.golden.rbf.series import Reals, examples
 from hopcell.tools.rbf.models import save_model
 
@@ -59,7 +59,7 @@ def fit_pooled(paths: Iterable[Reals], with_units: bool = True) -> Network:
         scale = view.scale + empty_layer(replies, WINDOW, SPREAD).scale_ms
         terms.append(layer.terms(view) / scale[:, None])
         targets.append((following - view.base) / scale)
-        surprise = np.maximum(np.abs(following - windows[:, 0]) / scale / MAX_SURPRISE, 1)
+        surprise = np.maximum(np.abs(following - windows[:, 0]) / scale / MAX_JUMP, 1)
         emphases.append(scale / scale.mean() / surprise * 2)
     ridge = np.repeat([BYPASS_RIDGE, UNIT_RIDGE], [2 * WINDOW + 2, 2 * len(layer.centres)])
     target = np.concatenate(targets)

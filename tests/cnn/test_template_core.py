@@ -118,7 +118,7 @@ def test_multipliers():
 
         def within(body):
             instances = re.findall(r"(?m)^  (hopcell_top__\w+) ", body)
-            return len(re.findall(r"assign .* \* ", body)) + sum(
+            return len(re.findall(r"(?m)^  (?:assign|wire) .* \* ", body)) + sum(
                 within(bodies[m]) for m in instances
             )
 

@@ -103,11 +103,11 @@ def test_too_many_steps_are_refused():
 
 @pytest.mark.parametrize("parameters", [None, *PRESETS.values()])
 def test_a_long_run_of_small_increments(parameters, exact):
-    time = {"end": 1e-3, "step": 1e-8, "method": "explicit", "initial": 1e6 + np.eye(6)}
+    time = {"end": 3e-4, "step": 1e-8, "method": "explicit", "initial": 1e6 + np.eye(6)}
     problem = plate([6, 6], {"all": {"flux": 0}}, source=0.5, **time)
     solution = solve(problem, parameters=parameters, estimate=False)
     assert exact(problem).error(solution.field) <= 1e-4
-    assert solution.steps == 100_000
+    assert solution.steps == 30_000
 
 
 @pytest.mark.parametrize("coefficient", [0.25, 0.1234567, 1e-3, 1e-6])

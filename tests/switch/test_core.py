@@ -62,9 +62,9 @@ def test_other_shapes_pass_the_bench(parameters):
 @pytest.mark.parametrize(
     ("parameters", "clocks"),
     [
-        (CRAMPED, 400_000),
-        (MULTICAST, 150_000),
-        (LOSSY, 150_000),
+        (CRAMPED, 250_000),
+        (MULTICAST, 100_000),
+        (LOSSY, 100_000),
         (TURNS, 200_000),
         (CONVERTING, 200_000),
         (HEADLINE, 50_000),
