@@ -54,7 +54,7 @@ class Kernel:
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         if keywords or len(arguments) != self._argument_count:
-            bound = inspect.signature(self.py_func).bind(*arguments, **keywords)
+            bound = self._signature.bind(*arguments, **keywords)
             bound.apply_defaults()
             arguments = bound.args
         types = tuple(map(_type_of, arguments))
@@ -69,6 +69,10 @@ class Kernel:
     def _numba_type_(self) -> Any:
         """What Numba sees when compiled code calls this kernel."""
         return self._callee._numba_type_
+
+    @cached_property
+    def _signature(self) -> inspect.Signature:
+        return inspect.signature(self.py_func)
 
     @cached_property
     def _callee(self) -> Any:
