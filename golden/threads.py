@@ -17,6 +17,9 @@ def one_blas_thread() -> Iterator[None]:
 def thread_count() -> int:
     """As many as Numba would use: `NUMBA_NUM_THREADS`, or else one for each core."""
     stated = os.environ.get("NUMBA_NUM_THREADS", "")
-    if stated.isdecimal():
-        return max(int(stated), 1)
+    return max(int(stated), 1) if stated.isdecimal() else core_count()
+
+
+def core_count() -> int:
+    """The cores that this process may use, which on a shared machine are not all that it has."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

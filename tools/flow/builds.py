@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hopcell.golden.spec.errors import InputError, WorkError, check_known
+from hopcell.golden.threads import core_count
 from hopcell.tools.flow.cache import cached, entry_path, hold, library_version
 from hopcell.tools.flow.design import TIMESCALE, Design
 from hopcell.tools.flow.programs import Program, is_shell_safe, require, run
@@ -133,7 +134,7 @@ def _make(verilator: Program, tools: object, products: list[str], work: Path, lo
     # Verilator's own runtime is most of a small build, and the same for every design.
     runtime = entry_path("runtime", tools)
     objects = list(runtime.glob("*.o")) if hold(runtime) else []
-    make = ["make", "-f", "both.mk", f"-j{os.cpu_count()}", *MAKE_FLAGS]
+    make = ["make", "-f", "both.mk", f"-j{core_count()}", *MAKE_FLAGS]
     make += [f"--assume-old={Path(shutil.copy(path, work)).name}" for path in objects]
     run([*make, *products], work, log, verilator.environment)
     cached("runtime", tools, lambda kept: [shutil.copy(o, kept) for o in work.glob("verilated*.o")])

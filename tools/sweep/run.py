@@ -1,7 +1,6 @@
 """Running a sweep so that no finished point is lost or repeated."""
 
 import json
-import os
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -12,6 +11,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from hopcell.golden.spec.errors import check_range
+from hopcell.golden.threads import core_count
 from hopcell.tools.documents import json_text, plain
 from hopcell.tools.files import job, reserve, write_texts
 from hopcell.tools.sweep.plan import Point, read_plan
@@ -54,7 +54,7 @@ def run_sweep(
     """
     plan, points = read_plan(Path(path))
     out = Path("out", Path(path).stem) if out is None else Path(out)
-    jobs = (os.cpu_count() or 1) if jobs is None else jobs
+    jobs = core_count() if jobs is None else jobs
     check_range("jobs", jobs, 1, 1024)
     reserve(out / "results.csv")
     reserve(out / "results.png")
