@@ -99,6 +99,11 @@ class _End:
 
 
 class _Source(_End):
+    def __init__(self, dut: Any, channel: Channel, count: int, send: Columns) -> None:
+        super().__init__(dut, channel, count, send)
+        self.noise = random.Random(channel.prefix)
+        self.shows_beat = True
+
     def drive(self, willing: bool) -> None:
         if self.active:
             return
@@ -107,6 +112,11 @@ class _Source(_End):
         if self.active:
             for name, handle in self.payload.items():
                 handle.value = self.send[name][beat] if name in self.send else 0
+        elif self.shows_beat:
+            # Noise on the idle bus, so that a core which reads it goes wrong.
+            for handle in self.payload.values():
+                handle.value = self.noise.getrandbits(len(handle))
+        self.shows_beat = self.active
 
     def sample(self) -> bool:
         moved = bool(_read(self.ready)) and self.active

@@ -99,8 +99,10 @@ EXPORT int64_t hopcell_run(Core* core, Channel* channels, int64_t channel_count,
         for (const Column* k = columns; k < columns + column_count; ++k) {
             const Channel& c = channels[k->channel];
             const Pin& pin = core->pins[k->port];
-            if (!c.is_input || !c.active) continue;
-            if (k->beats) std::memcpy(pin.value, k->beats + c.done * k->words, pin.bytes);
+            if (!c.is_input || !c.count) continue;
+            // An idle bus shows other beats, so that a core which reads it goes wrong.
+            int64_t beat = c.active ? c.done : counters->clocks % c.count;
+            if (k->beats) std::memcpy(pin.value, k->beats + beat * k->words, pin.bytes);
             else std::memset(pin.value, 0, pin.bytes);
         }
         core->settle();
