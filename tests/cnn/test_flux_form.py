@@ -1,5 +1,7 @@
 """Explicit heat steps on generated cells, against the same steps in float64."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
@@ -9,6 +11,7 @@ from hopcell.golden.spec.cnn.array import PRESETS
 from hopcell.golden.spec.cnn.cell import CellParameters
 from hopcell.golden.spec.errors import InputError
 from hopcell.tools.cnn.fill import MULTIPLIERS, filled, stage_area
+from hopcell.tools.cnn.floorplan import RAMS, chain_floorplan, most_in_rows
 from hopcell.tools.cnn.problem_file import parse_problem
 from hopcell.tools.cnn.solve import solve
 from hopcell.tools.flow.cores import entry_of
@@ -84,3 +87,12 @@ def test_a_core_without_a_needed_part_is_refused():
             {"grid": {"size": [1], "cells": [4]}, "boundary": {"all": {"value": 1}}},
             parameters=core,
         )
+
+
+@pytest.mark.parametrize("rams", range(7, 14))
+def test_a_full_chain_keeps_each_stage_in_one_row_of_rams(rams):
+    stages = most_in_rows(rams) - (len(RAMS) % rams < 2)
+    sites = chain_floorplan(stages, rams, 3, queue_rams=2).sites
+    rows = [{site.split("/")[1] for site in sites[f"stage{k}"]["DP16KD"]} for k in range(stages)]
+    assert all(len(row) == 1 for row in rows)
+    assert sum(a != b for a, b in pairwise(rows)) == 6

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 from hopcell.golden.spec.cnn.array import MAX_PLANE_CELLS, PRESETS, ArrayParameters
 from hopcell.golden.spec.cnn.cell import COLUMNS, PLANES, ROWS, Cell, CellParameters
 from hopcell.golden.spec.errors import InputError
+from hopcell.tools.cnn.floorplan import most_in_rows
 from hopcell.tools.flow.core import allow_unused_components
 
 if TYPE_CHECKING:
@@ -152,7 +153,7 @@ def _most_stages(parameters: ArrayParameters | CellParameters) -> int:
     area, clocks = stage_area(parameters)
     given, result = (parameters.lanes * bits for bits in parameters.lane_bits)
     ends = FIXED_SITES + 6 * (given + result)
-    for stages in range(256, 0, -1):
+    for stages in range(most_in_rows(area.block_rams) if area.block_rams else 256, 0, -1):
         queue = _queue_rams(result, stages * clocks)
         if (
             stages * area.multipliers <= MULTIPLIERS

@@ -5,7 +5,6 @@ sites lead the chain down the die's left half and up its right, so that both end
 """
 
 from collections.abc import Sequence
-from itertools import accumulate
 
 from hopcell.tools.flow.core import Floorplan
 
@@ -51,11 +50,13 @@ def chain_floorplan(stages: int, rams: int, multipliers: int, queue_rams: int) -
         "DP16KD": ([rams] * stages + [queue_rams], RAM_ROWS, RAMS),
         "MULT18X18D": ([multipliers] * stages + [0], MULTIPLIER_ROWS, MULTIPLIERS),
     }
-    counts, rows, row = max(kinds.values(), key=lambda kind: sum(kind[0]) / len(kind[1]))
-    half, ends = len(row) // 2, accumulate(counts)
-    ring = _ring(rows, row, half) if rows == RAM_ROWS else _multiplier_ring()
-    middles = [(end - count / 2) / sum(counts) for end, count in zip(ends, counts, strict=True)]
-    anchors = [ring[min(int(middle * len(ring)), len(ring) - 1)] for middle in middles]
+    # With more RAMs than three rows hold, the chain has to visit all four.
+    if stages * rams > min(stages * multipliers * 4 / 3, 3 * len(RAMS)):
+        anchors = _along_ram_rows(stages)
+    else:
+        ring = _multiplier_ring()
+        anchors = [ring[int((stage + 0.5) / stages * len(ring))] for stage in range(stages)]
+        anchors.append(ring[-1])
     sites: dict[str, dict[str, list[str]]] = {}
     for kind, (counts, rows, row) in kinds.items():
         free = [(x, y, name) for y in rows for x, name in row]
@@ -65,6 +66,32 @@ def chain_floorplan(stages: int, rams: int, multipliers: int, queue_rams: int) -
             own = sites.setdefault(names[owners[block]], {})
             own.setdefault(kind, []).extend(_names([free[site]]))
     return Floorplan("ecp5-85f", sites, FLAGS)
+
+
+def most_in_rows(rams: int) -> int:
+    """The most stages of so many RAMs each that fit with none across two rows of RAMs.
+
+    The RAMs of such a stage lie up to 24 tiles apart, and their wires can leave no way through.
+    Very large stages span rows anyway.
+    """
+    if 4 * rams > len(RAMS):
+        return len(RAM_ROWS) * len(RAMS) // rams
+    return len(RAM_ROWS) * (len(RAMS) // rams)
+
+
+def _along_ram_rows(stages: int) -> list[Site]:
+    """The middle of each stage, and then of the queue. Each row takes whole stages."""
+    left: list[Site] = []
+    right: list[Site] = []
+    for turn, y in enumerate(RAM_ROWS):
+        count = (stages + turn) // len(RAM_ROWS)
+        places = (RAMS[int((k + 0.5) / count * len(RAMS))] for k in range(count))
+        middles = [(x, y, name) for x, name in places]
+        half, outwards = (count + 1) // 2, -1 if turn % 2 else 1
+        left += middles[:half][::-1][::outwards]
+        right += middles[half:][::outwards]
+    x, name = RAMS[len(RAMS) // 2]
+    return [*left, *right[::-1], (x, RAM_ROWS[0], name)]
 
 
 def _multiplier_ring() -> list[Site]:
