@@ -74,7 +74,8 @@ def test_ecp5_multiplier_is_the_block_that_yosys_infers_plus_its_registers(tmp_p
     assert pins == wiring | {"CLK0": ("clk", 0), "CE0": "1", "RST0": "0"}
 
 
-@pytest.mark.parametrize("width, depth", [(36, 512), (18, 1024), (9, 2048), (4, 4096)])
+# Each depth is just too much for the next width, since Yosys reads contents slowly.
+@pytest.mark.parametrize("width, depth", [(36, 512), (18, 528), (9, 1056), (4, 2112), (1, 8448)])
 def test_ecp5_twin_is_the_block_that_yosys_infers_plus_its_register(width, depth, tmp_path):
     rng = random.Random(width)
     init = [rng.getrandbits(width) for _ in range(depth)]
