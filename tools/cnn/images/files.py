@@ -2,6 +2,7 @@
 
 import io
 import re
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -129,4 +130,6 @@ def _deepen(path: Path) -> None:
 def _save(levels: np.ndarray, path: Path, kind: str) -> None:
     if kind == "JPEG" and max(levels.shape) > MAX_JPEG_SIDE:
         raise InputError(f"a JPEG has at most {MAX_JPEG_SIDE:,} pixels on a side; use PNG")
-    Image.fromarray(levels).save(path, kind, quality=95, compression="tiff_lzw")
+    # After PNG's prediction, runs pack a picture as well as zlib's search does, in far less time.
+    options = {"quality": 95, "compression": "tiff_lzw", "compress_type": zlib.Z_RLE}
+    Image.fromarray(levels).save(path, kind, **options)

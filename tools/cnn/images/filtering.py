@@ -151,7 +151,8 @@ def _chain(
     if not sources and config is None:
         raise InputError("give --template with a name or a file")
     if config and not sources:
-        stored = choose("cnn", preset, config, **flags)
+        # Without the flags, which size the template core and would change a video core's times.
+        stored = choose("cnn", preset, config)
         if isinstance(stored, VideoParameters):
             sources, preset, config = [*stored.templates], None, None
     named: Sequence[TemplateSource | None] = [*sources] or [None]
