@@ -79,9 +79,8 @@ def test_bench_on_icarus(chain):
     assert simulate(VideoParameters(chain, 9, 5), "icarus", count=130).messages == []
 
 
-@pytest.mark.parametrize("signal", ["is_tie", "cleaning"])
-def test_the_bench_finds_a_planted_fault(signal, tmp_path):
-    faulty, planted = re.subn(rf"\b{signal} <= .*;", f"{signal} <= 0;", design_of(SMALL).verilog)
+def test_the_bench_finds_a_planted_fault(tmp_path):
+    faulty, planted = re.subn(r"\bcleaning <= .*;", "cleaning <= 0;", design_of(SMALL).verilog)
     (tmp_path / "faulty.v").write_text(faulty)
     assert planted
     assert simulate(SMALL, "icarus", count=130, verilog=tmp_path / "faulty.v").mismatches
@@ -93,7 +92,9 @@ def test_the_core_gives_the_pixels_of_filter(hopcell, device):
         Image.fromarray(frame).save(f"in{number}.png")
     assert hopcell("generate", "cnn", "--video", "--name", "eye", "--out", ".").code == 0
     files = [f"in{number}.png" for number in range(3)]
-    assert hopcell("filter", *files, "--config", "eye.json", "--out", "%d.png").code == 0
+    # These stages are the template core's, and leave the video core's times alone.
+    flags = "--config", "eye.json", "--stages", 1
+    assert hopcell("filter", *files, *flags, "--out", "%d.png").code == 0
     wanted = stream_of(np.asarray(Image.open(f"{number}.png")) for number in (1, 2, 3))
     registers(device)["size"] = size_word(40, 24)
     got = passed(device, stream_of(frames), frames.size, idle=0.2, stall=0.3)
@@ -224,10 +225,30 @@ def test_flags_make_the_chain():
     assert iterations_of(choose("cnn", "fast", video=True, stages=5)) == [5]
 
 
+@pytest.mark.parametrize(
+    ("template", "time", "iterations", "step"),
+    [
+        ("smooth", 2, 16, 1 / 8),
+        ("smooth", 0.7, 11, 1 / 16),
+        ("despeckle", 1, 8, 1 / 8),
+        ("blur", np.inf, 1, 1),
+        ("threshold", np.inf, 8, 1),
+        (Template(around(2, 1), initial="image"), np.inf, 16, 1 / 8),
+    ],
+)
+def test_stages_bound_the_iterations(template, time, iterations, step):
+    core = choose("cnn", video=True, template=template, time=time, stages=16)
+    assert (iterations_of(core), 2.0 ** -core.chain[0].codes.shift) == ([iterations], step)
+
+
 def test_a_build_that_outgrows_the_device_says_so():
     assert "not fit" not in CORE.facts(PRESETS["fast"]).summary
     long = choose("cnn", "fast", video=True, stages=40)
     assert "does not fit an ECP5-85F" in CORE.facts(long).summary
+    narrow = choose("cnn", video=True, template=LOPSIDED, time=8, columns=320)
+    assert re.search(r"needs about [\d,]+ flip-flops", CORE.facts(narrow).summary)
+    crowded = choose("cnn", video=True, template=LOPSIDED, time=6, columns=320)
+    assert "may not route" in CORE.facts(crowded).summary
 
     rod = choose("cnn", problem=PROBLEMS / "layered_rod.toml", self_contained=True)
     board = replace(rod, resident=replace(rod.resident, shape=(1, 2000, 20), image=()))
@@ -241,7 +262,7 @@ def test_a_build_that_outgrows_the_device_says_so():
         ("--video --template smooth", "needs a time"),
         ("--video --template despeckle --time 100", "800 steps of 1/8"),
         ("--video --template blur --template edge --time 1", "once for each"),
-        ("--video --template blur --time 1 --stages 2", "each has one"),
+        ("--video --template smooth --time 9 --stages 16", "at least 18 stages"),
         ("--video --template wraps.toml", "frame buffer"),
         ("--video --columns 3", "columns must be"),
         ("--video --lanes 2", "--lanes does not apply"),

@@ -1,6 +1,7 @@
 """The video core."""
 
 from collections.abc import Sequence
+from string import digits
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value
@@ -46,6 +47,14 @@ class VideoFilter(wiring.Component):
         self._stage_clocks = sum(stage.clocks for stage in self._stages.values())
         self.clocks = self._stage_clocks + OVERHEAD
         super().__init__({"s_axis": In(VIDEO), "m_axis": Out(VIDEO), "s_axil": In(axi_lite())})
+
+    @property
+    def distinct_stages(self) -> list[tuple[VideoStage, int]]:
+        """One of each, and how many there are of it."""
+        alike: dict[str, list[VideoStage]] = {}
+        for name, stage in self._stages.items():
+            alike.setdefault(name.rstrip(digits), []).append(stage)
+        return [(stages[0], len(stages)) for stages in alike.values()]
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

@@ -1,14 +1,16 @@
 """How many iterations of each template a video core must have."""
 
 import math
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
 from hopcell.golden.cnn.images.network import Cells, Network, cell_type
 from hopcell.golden.cnn.images.pictures import from_levels, starting_cells, to_levels
+from hopcell.golden.spec.cnn.template import Template
 from hopcell.golden.spec.cnn.template_parameters import TemplateParameters
-from hopcell.golden.spec.cnn.video import MAX_ITERATIONS, VideoParameters
+from hopcell.golden.spec.cnn.video import MAX_ITERATIONS, VideoParameters, lasting
 from hopcell.golden.spec.errors import InputError
 
 # The most pairs of a starting state and a drive that are tried.
@@ -28,18 +30,41 @@ def iterations_of(parameters: VideoParameters) -> list[int]:
         if count > MAX_ITERATIONS:
             raise InputError(
                 f"template {number} takes {count:,} steps of 1/{2**link.codes.shift} to reach its "
-                f"time, and the limit is {MAX_ITERATIONS}; shorten the time or set a longer step"
+                f"time, and the limit is {MAX_ITERATIONS}; a number of stages lengthens the steps"
             )
         counts.append(count)
     return counts
 
 
+def in_stages(template: Template, stages: int) -> Template:
+    """`template` in at most `stages` iterations: in longer steps to its time, or cut short."""
+    time, own_step = template.time, 2.0**-template.shift
+    # In a longer step, some pattern would overshoot.
+    longest = max(2.0 ** -math.ceil(math.log2(max(abs(template.rates).max(), 1)) - 1e-9), own_step)
+    if time is None:
+        settling = _settling_iterations(TemplateParameters(template))
+        if settling is not None and settling <= stages:
+            return template
+        # The steps that follow a contest between cells are so short that a few would do nothing.
+        is_contest = template.step is None and template.safe_step < template.coarse_step
+        return lasting(replace(template, step=longest) if is_contest else template, stages)
+    if round(time / own_step) <= stages:
+        return template
+    if (step := 2.0 ** math.ceil(math.log2(time / stages))) > longest:
+        raise InputError(
+            f"a time of {time:g} takes at least {math.ceil(time / longest):,} stages, since steps "
+            f"longer than {longest:g} would overshoot"
+        )
+    return replace(template, step=step, time=round(time / step) * step)
+
+
 @lru_cache(64)
 def _settling_iterations(link: TemplateParameters) -> int | None:
     """A cell that ignores its neighbours' outputs has few enough cases to try them all."""
-    template, codes = link.template, link.codes
-    if any(template.couples) or 2.0**-codes.shift > template.coarse_step:
+    template = link.template
+    if any(template.couples) or 2.0**-link.codes.shift > template.coarse_step:
         return None
+    codes = link.codes
     if not any(codes.feedback) and not codes.shift:
         return 1
     starts = np.unique(starting_cells(link, from_levels(np.arange(256)[np.newaxis]))[1])

@@ -13,12 +13,11 @@ from hopcell.golden.spec.cnn.video import (
     PIXEL_BITS,
     PRESETS,
     VideoParameters,
-    lasting,
 )
-from hopcell.golden.spec.errors import InputError, check_range
+from hopcell.golden.spec.errors import check_range
 from hopcell.golden.spec.fixed import Format
 from hopcell.golden.spec.registers import signature_register
-from hopcell.tools.cnn.capacity import shortfall
+from hopcell.tools.cnn.capacity import flip_flops_of, shortfall
 from hopcell.tools.cnn.images.templates import load_template, with_times
 from hopcell.tools.cnn.template_core import TEMPLATE_FLAG
 from hopcell.tools.flow.core import Constant, Core, Driver, Facts, Flag, allow_unused_components
@@ -31,7 +30,7 @@ class VideoCore(Core[VideoParameters]):
         Flag("video", bool, "Filter AXI4-Stream video with a chain of templates."),
         replace(TEMPLATE_FLAG, help=f"{TEMPLATE_FLAG.help} Video takes several.", repeated=True),
         Flag("time", float, "For video, each template's time. inf lets one settle.", repeated=True),
-        Flag("stages", int, "For video, the iterations of each template that has no time."),
+        Flag("stages", int, "For video, the most iterations of each template."),
         Flag("columns", int, "For video, the pixels in a line, at most.  [default: 1920]"),
         Flag("rows", int, "For video, the lines in a frame.  [default: 1080]"),
     )
@@ -43,18 +42,16 @@ class VideoCore(Core[VideoParameters]):
         return PRESETS[name]
 
     def customise(self, base: VideoParameters, flags: Mapping[str, Any]) -> VideoParameters:
+        from hopcell.golden.cnn.video.iterations import in_stages
+
         named = [load_template(source) for source in flags.get("template", ())]
         templates = with_times(named or base.templates, flags.get("time", ()))
         if (stages := flags.get("stages")) is not None:
             check_range("stages", stages, 1, MAX_ITERATIONS)
             # A preset's own times give way, and those that the user gave do not.
-            is_open = [each.time is None or not (named or "time" in flags) for each in templates]
-            if not any(is_open):
-                raise InputError("--stages is for templates without a time, and each has one")
-            templates = [
-                lasting(each, stages) if wanted else each
-                for each, wanted in zip(templates, is_open, strict=True)
-            ]
+            if not (named or "time" in flags):
+                templates = [replace(each, time=None) for each in templates]
+            templates = [in_stages(each, stages) for each in templates]
         size = {name: flags[name] for name in ("columns", "rows") if name in flags}
         parameters = replace(base, templates=tuple(templates), **size)
         _iterations(parameters)
@@ -70,14 +67,19 @@ class VideoCore(Core[VideoParameters]):
         core, iterations = self.component(parameters), _iterations(parameters)
         columns, lines = parameters.columns, len(core.buffers)
         queue = PIXEL_BITS + 3, 2 * core.clocks
+        steps = [2.0**-link.codes.shift for link in parameters.chain]
+        times = (f"{count * step:g}" for count, step in zip(iterations, steps, strict=True))
+        # Each bit that an adder gives is registered, so flip-flops run out before LUTs do.
+        flip_flops = sum(count * flip_flops_of(stage) for stage, count in core.distinct_stages)
         summary = (
             f"A filter for 8-bit grey AXI4-Stream video of up to {columns} pixels a line. Its "
-            f"Chua-Yang templates run for {' + '.join(map(str, iterations))} iterations, which "
-            f"delays the picture by {lines} line{'s' * (lines != 1)}."
-        ) + shortfall([queue, *((bits, columns) for bits in core.buffers)])
+            f"Chua-Yang templates run for {' + '.join(times)} time constants in "
+            f"{' + '.join(map(str, iterations))} iterations, which delays the picture by {lines} "
+            f"line{'s' * (lines != 1)}."
+        ) + shortfall([queue, *((bits, columns) for bits in core.buffers)], flip_flops=flip_flops)
         templates = [
-            {"iterations": count, "step": 2.0**-link.codes.shift, "codes": link.codes}
-            for link, count in zip(parameters.chain, iterations, strict=True)
+            {"iterations": count, "step": step, "codes": link.codes}
+            for link, count, step in zip(parameters.chain, iterations, steps, strict=True)
         ]
         return Facts(
             summary,
