@@ -1,21 +1,26 @@
-"""The live core of circuit_board.toml: its error over an hour, its passes, and its route.
+"""The live core of circuit_board.toml, or of another problem: its errors, passes and route.
 
-python benchmarks/cnn_live.py [--tiny] [hour] [simulate] [route]
+python benchmarks/cnn_live.py [--tiny] [PROBLEM.toml] [hour] [others] [trace] [simulate] [route]
 
-`hour` runs the model beside float64 while powers and the ambient change at random. `simulate`
-compares passes in Verilator with the model's, and counts their clocks. `--tiny` shortens the hour
-to one pass and does nothing else.
+`hour` runs the board's model beside float64 while powers and the ambient change at random.
+`others` times `solve` on that hour, and finds how small a reduced model of the board can be.
+`trace` plays a problem's own powers to the model and to `solve`. `simulate` compares passes in
+Verilator with the model's, and counts their clocks. `--tiny` makes one pass of the hour.
 """
 
 import sys
+import tempfile
 import time
+import tomllib
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from numba import njit
+from scipy import linalg, sparse
 
 import hopcell
+from hopcell.golden.cnn.live.plant import Plant
 from hopcell.golden.cnn.pde.discretisation.system import System
 from hopcell.golden.cnn.pde.problem.quantities import Constant
 from hopcell.golden.registers import writes
@@ -25,6 +30,8 @@ from hopcell.tools.console import print_table
 
 BOARD = Path(__file__).parents[1] / "examples/problems/circuit_board.toml"
 PASSES = 4
+# How far the ambient and the two powers swing in the hour.
+LOWEST, HIGHEST = np.array([20, 0, 0]), np.array([30, 5, 2.4])
 
 
 def step_in_float64(u, steps, south, east, sink, inflow):
@@ -53,18 +60,24 @@ def with_inputs(problem, ambient, powers):
     return System(replace(problem, equation=equation, regions=tuple(regions)), explicit=True)
 
 
+def jumps():
+    """The ambient and the two powers, and the 1 to 60 seconds for which they hold."""
+    random = np.random.default_rng(1)
+    while True:
+        yield *random.uniform(LOWEST, HIGHEST), random.uniform(1, 60)
+
+
 def hour(core, end, stepper):
-    """Every 1 to 60 s, each power jumps to between 0 and twice its own, and the ambient too."""
-    random, model, problem = np.random.default_rng(1), hopcell.LiveModel(core), read_problem(BOARD)
+    inputs, model, problem = jumps(), hopcell.LiveModel(core), read_problem(BOARD)
     system = System(problem, explicit=True)
     network, rate = system.network(0.0), core.step / system.capacity(0.0)
     material = [np.pad((each * rate)[0], 1) for each in (*network.links[1:], network.sink)]
     u = np.pad(system.complete(np.full(network.shape, 25 - system.offset), 0.0)[0], 1)
     worst, coldest, warmest, seconds, changes = 0, 25, 25, 0, 0
     while model.time < end:
-        ambient = random.uniform(20, 30)
-        powers = {"FPGA": random.uniform(0, 5), "regulator": random.uniform(0, 2.4)}
-        passes = 1 + int(min(random.uniform(1, 60), end - model.time) / (core.stages * core.step))
+        ambient, fpga, regulator, lasts = next(inputs)
+        powers = {"FPGA": fpga, "regulator": regulator}
+        passes = 1 + int(min(lasts, end - model.time) / (core.stages * core.step))
         model.set("ambient", ambient)
         for name, power in powers.items():
             model.set(f"power_{name.lower()}", power)
@@ -81,6 +94,84 @@ def hour(core, end, stepper):
         ("range", f"{coldest:.1f} to {warmest:.1f}"),
         ("worst error in any cell", f"{worst:.1e}, or {worst / (warmest - coldest):.1e} of it"),
         ("the model's processor seconds", f"{seconds:.0f}"),
+    ]
+
+
+def solve_the_hour():
+    rows, start, document = ["time,ambient,FPGA,regulator"], 0, tomllib.loads(BOARD.read_text())
+    for *values, lasts in jumps():
+        rows.append(",".join(map(str, [start, *values])))
+        if (start := start + lasts) > 3600:
+            break
+    with tempfile.TemporaryDirectory() as folder:
+        (series := Path(folder, "hour.csv")).write_text("\n".join(rows))
+        document["time"] = {"end": 3600, "initial": 25}
+        document["equation"]["ambient"] = {"series": str(series), "column": "ambient"}
+        for region in document["region"]:
+            if "power" in region:
+                region["power"] = {"series": str(series), "column": region["name"]}
+        start = time.process_time()
+        hopcell.solve(document, traces=True, estimate=False)
+    return [("solve's processor seconds", f"{time.process_time() - start:.1f}")]
+
+
+def reduced_model():
+    """The fewest modes that keep every cell within 1e-3, after all inputs' greatest jumps.
+
+    They come from a proper orthogonal decomposition of the responses to those jumps, which a
+    rational Krylov projection with many more states gives.
+    """
+    plant = Plant(read_problem(BOARD))
+    free, network = plant.free.ravel(), plant.network
+    steps = {1: plant.free.shape[2], 2: 1}
+    links = sum(sparse.diags(network.links[a].ravel()[:-n], n) for a, n in steps.items())
+    conductance = (sparse.diags(network.diagonal.ravel()) - links - links.T).tocsr()[free][:, free]
+    capacity = sparse.diags(plant.capacity.ravel()[free])
+    gains = np.column_stack([each.gain.ravel()[free] for each in plant.drives]) * (HIGHEST - LOWEST)
+
+    def rises(basis):
+        """Indexed by time, cell and input."""
+        decays, modes = linalg.eigh(basis.T @ conductance @ basis, basis.T @ capacity @ basis)
+        shapes, times = basis @ modes, np.geomspace(1e-3, 1e3, 40)[:, np.newaxis, np.newaxis]
+        return shapes @ (-np.expm1(-decays[:, None] * times) / decays[:, None] * (shapes.T @ gains))
+
+    rates = [0, *np.geomspace(1e-2, 1e3, 11)]
+    solved = [sparse.linalg.spsolve((conductance + s * capacity).tocsc(), gains) for s in rates]
+    krylov = np.linalg.qr(np.hstack(solved))[0]
+    exact = rises(krylov)
+    patterns = krylov @ np.linalg.svd(np.hstack(krylov.T @ exact))[0]
+    for states in range(3, patterns.shape[1]):
+        error = abs(rises(patterns[:, :states]) - exact).sum(axis=2).max()
+        if error < 1e-3 * exact[-1].sum(axis=1).max():
+            return [("states of a reduced model", states)]
+    return [("states of a reduced model", f"over {states}")]
+
+
+def trace(core, path):
+    """The peaks of the body and of each region with a power, each time that the powers change."""
+    problem, model = read_problem(path), hopcell.LiveModel(core)
+    powers = [each for each in problem.regions if "power" in each.quantities]
+    inputs = dict(zip(core.input_names[-len(powers) :], powers, strict=True))
+    peaks = dict(zip(core.peaks, core.reading_names, strict=False))
+    columns = {"peak": "peak"} | {f"peak {each.name}": peaks[each.name] for each in powers}
+    times, readings = [], []
+    while model.time < problem.time.end:
+        for name, region in inputs.items():
+            model.set(name, region.quantities["power"].at({}, model.time).item())
+        model.advance()
+        times.append(model.time)
+        now = model.readings
+        readings.append([now[name] for name in columns.values()])
+    solved = hopcell.solve(problem, traces=True, estimate=False)
+    changes = powers[0].quantities["power"].times[1:]
+    wanted = np.array(
+        [np.interp(changes, solved.traces["time"], solved.traces[c]) for c in columns]
+    )
+    got = np.array([np.interp(changes, times, each) for each in np.transpose(readings)])
+    errors = (got - wanted) / (wanted.max() - solved.traces["peak"][0])
+    return [
+        ("the body's peak beside solve's", f"{errors[0].min():+.1%} to {errors[0].max():+.1%}"),
+        ("the regions' peaks", f"{errors[1:].min():+.1%} to {errors[1:].max():+.1%}"),
     ]
 
 
@@ -110,14 +201,19 @@ def route(core):
 
 
 if __name__ == "__main__":
-    core = hopcell.choose("cnn", live=True, problem=BOARD)
+    path = next((Path(each) for each in sys.argv if each.endswith(".toml")), BOARD)
+    core = hopcell.choose("cnn", live=True, problem=path)
     parts = {
         "hour": lambda core: hour(core, 3600, njit(step_in_float64)),
+        "others": lambda core: solve_the_hour() + reduced_model(),
+        "trace": lambda core: trace(core, path),
         "simulate": simulate,
         "route": route,
     }
     if "--tiny" in sys.argv:
         rows = hour(core, 1e-9, step_in_float64)
     else:
-        rows = [row for name in sys.argv[1:] or parts for row in parts[name](core)]
-    print_table("The live circuit board", (), rows)
+        usual = ["hour", "others"] if path == BOARD else ["trace"]
+        names = [each for each in sys.argv if each in parts] or [*usual, "simulate", "route"]
+        rows = [row for name in names for row in parts[name](core)]
+    print_table(f"The live model of {path.name}", (), rows)

@@ -15,6 +15,7 @@ from hopcell import InputError, LiveModel, WorkError
 from hopcell.gateware.cnn.live.banks import BankedRam
 from hopcell.golden.cnn.live.compiler import compile_live
 from hopcell.golden.cnn.live.plant import Plant
+from hopcell.golden.cnn.live.steady import steady_rise
 from hopcell.golden.cnn.pde.discretisation.readings import Gauges, Readings
 from hopcell.golden.cnn.pde.discretisation.system import System
 from hopcell.golden.registers import RegisterPort, writes
@@ -63,6 +64,34 @@ region = [
 boundary = { right = { transfer = 30, ambient = "20 + 100 * y" }, all = { flux = 0 } }
 time = { end = 200, initial = 20 }
 probes = { axis = [0, 0.015], beside_clamp = [0.0075, 0.005] }
+"""
+
+
+# The even cells would hold all of the one that the screw lies in, which cools the chip by 21%.
+SCREW = """
+grid = { size = [0.1, 0.1], cells = [20, 20] }
+equation = { conductivity = 0.1, capacity = 3000, loss = 10, ambient = 25 }
+region = [
+  { name = "chip", from = [0.04, 0.04], to = [0.06, 0.06], power = 3 },
+  { from = [0.0345, 0.0445], to = [0.0355, 0.0455], value = 25 },
+]
+boundary = { all = { flux = 0 } }
+"""
+# As HotSpot's: a sheet on a die, grease and a sink. It rises by 1e6 * (1e-6 + 5e-6 + 1e-5) = 16.
+STACK = """
+grid = { size = [0.0021], cells = [4] }
+region = [
+  { from = [0], to = [0.0021], conductivity = 200, capacity = 2.4e6 },
+  { from = [0], to = [0.0001], conductivity = 100, capacity = 1.6e6, contact = 5e-6 },
+  { name = "core", from = [0], to = [0], power = 1e6 },
+]
+boundary = { left = { flux = 0 }, right = { value = 300 } }
+"""
+WALL = """
+grid = { size = [0.4], cells = [8] }
+equation = { conductivity = 1.4, capacity = 2e6 }
+region = [{ from = [0], to = [0.05], power = 60 }]
+boundary = { all = { transfer = 8, ambient = 20 } }
 """
 
 
@@ -120,6 +149,58 @@ def test_small_increments_are_not_lost():
     assert model.readings["peak"] == pytest.approx(301 - np.exp(-model.time), abs=1e-3)
 
 
+@pytest.mark.parametrize(("text", "rise"), [(SCREW, 15.37), (STACK, 16)], ids=["screw", "stack"])
+def test_the_grid_is_refined_until_readings_are_those_of_solve(text, rise):
+    system = (plant := Plant(problem_of(text))).system
+    assert steady_rise(system, system.inflow(0.0)).max() == pytest.approx(rise, rel=0.02)
+    core = compile_live(plant)
+    assert 0 < core.grid_error <= 0.02
+    assert tuple(len(each) - 1 for each in core.lines) == system.grid.cells
+
+
+def test_lines_of_the_users_own_are_kept_only_if_good_enough_or_allowed(hopcell):
+    Path("own.toml").write_text(STACK.replace("cells = [4]", "x = [0.001]"))
+    assert hopcell("generate", "cnn", "--live", "--problem", "own.toml").refused("grid_error of")
+    core = choose("cnn", live=True, problem="own.toml", grid_error=0.5)
+    assert core.lines == ((0, 0.001, 0.0021),)
+    assert f"differ by up to {core.grid_error:.1%}" in CORE.facts(core).summary
+
+
+def test_a_slow_body_still_reads_its_inputs_often(tmp_path):
+    (tmp_path / "bursts.csv").write_text("time,watts\n0,60\n0.05,0\n0.1,60\n7,0")
+    bursts = WALL.replace("60", f"{{ series = '{tmp_path}/bursts.csv' }}") + "time.end = 10"
+    texts = WALL, bursts, WALL + "time = { end = 1e6, step = 20 }"
+    assert [compile_live(Plant(problem_of(text))).step for text in texts] == [1, 0.05, 20]
+
+
+def test_an_insulated_part_has_until_the_end():
+    island = """
+    grid = { size = [1], cells = [5] }
+    region = [{ from = [0.4], to = [0.6], void = true }, { from = [0.6], to = [1], power = 2 }]
+    boundary = { left = { value = 0 }, all = { flux = 0 } }
+    """
+    # It warms by 50, and four such spans take eight whole bits beside the sign.
+    core = compile_live(Plant(problem_of(island + "time.end = 10")))
+    assert core.temperature_fraction == 31 - 8
+    with pytest.raises(InputError, match="a part of this body loses no heat"):
+        compile_live(Plant(problem_of(island + "equation.capacity = 2")))
+
+
+def test_a_power_below_what_the_registers_resolve_is_refused():
+    unequal = """
+    grid = { size = [3], cells = [3] }
+    equation = { capacity = 1e6, loss = 1e6 }
+    region = [
+      { from = [0], to = [1], power = 1e7 },
+      { from = [1], to = [2], void = true },
+      { from = [2], to = [3], power = 0.01, capacity = 1e-3, loss = 1e-3 },
+    ]
+    boundary = { all = { flux = 0 } }
+    """
+    with pytest.raises(InputError, match="too coarse for the others"):
+        compile_live(Plant(problem_of(unequal)))
+
+
 def test_the_small_preset_is_its_problem():
     stored, fresh = LiveModel(SMALL), LiveModel(choose("cnn", live=True, problem=CHIP, stages=2))
     for model in stored, fresh:
@@ -133,7 +214,10 @@ def test_the_board_fits_and_keeps_ahead_of_real_time():
     assert "not fit" not in facts.summary
     assert facts.details["time_per_pass"] * 100e6 / facts.details["clocks_per_pass"] > 10
     assert core.input_names == ["initial", "ambient", "power_fpga", "power_regulator"]
-    assert "multipliers, where the device has 156" in CORE.facts(replace(core, stages=16)).summary
+    assert (core.shape, core.grid_error) == ((1, 200, 160), 0)
+    summary = CORE.facts(replace(core, stages=16, step=1e-5)).summary
+    assert "multipliers, where the device has 156" in summary
+    assert "MHz, which is beyond an ECP5" in summary
 
 
 @pytest.mark.parametrize("text", [ROD, BLOCK], ids=["rod", "block"])
@@ -142,9 +226,9 @@ def test_bench_on_icarus(text):
     assert simulate(core, "icarus", count=4).messages == []
 
 
-@pytest.mark.parametrize("signal", ["will_restart", "has_overflowed"])
-def test_the_bench_finds_a_planted_fault(signal, tmp_path):
-    faulty, planted = re.subn(rf"\b{signal} <= .*;", f"{signal} <= 0;", design_of(SMALL).verilog)
+def test_the_bench_finds_a_planted_fault(tmp_path):
+    verilog = design_of(SMALL).verilog
+    faulty, planted = re.subn(r"\bhas_overflowed <= .*;", "has_overflowed <= 0;", verilog)
     (tmp_path / "faulty.v").write_text(faulty)
     assert planted
     assert simulate(SMALL, "icarus", count=4, verilog=tmp_path / "faulty.v").mismatches
@@ -192,7 +276,12 @@ def test_passes_keep_their_period_or_say_that_they_are_late(device):
         assert not RegisterPort(paced, SMALL.registers)["status"] & LATE
     with open_device(SMALL, "verilator") as hurried:
         streamed(hurried, 8, period=bound // 2, control=RUN | STREAM)
-        assert RegisterPort(hurried, SMALL.registers)["status"] & LATE
+        port = RegisterPort(hurried, SMALL.registers)
+        # Stopping does not make up for the time that was lost.
+        port["control"] = 0
+        assert port["status"] & LATE
+        port["period"] = bound
+        assert not port["status"] & LATE
 
 
 @given(st.integers(0, 400), st.sampled_from(["power_chip", "ambient", "initial"]))
@@ -224,6 +313,9 @@ def test_the_model_refuses_what_the_registers_cannot_hold():
     for name, value in ("power_chip", 17), ("ambient", np.nan), ("power", 1):
         with pytest.raises(InputError):
             model.set(name, value)
+    for call, *arguments in (model.advance, 2.5), (model.advance, -1), (model.write, "peak", 1):
+        with pytest.raises(InputError):
+            call(*arguments)
     model.set("power_chip", 15)
     model.advance(1000)
     assert set(model.codes.values()) == {WORD.max_code}
@@ -265,6 +357,13 @@ def test_c_driver(device, tmp_path):
     device.exchange({}, {"m_axis_tdata": 4 * READINGS})
     assert np.diff(device.times["m_axis_t"][::READINGS])[-1] == round(2 * SMALL.step * 1e5)
     driver.stream(0)
+    # While passes go on, a read is of one pass or says that it is not.
+    results = set()
+    for _ in range(12):
+        results.add(result := driver.read(ctypes.byref(got), 1))
+        model.advance(got.passes - model.passes)
+        assert result == TIMED_OUT or list(got.values) == list(model.readings.values())
+    assert results == {OK, TIMED_OUT}
 
     driver.set(at["power_chip"], c_double(15))
     driver.set(at["initial"], c_double(250))

@@ -75,7 +75,7 @@ class WeightedSums(wiring.Component):
         weight = delayed(m, row.weight, self._operand_clocks, name="weight")
         product = self._product(m, self._operand(m, row), weight)
         row_clocks, clocks = rom.latency + 1, self._operand_clocks + self._product_clocks
-        adds = delayed(m, is_reading, row_clocks + clocks, reset=True)
+        adds = delayed(m, is_reading, row_clocks + clocks, reset=True, name="product_valid")
         ends = delayed(m, row.ends_sum, clocks, name="ends_sum")
         valid = registered(m, adds & ends, "total_valid", reset=True)
         half = 1 << SUM_FRACTION - 1

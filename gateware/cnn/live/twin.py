@@ -53,7 +53,7 @@ class ThermalTwin(wiring.Component):
         m.submodules.grid, fields = grid, registers.fields
         wiring.connect(m, wiring.flipped(self.s_axil), registers.s_axil)
 
-        is_busy, begins = Signal(), Signal()
+        is_busy, begins = Signal(name="is_busy"), Signal(name="pass_begins")
         is_wanted, is_owed, is_late = self._schedule(m, registers, begins)
         m.d.sync += begins.eq(is_wanted & ~is_busy & ~begins)
         inputs = [
@@ -89,7 +89,8 @@ class ThermalTwin(wiring.Component):
                 m.d.sync += reading.eq(Mux(has_overflowed, live.WORD.max_code, value))
             m.d.comb += getattr(fields, name).eq(reading)
             readings.append(reading)
-        passes, overflow = Signal(len(fields.passes)), Signal(name="readings_overflowed")
+        passes = Signal(len(fields.passes))
+        overflow = Signal(name="readings_overflowed")
         with m.If(publishes):
             m.d.sync += [passes.eq(Mux(restarts, 1, passes + 1)), overflow.eq(has_overflowed)]
 
@@ -111,7 +112,7 @@ class ThermalTwin(wiring.Component):
         is_paced = registered(m, fields.period.any())
         is_due, is_late = Signal(name="is_due"), Signal(name="is_late")
         m.d.sync += is_due.eq(runs & (tick | is_due & ~begins))
-        m.d.sync += is_late.eq(~written.control & (is_late | is_paced & tick & is_due & ~begins))
+        m.d.sync += is_late.eq(~written.period & (is_late | is_paced & tick & is_due & ~begins))
 
         owed, is_owed = Signal.like(fields.advance, name="passes_owed"), Signal()
         with m.If(written.advance):

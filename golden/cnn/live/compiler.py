@@ -10,7 +10,9 @@ from hopcell.golden.cnn.cells.builder import Builder
 from hopcell.golden.cnn.cells.heat import CONDUCTANCES, RESPONSE, SINK, net_inflow
 from hopcell.golden.cnn.cells.model import encode
 from hopcell.golden.cnn.cells.wavefront import Integers
+from hopcell.golden.cnn.live.meshing import stable_step
 from hopcell.golden.cnn.live.plant import Plant
+from hopcell.golden.cnn.live.steady import steady_rise
 from hopcell.golden.cnn.pde.problem.quantities import Field
 from hopcell.golden.spec.cnn.cell import Cell, Input, width_of
 from hopcell.golden.spec.cnn.live import (
@@ -37,6 +39,11 @@ POWER_HEADROOM, LEVEL_HEADROOM, SPAN_HEADROOM = 16, 2, 4
 OPERAND_BITS, MAX_STATE_BITS = 31, 52
 # By default, there are stages for this many times real time, in seconds, at this clock.
 WANTED_SPEED, MODEST_CLOCK, MOST_CHOSEN_STAGES = 10, 100e6, 4
+# About the clocks that a pass takes beside one for each cell.
+PASS_OVERHEAD = 150
+# Inputs are read once a pass, so a slow body still steps each second, unless it would then take
+# more than so many steps to settle.
+LONGEST_STEP, MOST_PACED_STEPS = 1.0, 1e8
 
 
 @dataclass(frozen=True)
@@ -64,11 +71,8 @@ def compile_live(
     check_range("a live model's tolerance", tolerance, 1e-6, 0.1)
     scales, shape = _scales(plant, tolerance, max_temperature), plant.free.shape
     axes = _frame_axes(shape)
-    powers = [max(map(abs, each.extremes)) for each in plant.drives if each.role == "power"]
-    if powers and not max(powers):
-        raise InputError("every power is 0; give each its usual value, which sets the ranges")
     fractions = dict.fromkeys(("initial", "ambient"), scales.register_fraction)
-    fractions["power"] = _fraction_for(POWER_HEADROOM * max(powers, default=1))
+    fractions["power"] = _power_fraction(plant, tolerance * scales.span)
     inputs = [LiveInput("initial", "", _code(plant.initial, scales.register_fraction))]
     inputs += [LiveInput(d.role, d.name, _code(d.start, fractions[d.role])) for d in plant.drives]
 
@@ -89,12 +93,14 @@ def compile_live(
     stream = numbers.transpose(axes).ravel()
     starts = np.flatnonzero(np.diff(stream, prepend=-1))
     lengths = np.diff(starts, append=stream.size)
-    needed = ceil(WANTED_SPEED * stream.size / (scales.step * MODEST_CLOCK))
+    needed = ceil(_shortest_pass(plant) / scales.step)
     planes, rows, columns = (shape[axis] for axis in axes)
     return LiveParameters(
         _cell(scales, kinds, forms),
         (planes, rows, columns),
         axes,
+        tuple(tuple(each.tolist()) for each in plant.system.grid.lines.values()),
+        round(plant.grid_error, 3),
         kinds,
         tuple(zip(stream[starts].tolist(), lengths.tolist(), strict=True)),
         tuple(inputs),
@@ -109,23 +115,19 @@ def compile_live(
 
 def _scales(plant: Plant, tolerance: float, max_temperature: float | None) -> Scales:
     ambients = [each for each in plant.drives if each.role == "ambient"]
-    network, time = plant.network, plant.problem.time
+    system, network = plant.system, plant.network
     # Every input at its greatest, and what the rest adds to or takes from the initial temperature.
     heating = [d.gain * max(map(abs, d.extremes)) for d in plant.drives if d.role == "power"]
     imbalance = plant.fixed + sum(d.gain * d.start for d in ambients) - network.sink * plant.initial
     swings = [d.gain * (d.extremes[1] - d.extremes[0]) for d in ambients]
-    span = float(plant.response(sum([*heating, *swings], abs(imbalance))).max())
-    held = [float(abs(each).max()) for each in plant.system.fixed_values(0.0)]
+    span = float(steady_rise(system, sum([*heating, *swings], abs(imbalance))).max())
+    held = [float(abs(each).max()) for each in system.fixed_values(0.0)]
     level = max([abs(plant.initial), *held, *(abs(e) for d in ambients for e in d.extremes)])
     if span <= 1e-9 * level or not span:
         raise InputError("nothing warms or cools this body; give it a power of its usual size")
 
-    slowest = float(plant.response(plant.capacity).max())
-    stable = 1 / (network.diagonal / plant.capacity).max()
-    # Euler's error in the slowest pattern is under step / slowest of it.
-    step = _two_digits(min(STEP_SHARE * stable, tolerance * slowest))
-    step = min(step, time.step) if time and time.step else step
-
+    slowest = float(steady_rise(system, plant.capacity).max())
+    step = _step(plant, tolerance, slowest)
     reach = LEVEL_HEADROOM * level + SPAN_HEADROOM * span
     if max_temperature is not None:
         check_range("max_temperature", max_temperature, float(f"{level + span:.3g}"), 1e80)
@@ -144,6 +146,36 @@ def _scales(plant: Plant, tolerance: float, max_temperature: float | None) -> Sc
             "this tolerance; use larger cells"
         )
     return Scales(step, span, slowest / step, fraction, state_fraction)
+
+
+def _step(plant: Plant, tolerance: float, slowest: float) -> float:
+    # Euler's error in the slowest pattern is under step / slowest of it.
+    longest = min(STEP_SHARE * stable_step(plant.system), tolerance * slowest)
+    if (time := plant.problem.time) and time.step:
+        return min(_two_digits(longest), time.step)
+    pace = min([LONGEST_STEP, *(each.interval for each in plant.drives)])
+    return _two_digits(min(longest, max(pace, _shortest_pass(plant), slowest / MOST_PACED_STEPS)))
+
+
+def _shortest_pass(plant: Plant) -> float:
+    """The time that a pass must cover for the wanted speed."""
+    return WANTED_SPEED * (plant.free.size + PASS_OVERHEAD) / MODEST_CLOCK
+
+
+def _power_fraction(plant: Plant, allowed: float) -> int:
+    """The fractional bits of the powers, whose rounding must stay well within `allowed`."""
+    powers = [each for each in plant.drives if each.role == "power"]
+    greatest = max((abs(value) for each in powers for value in each.extremes), default=1)
+    if not greatest:
+        raise InputError("every power is 0; give each its usual value, which sets the ranges")
+    fraction = _fraction_for(POWER_HEADROOM * greatest)
+    rounding = sum((each.gain for each in powers), 0 * plant.fixed) * 2.0 ** -(fraction + 1)
+    if steady_rise(plant.system, rounding).max() > allowed / 4:
+        raise InputError(
+            f"beside a power of {greatest:.3g}, registers count in {2.0**-fraction:.3g}, which is "
+            "too coarse for the others at this tolerance"
+        )
+    return fraction
 
 
 def _two_digits(value: float) -> float:

@@ -7,10 +7,12 @@ import numpy as np
 from hopcell.golden.cnn.cells.model import CellModel, Domain
 from hopcell.golden.cnn.pde.problem.quantities import Field
 from hopcell.golden.spec.cnn.live import ONE, SOURCE, SUM_FRACTION, WORD, LiveParameters, Terms
-from hopcell.golden.spec.errors import InputError, WorkError, check_known
+from hopcell.golden.spec.errors import InputError, WorkError, check_known, check_range
+from hopcell.golden.spec.integers import integer
 
 # The model comes back this often, so that Ctrl-C works and an overflow ends the work.
 STEPS_PER_CALL = 1 << 12
+MAX_PASSES = (1 << WORD.width) - 1
 
 
 class LiveModel:
@@ -51,12 +53,15 @@ class LiveModel:
 
     def write(self, name: str, code: int) -> None:
         """Write an input's register."""
+        check_known("input", name, self.inputs)
+        check_range(name, code := integer(name, code), WORD.min_code, WORD.max_code)
         self.inputs[name] = code
         self._restarts |= name == "initial"
 
     def advance(self, passes: int = 1) -> None:
         """Make so many passes, each of the parameters' `stages` steps."""
-        if passes < 1:
+        check_range("passes", passes := integer("passes", passes), 0, MAX_PASSES)
+        if not passes:
             return
         parameters, operands = self.parameters, [*self.inputs.values(), ONE]
         if self._restarts:

@@ -14,6 +14,8 @@ from typing import Literal
 
 import numpy as np
 
+from hopcell.golden.cnn.live.meshing import GRID_ERROR, choose_grid
+from hopcell.golden.cnn.live.steady import free_cells
 from hopcell.golden.cnn.pde.discretisation.readings import Gauges, Readings
 from hopcell.golden.cnn.pde.discretisation.system import System
 from hopcell.golden.cnn.pde.problem.definition import DEFAULTS, Problem, Quantities
@@ -23,43 +25,58 @@ from hopcell.golden.spec.errors import InputError, check_range
 
 # Times at which an expression is looked at for its largest value.
 SAMPLES = 1025
-# Formats go by powers of two, so the solutions that size them can be rough.
-ROUGH = 1e-4
 
 
 @dataclass(frozen=True)
 class Drive:
     """An input: its value at time 0, the `extremes` that the problem gives it, and its effect.
 
-    For each unit of it, `gain` flows into each cell and `probes` is added to each probe.
+    `interval` is the usual time between the rows of its series, if it has one. For each unit of
+    it, `gain` flows into each cell and `probes` is added to each probe.
     """
 
     role: Literal["ambient", "power"]
     name: str
     start: float
     extremes: tuple[float, float]
+    interval: float
     gain: Field
     probes: Field
 
 
 class Plant:
-    """Every power is an input, and so is each different ambient that is the same all over."""
+    """Every power is an input, and so is each different ambient that is the same all over.
 
-    def __init__(self, problem: Problem) -> None:
+    `grid_error` is how far the grid may move a steady reading, and then how far it does.
+    """
+
+    def __init__(self, problem: Problem, grid_error: float = GRID_ERROR) -> None:
+        check_range("grid_error", grid_error, 0, 10)
         self.problem = problem
-        self.system = system = System(problem, explicit=True)
-        check_range("the number of a live model's cells", prod(system.grid.shape), 2, MAX_CELLS)
-        check_range("the number of probes", len(problem.probes), 0, MAX_READINGS)
+        system = System(problem, explicit=True)
         _check(system)
-        self.gauges = Gauges(system)
-        check_range("the number of named regions", len(self.gauges.covers), 0, MAX_READINGS - 1)
-        self.network, shape = system.network(0.0), system.grid.shape
-        self.capacity = np.broadcast_to(system.capacity(0.0), shape)
-        self.free = np.ones(shape, bool) if system.inactive is None else ~system.inactive
+        grid, self.grid_error = choose_grid(System(self._at_full_power(), system.grid), grid_error)
+        self.system = system = system if grid is system.grid else System(problem, grid)
+        self.gauges, self.network, self.free = (
+            Gauges(system),
+            system.network(0.0),
+            free_cells(system),
+        )
+        self.capacity = np.broadcast_to(system.capacity(0.0), grid.shape)
         if not self.free.any():
             raise InputError("every cell is held or void, so there is nothing to model")
         self.fixed, self.fixed_probes = self._effects(None)
         self.drives = [*self._ambients(), *self._powers()]
+
+    def _at_full_power(self) -> Problem:
+        def loaded(table: Quantities) -> Quantities:
+            if "power" not in table:
+                return table
+            _, extremes, _ = self._course(table["power"])
+            return {**table, "power": Constant("power", max(extremes, key=abs))}
+
+        regions = (replace(r, quantities=loaded(r.quantities)) for r in self.problem.regions)
+        return replace(self.problem, regions=tuple(regions))
 
     def _effects(self, unit: object) -> tuple[Field, Field]:
         """The inflow and the probes of a body at 0, with one ambient at 1 and other inputs at 0."""
@@ -113,11 +130,15 @@ class Plant:
             name, course = region.name or region.label, self._course(quantity)
             yield Drive("power", name, *course, gain * self.free, 0 * self.fixed_probes)
 
-    def _course(self, quantity: Quantity) -> tuple[float, tuple[float, float]]:
+    def _course(self, quantity: Quantity) -> tuple[float, tuple[float, float], float]:
+        """A drive's start, extremes and interval."""
         end = self.problem.time.end if self.problem.time else 0.0
-        values = quantity.at({}, np.linspace(0, end, SAMPLES)).ravel()
-        every = quantity.values if isinstance(quantity, Series) else values
-        return float(values[0]), (float(every.min()), float(every.max()))
+        values = every = quantity.at({}, np.linspace(0, end, SAMPLES)).ravel()
+        interval = np.inf
+        if isinstance(quantity, Series):
+            every, gaps = quantity.values, np.diff(np.unique(quantity.times))
+            interval = float(np.median(gaps)) if len(gaps) else np.inf
+        return float(values[0]), (float(every.min()), float(every.max())), interval
 
     @cached_property
     def initial(self) -> float:
@@ -155,32 +176,6 @@ class Plant:
             result.append(weights)
         return result
 
-    def response(self, inflow: Field) -> Field:
-        """Roughly the rise under a lasting `inflow`: by the problem's end, if nothing is lost."""
-        from scipy.sparse.linalg import LinearOperator, cg
-
-        network, shape, size = self.network, self.free.shape, self.free.size
-        if not network.sink.any():
-            if self.problem.time is None:
-                raise InputError(
-                    "this body loses no heat, so [time] must say how long it is to run"
-                )
-            network = network.shifted(self.capacity / self.problem.time.end)
-        matrix = LinearOperator(
-            (size, size), lambda x: -network.residual(x.reshape(shape), np.zeros(shape)).ravel()
-        )
-        jacobi = LinearOperator((size, size), lambda x: x * network.inverse_diagonal.ravel())
-        try:
-            with np.errstate(all="raise", under="ignore"):
-                rise, failed = cg(
-                    matrix, (inflow * self.free).ravel(), rtol=ROUGH, M=jacobi, maxiter=20_000
-                )
-        except FloatingPointError:
-            failed = True
-        if failed:
-            raise InputError("a part of this body loses too little heat for a live model")
-        return np.asarray(rise).reshape(shape)
-
 
 def _key(ambient: Quantity) -> object:
     """The same for ambients that are one input, and None for one that varies in space."""
@@ -193,6 +188,10 @@ def _key(ambient: Quantity) -> object:
 
 def _check(system: System) -> None:
     problem = system.problem
+    check_range("the number of a live model's cells", prod(system.grid.shape), 2, MAX_CELLS)
+    check_range("the number of probes", len(problem.probes), 0, MAX_READINGS)
+    names = {region.name for region in problem.regions} - {None}
+    check_range("the number of named regions", len(names), 0, MAX_READINGS - 1)
     if any(system.periodic):
         raise InputError("a live model cannot have periodic sides")
     for kind, quantity in problem.quantities():
@@ -206,4 +205,8 @@ def _check(system: System) -> None:
     capacity = problem.equation["capacity"]
     is_default = isinstance(capacity, Constant) and capacity.value == DEFAULTS["capacity"]
     if is_default and problem.time is None:
-        raise InputError("a live model needs a heat capacity: set capacity in [equation]")
+        # Regions may give every part a capacity of its own.
+        equation = {**problem.equation, "capacity": Constant("capacity", 2 * DEFAULTS["capacity"])}
+        heavier = System(replace(problem, equation=equation), system.grid)
+        if not np.allclose(heavier.capacity(0.0), system.capacity(0.0), atol=0):
+            raise InputError("a live model needs a heat capacity: set capacity in [equation]")

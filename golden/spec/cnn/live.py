@@ -67,13 +67,18 @@ class LiveParameters:
 
     `runs` gives each of the `kinds` in turn with its number of cells, through a grid of `shape`
     planes, rows and columns. Those are the problem's `axes`, where the last is 2 and any that the
-    problem lacks come first. A temperature's code counts in `2**-temperature_fraction`, and a
-    power's likewise. The first input is the initial temperature, and the first peak is the body's.
+    problem lacks come first. `lines` has the cells' faces along x, y and z, and `grid_error` is how
+    far they move a steady reading from that on a fitted grid, as a share of the range.
+
+    A temperature's code counts in `2**-temperature_fraction`, and a power's likewise. The first
+    input is the initial temperature, and the first peak is the body's.
     """
 
     cell: Cell
     shape: tuple[int, int, int]
     axes: tuple[int, int, int]
+    lines: tuple[tuple[float, ...], ...]
+    grid_error: float
     kinds: tuple[CellKind, ...]
     runs: tuple[tuple[int, int], ...]
     inputs: tuple[LiveInput, ...]
@@ -122,6 +127,7 @@ class LiveParameters:
         roles = [each.role for each in self.inputs]
         return (
             sorted(self.axes) == [0, 1, 2]
+            and prod(len(each) - 1 for each in self.lines) == self.cells
             and sum(count for _, count in self.runs) == self.cells
             and all(0 <= kind < len(self.kinds) and count > 0 for kind, count in self.runs)
             and roles == ["initial", *sorted(role for role in roles if role != "initial")]
@@ -170,7 +176,9 @@ class LiveParameters:
         return [
             signature_register(self),
             Register("control", "Bit 0 runs passes, and bit 1 streams readings", 2, writable=True),
-            Register("period", "Clocks from one pass to the next, or 0", writable=True),
+            Register(
+                "period", "Clocks from one pass to the next, or 0. Clears late", writable=True
+            ),
             Register("advance", "Writing it makes so many passes", writable=True),
             Register("status", "Bit 0 is busy, bit 1 overflow and bit 2 late", 3),
             Register("passes", "Passes since the initial temperature"),

@@ -19,6 +19,8 @@ from hopcell.tools.flow.core import Constant, Core, Driver, Facts, Flag, allow_u
 
 # Made from tests/cnn/cases/live_chip.toml, and stored since floats differ between machines.
 SMALL = Path(hopcell.golden.vectors.__file__).parent / "models" / "live_small.json"
+# About the clock at which the core routes on an ECP5.
+ECP5_CLOCK = 145e6
 
 
 class LiveCore(Core[LiveParameters]):
@@ -31,6 +33,7 @@ class LiveCore(Core[LiveParameters]):
         Flag("problem", Path, "The heat problem to model."),
         Flag("tolerance", float, "What rounding may add up to, relative to the range."),
         Flag("max_temperature", float, "For --live, the greatest magnitude of a temperature."),
+        Flag("grid_error", float, "For --live, how far the grid may move a reading, by the range."),
         Flag("stages", int, "Steps in each pass."),
     )
     sim_count = 6
@@ -44,9 +47,7 @@ class LiveCore(Core[LiveParameters]):
         if "problem" in flags:
             return _compiled(flags["problem"], settings)
         if settings.keys() - {"stages"}:
-            raise InputError(
-                "a tolerance or a greatest temperature is for a problem: give --problem"
-            )
+            raise InputError("--tolerance, --max-temperature and --grid-error need --problem")
         return replace(base, **settings)
 
     def component(self, parameters: LiveParameters) -> Any:
@@ -59,12 +60,19 @@ class LiveCore(Core[LiveParameters]):
         time = parameters.stages * parameters.step
         fractions = parameters.temperature_fraction, parameters.power_fraction
         degrees, watts = (2.0 ** (live.WORD.width - 1 - each) for each in fractions)
+        grid = " x ".join(str(len(each) - 1) for each in parameters.lines)
         summary = (
-            f"A thermal model of {parameters.cells:,} cells in block RAM. A pass covers a time of "
+            f"A thermal model of {grid} cells in block RAM. A pass covers a time of "
             f"{time:.6g} in at most {clocks:,} clocks, so if that is in seconds, real time needs "
-            f"{clocks / time / 1e6:.3g} MHz. "
-            f"Temperatures reach +-{degrees:g} and powers +-{watts:g}."
+            f"{clocks / time / 1e6:.3g} MHz"
+            + ", which is beyond an ECP5" * (clocks / time > ECP5_CLOCK)
+            + f". Temperatures reach +-{degrees:g} and powers +-{watts:g}."
         )
+        if parameters.grid_error:
+            summary += (
+                f" Steady readings differ by up to {parameters.grid_error:.1%} of the range from "
+                "those on the finer grid of solve."
+            )
         return Facts(
             summary + shortfall(memories, multipliers),
             latency=clocks,
@@ -116,14 +124,16 @@ def _small() -> LiveParameters:
 
 def _compiled(path: Path, settings: Mapping[str, Any]) -> LiveParameters:
     from hopcell.golden.cnn.live.compiler import compile_live
+    from hopcell.golden.cnn.live.meshing import GRID_ERROR
     from hopcell.golden.cnn.live.plant import Plant
     from hopcell.golden.cnn.pde.problem.definition import Problem
     from hopcell.tools.cnn.solve import read_any_problem, within_float64
 
     if not isinstance(problem := read_any_problem(path), Problem):
         raise InputError("a live model is for a heat problem, and not for [fields]")
+    others = dict(settings)
     with within_float64():
-        return compile_live(Plant(problem), **settings)
+        return compile_live(Plant(problem, others.pop("grid_error", GRID_ERROR)), **others)
 
 
 @lru_cache(8)

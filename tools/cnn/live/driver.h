@@ -3,7 +3,7 @@
 /* The readings after one pass. CORE_READING(readings, CORE_PEAK) gives that register's. */
 typedef struct core_readings {
     uint32_t passes;
-    int is_late; /* Since core_run, a pass was left out, so the model is behind the clock. */
+    int is_late; /* Since the last core_run, a pass was left out, so the model is behind. */
     double values[CORE_READING_COUNT];
 } core_readings;
 
