@@ -50,6 +50,11 @@ def vector_bits() -> int:
     return 512 if "+avx512f" in _processor()[1] else 256
 
 
+def has_fma() -> bool:
+    """Whether this is an x86 processor with a fused multiply-add."""
+    return "+fma" in _processor()[1].split(",")
+
+
 def recall(key: object) -> bytes | None:
     """What was kept for `key`, if it is there and whole."""
     with suppress(OSError):

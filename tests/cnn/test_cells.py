@@ -9,10 +9,12 @@ from hopcell.gateware.cnn.cell_stage import CellArray
 from hopcell.golden.cnn.cells import model as models
 from hopcell.golden.cnn.cells.arithmetic import Care
 from hopcell.golden.cnn.cells.builder import Builder
+from hopcell.golden.cnn.cells.floats import float_products
 from hopcell.golden.cnn.cells.heat import heat_cell
 from hopcell.golden.cnn.cells.link import DeviceStepper
 from hopcell.golden.cnn.cells.model import CellModel, Domain
 from hopcell.golden.cnn.cells.vectors import cell_vectors, job_exchange
+from hopcell.golden.machine_code import has_fma
 from hopcell.golden.spec.cnn.cell import INPUTS, NEIGHBOURS, CellParameters, Input, Node
 from hopcell.golden.spec.errors import InputError
 from hopcell.tools.flow.devices import open_device
@@ -109,6 +111,8 @@ def test_the_model_follows_the_specification_in_any_tiles_and_threads(seed, monk
         monkeypatch.setattr(models, f"{kind}_ROW_BYTES", 128)
         monkeypatch.setattr(models, f"{kind}_STEPS", 4 if kind == "FLAT" else 2)
     monkeypatch.setattr(models, "SOLID_SLAB_BYTES", 512)
+    monkeypatch.setattr(models, "DEEP_CELLS", seed % 2 << 20)
+    monkeypatch.setattr(models, "DEEP_NODES", 99)
     shape = tuple(
         int(random.integers(1, most)) if r else 1
         for r, most in zip(cell.reach, (18, 24, 50), strict=True)
@@ -127,6 +131,29 @@ def test_the_model_follows_the_specification_in_any_tiles_and_threads(seed, monk
         flags.append(flag)
     assert model.advance(registers) == any(flags)
     assert np.array_equal(model.layers, layers)
+
+
+@pytest.mark.parametrize("places", [1, 13, 24])
+def test_narrow_products_in_floats_round_ties_up_and_flag_what_does_not_fit(places):
+    builder, random = Builder(25), np.random.default_rng(places)
+    widths = {"layer": 25, "coefficient": min(places + 4, 25), "register": min(places + 4, 25)}
+    state, *gains = (builder.input(kind, Input(kind, bits)) for kind, bits in widths.items())
+    first, second = (builder.multiply(state, gain, -places) for gain in gains)
+    cell = builder.finish([builder.combine("next", first, second, 2).scaled(-places)])
+    assert len(float_products(cell)) == 2 * has_fma()
+    # Operands with many low bits clear make ties, and those at the ends just fit or just do not.
+    layers = codes(random, cell.layers, (1, 400, 2), 0)
+    layers[..., ::2, :] &= -(1 << places - 1)
+    layers[0, 0, :2] = [[-(2**24)], [2**24 - 1]]
+    given = codes(random, cell.coefficients, (1, 400, 2), 4)
+    one = min(2**places, 2**24 - 1)
+    for register in (one // 2 + 1, -3, one, -(2**places), 2 ** (widths["register"] - 1) - 1):
+        model = CellModel(cell, Domain((1, 400, 2)), given)
+        model.load(layers)
+        exact, overflowed = by_the_table(cell, layers, given, [register], [False] * 3)
+        assert model.advance(np.array([[register]])) == overflowed
+        assert overflowed or np.array_equal(model.layers, exact)
+    assert np.float32(1) + np.float32(0.75 * 2**-23) > 1, "the rounding was not put back"
 
 
 def mismatches(device, exchange, **pressure):

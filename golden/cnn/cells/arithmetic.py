@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
+import numpy as np
 from llvmlite import ir
+from numpy.typing import NDArray
 
+from hopcell.golden.cnn.cells.floats import FloatProducts, float_places
+from hopcell.golden.cnn.cells.instructions import DOUBLE, INT32, INT64, intrinsic, shuffled, splat
 from hopcell.golden.cnn.cells.real import FUNCTIONS, RealCell
 from hopcell.golden.machine_code import vector_bits
 from hopcell.golden.spec.cnn.cell import NEIGHBOURS, Cell, Operation
-
-INT32, INT64, DOUBLE = ir.IntType(32), ir.IntType(64), ir.DoubleType()
 
 
 class Care(Enum):
@@ -69,27 +71,26 @@ class Arithmetic(ABC):
         return result
 
 
-def splat(kind: Any, value: float) -> Any:
-    """A constant vector with `value` in each lane."""
-    return ir.Constant(kind, [kind.element(value)] * kind.count)
-
-
-def shuffled(code: Any, first: Any, second: Any, lanes: Sequence[int]) -> Any:
-    """The vector of the given `lanes`, counted through `first` and on through `second`."""
-    return code.shuffle_vector(first, second, ir.VectorType(INT32, len(lanes))(list(lanes)))
-
-
 def element_bits(cell: Cell) -> int:
     """The width of the integers that hold a cell's codes."""
     return 32 if max(node.width for node in cell.nodes) <= 32 else 64
 
 
-def lift_of(cell: Cell, kind: str, number: int) -> int:
+def stored_codes(cell: Cell, number: int, codes: NDArray[Any]) -> NDArray[Any]:
+    """A coefficient's `codes` in the form in which a kernel reads them."""
+    index = next(
+        n for n, node in enumerate(cell.nodes) if (node.op, node.value) == ("coefficient", number)
+    )
+    if (places := float_places(cell, index)) is None:
+        return np.asarray(codes << _lift_of(cell, index))
+    return (codes.astype(np.float32) * np.float32(2.0**-places)).view(np.int32)
+
+
+def _lift_of(cell: Cell, index: int) -> int:
     """The places by which a coefficient or a register is moved up before it is multiplied.
 
     If that puts the result in the upper half of a 64-bit product, the loop is spared a shift.
     """
-    index = next(n for n, node in enumerate(cell.nodes) if (node.op, node.value) == (kind, number))
     users = (node for node in cell.nodes if node.op == "multiply" and index in node.operands)
     lift = 32 - next((node.value for node in users), 32)
     return lift if element_bits(cell) == 32 and 0 < lift <= 32 - cell.nodes[index].width else 0
@@ -104,7 +105,7 @@ class _Factor(NamedTuple):
 
 
 class FixedArithmetic(Arithmetic):
-    """The record is one word, which is set by an overflow. Coefficients are stored lifted."""
+    """The record is one word, which is set by an overflow."""
 
     def __init__(self, code: Any, cell: Cell, care: Care) -> None:
         self._cell, self._care, self._bits = cell, care, element_bits(cell)
@@ -114,16 +115,21 @@ class FixedArithmetic(Arithmetic):
         # By the width that they had to fit and the width that held them: the OR of codes that were
         # moved up to start at 0.
         self._seen: dict[tuple[int, int], Any] = {}
+        self._floats = FloatProducts(code, cell, self.vector)
         self._tables = [self._table(number, table) for number, table in enumerate(cell.tables)]
 
     def register(self, index: int, vector: Any) -> Any:
-        lift = lift_of(self._cell, "register", self._cell.nodes[index].value)
+        lift = _lift_of(self._cell, index)
+        if (places := float_places(self._cell, index)) is not None:
+            self._floats.register(vector, places)
         lifted = self.code.shl(vector, splat(self.vector, lift))
         self._factors[vector] = _Factor(lifted, lifted, lift)
         return vector
 
     def coefficient(self, index: int, pointer: Any) -> Any:
-        code, lift = self.code, lift_of(self._cell, "coefficient", self._cell.nodes[index].value)
+        code, lift = self.code, _lift_of(self._cell, index)
+        if (places := float_places(self._cell, index)) is not None:
+            return self._floats.stored(code.load(pointer, align=4), places)
         # A second load, one cell further, is cheaper than a shuffle.
         further = code.gep(code.bitcast(pointer, self.element.as_pointer()), [INT64(1)])
         even = code.load(pointer, align=4)
@@ -191,6 +197,9 @@ class FixedArithmetic(Arithmetic):
     def _product(self, index: int, a: Any, b: Any, bits: int) -> Any:
         node = self._cell.nodes[index]
         first, second = (self._cell.nodes[operand] for operand in node.operands)
+        # After an overflow, floats would not wrap as the core does.
+        if index in self._floats.products and self._care != Care.THOROUGH:
+            return self._floats.product(a, b, node.value)
         full = _holding(max(first.width + second.width, node.value + 2, bits))
         if bits == 32 and full == 64:
             return self._halves_product(self._factor(a), self._factor(b), node.value)
@@ -263,6 +272,7 @@ class RealArithmetic(Arithmetic):
         super().__init__(code, DOUBLE, 64)
         self.nodes, self.results, self._surveys = cell.nodes, cell.results, care == Care.THOROUGH
         self._extremes: dict[tuple[int, str], Any] = {}
+        self._factors: dict[Any, Sequence[Any]] = {}
 
     def apply(self, index: int, operands: Sequence[Any], watched: Any) -> Any:
         code, value = self.code, self._computed(self.nodes[index], operands)
@@ -289,13 +299,18 @@ class RealArithmetic(Arithmetic):
 
     def _computed(self, node: Operation, operands: Sequence[Any]) -> Any:
         code, zero = self.code, splat(self.vector, 0.0)
-        plain = {"add": code.fadd, "subtract": code.fsub, "multiply": code.fmul}
-        if node.op in plain:
-            return plain[node.op](*operands)
+        if node.op in ("add", "subtract"):
+            return self._sum(node, operands)
+        if node.op in ("multiply", "scale"):
+            factors = (
+                operands
+                if node.op == "multiply"
+                else [*operands, splat(self.vector, 2.0**node.value)]
+            )
+            self._factors[product := code.fmul(*factors)] = factors
+            return product
         if node.op == "constant":
             return splat(self.vector, node.value)
-        if node.op == "scale":
-            return code.fmul(operands[0], splat(self.vector, 2.0**node.value))
         if node.op == "less":
             return code.select(code.fcmp_ordered("<", *operands), splat(self.vector, -1.0), zero)
         if node.op == "select":
@@ -303,6 +318,16 @@ class RealArithmetic(Arithmetic):
         if node.op in NEIGHBOURS:
             return operands[2] if operands[0] is None else code.select(*operands)
         return operands[0] if node.op == "tap" else self._function(node, operands[0])
+
+    def _sum(self, node: Operation, operands: Sequence[Any]) -> Any:
+        """Fused with a product. The graph alone says which, so every loop rounds alike."""
+        code = self.code
+        signed = [lambda value: value, code.fneg if node.op == "subtract" else lambda value: value]
+        for own, other in (1, 0), (0, 1):
+            if self.nodes[node.operands[own]].op in ("multiply", "scale"):
+                (a, b), addend = self._factors[operands[own]], signed[other](operands[other])
+                return intrinsic(code, "fmuladd", self.vector, signed[own](a), b, addend)
+        return code.fadd(*operands) if node.op == "add" else code.fsub(*operands)
 
     def _function(self, node: Operation, argument: Any) -> Any:
         code = self.code

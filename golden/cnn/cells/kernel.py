@@ -1,56 +1,54 @@
-"""The loops that take one slab of a tile through one step of a cell.
+"""The loops that take a few slabs of a tile through one step of a cell.
 
 A tile has an outer, a middle and an inner axis, and a slab is one layer along the outer. Slabs come
 in order. So, as in the core, a costly value that a later cell needs, such as the flux through a
 face, is kept for it and not worked out twice.
+
+The slabs of a call go through one loop together, which is known as unroll-and-jam. They share their
+loads, and give the processor independent work while a product is under way.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, partial, reduce
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from llvmlite import ir
 
-from hopcell.golden.cnn.cells.arithmetic import (
-    INT32,
-    INT64,
-    Arithmetic,
-    Care,
-    FixedArithmetic,
-    RealArithmetic,
-    shuffled,
-    splat,
-)
+from hopcell.golden.cnn.cells.arithmetic import Arithmetic, Care, FixedArithmetic, RealArithmetic
+from hopcell.golden.cnn.cells.instructions import INT32, INT64, shuffled, splat
 from hopcell.golden.cnn.cells.real import FUNCTIONS, RealCell
 from hopcell.golden.jit import digest_with_imports
 from hopcell.golden.machine_code import ENTRY, MachineCode
-from hopcell.golden.spec.cnn.cell import MAX_REACH, NEIGHBOURS, Cell, Operation
+from hopcell.golden.spec.cnn.cell import NEIGHBOURS, Cell, Operation
 
 OUTER, MIDDLE, INNER = range(3)
-# A kernel's one argument is an array of 64-bit words. These hold addresses, and the slab's index.
-TARGET, REGISTERS, RECORD, KEPT, SLAB = range(5)
+# A kernel's one argument is an array of 64-bit words. These hold addresses, and the first slab.
+REGISTERS, RECORD, KEPT, SLAB = range(4)
 # These start a word for each axis: the tile's length, the cells to step, and the cells to watch.
-LENGTH, START, STOP, WATCH_START, WATCH_STOP = range(5, 20, 3)
-# These hold the addresses of the slab's own inputs, with those of its neighbours on each side. The
-# layers lie there. For the coefficients, it is a table of addresses, indexed `[row, coefficient]`.
-LAYERS, COEFFICIENTS = 20 + MAX_REACH, 21 + 3 * MAX_REACH
-WORDS = COEFFICIENTS + MAX_REACH + 1
+LENGTH, START, STOP, WATCH_START, WATCH_STOP = range(4, 19, 3)
+# These point at the first slab's place in tables of addresses. Those of the old and new layers are
+# indexed `[slab]`, and that of the coefficients `[slab, row, coefficient]`.
+LAYERS, TARGETS, COEFFICIENTS, COEFFICIENTS_PER_SLAB, WORDS = range(19, 24)
 
 Offset = tuple[int, ...]
-HERE: Offset = (0, 0, 0)
 COSTLY = ("multiply", "lookup", "power", *FUNCTIONS)
 
 
 @dataclass(frozen=True)
 class Layout:
-    """`axes` gives the tile's axis for each of a frame's. Pitches count cells."""
+    """`axes` gives the tile's axis for each of a frame's. Pitches count cells.
+
+    A call steps `depth` slabs.
+    """
 
     axes: tuple[int, ...]
     row_pitch: int
     field_pitch: int
+    depth: int
 
 
 @lru_cache(64)
@@ -97,10 +95,13 @@ class _Loops:
         self.arithmetic, self.layout, self.code = arithmetic, layout, arithmetic.code
         self.words = [self.code.load(self.code.gep(words, [INT64(n)])) for n in range(WORDS)]
         self.kept = kept_nodes(cell)
-        self.last_vectors = {n: arithmetic.variable(splat(arithmetic.vector, 0)) for n in self.kept}
+        self.last_vectors = {
+            key: arithmetic.variable(splat(arithmetic.vector, 0))
+            for key in product(self.kept, range(layout.depth))
+        }
         self._reach = dict(zip(layout.axes, cell.reach, strict=True))
         self._coefficient_count = sum(node.op == "coefficient" for node in cell.nodes)
-        self._rows: dict[tuple[int, int, int | None], Any] = {}
+        self._rows: dict[tuple[int, ...], Any] = {}
         registers = self.code.inttoptr(self.words[REGISTERS], arithmetic.element.as_pointer())
         self.registers = {}
         for index, node in enumerate(arithmetic.nodes):
@@ -112,7 +113,6 @@ class _Loops:
         code, words, lanes = self.code, self.words, self.arithmetic.lanes
         row, column = (self.arithmetic.variable(INT64(0)) for _ in range(2))
         (low, high), stop = self._plain_range(INNER), words[STOP + INNER]
-        high = code.sub(self._least(high, stop), INT64(lanes - 1))
         code.store(words[START + MIDDLE], row)
         with self._loop(row, words[STOP + MIDDLE], 1) as self._middle:
             self._row_block, place = code.block, [words[SLAB], self._middle]
@@ -131,20 +131,28 @@ class _Loops:
         self.arithmetic.report(words[RECORD])
         code.ret_void()
 
-    def row_start(self, word: int, rows: int = 0, coefficient: int | None = None) -> Any:
-        """The address of the present row, or of one `rows` further, in the slab at `word`."""
-        if (key := (word, rows, coefficient)) not in self._rows:
-            code, item = self.code, self.arithmetic.item
+    def row_start(self, word: int, slab: int = 0, rows: int = 0, coefficient: int = 0) -> Any:
+        """The address of the present row, or of one `rows` further, in a `slab` of the call."""
+        if (key := (word, slab, rows, coefficient)) not in self._rows:
+            code, table = self.code, self.words[word]
             with code.goto_block(self._row_block):
                 row = code.add(self._middle, INT64(rows))
-                if coefficient is None:
-                    found = code.mul(row, INT64(self.layout.row_pitch * item))
-                    self._rows[key] = code.add(self.words[word], found)
+                if word == COEFFICIENTS:
+                    entry = code.add(
+                        code.mul(self.words[COEFFICIENTS_PER_SLAB], INT64(slab)),
+                        code.mul(row, INT64(self._coefficient_count)),
+                    )
+                    found = self._address(table, code.add(entry, INT64(coefficient)))
                 else:
-                    table = code.inttoptr(self.words[word], INT64.as_pointer())
-                    entries = code.gep(table, [code.mul(row, INT64(self._coefficient_count))])
-                    self._rows[key] = code.load(code.gep(entries, [INT64(coefficient)]))
+                    first = table if word == KEPT else self._address(table, INT64(slab))
+                    pitch = INT64(self.layout.row_pitch * self.arithmetic.item)
+                    found = code.add(first, code.mul(row, pitch))
+                self._rows[key] = found
         return self._rows[key]
+
+    def _address(self, table: Any, entry: Any) -> Any:
+        code = self.code
+        return code.load(code.gep(code.inttoptr(table, INT64.as_pointer()), [entry]))
 
     def vector_at(self, address: Any, column: Any, cells: int) -> Any:
         """A pointer to the vector that lies `column` and `cells` cells past `address`."""
@@ -160,10 +168,13 @@ class _Loops:
         return shuffled(self.code, first, first, [0] * lanes)
 
     def _plain_range(self, axis: int) -> tuple[Any, Any]:
+        """The places from which all the cells of a turn are watched, and far from the sides."""
         code, words, reach = self.code, self.words, INT64(self._reach[axis])
         start = words[WATCH_START + axis]
         low = code.select(code.icmp_signed("<", start, reach), reach, start)
-        return low, self._least(words[WATCH_STOP + axis], code.sub(words[LENGTH + axis], reach))
+        high = self._least(words[WATCH_STOP + axis], code.sub(words[LENGTH + axis], reach))
+        span = (self.layout.depth, 1, self.arithmetic.lanes)[axis]
+        return low, code.sub(high, INT64(span - 1))
 
     def _least(self, a: Any, b: Any) -> Any:
         return self.code.select(self.code.icmp_signed("<", a, b), a, b)
@@ -189,17 +200,26 @@ def _within(code: Any, value: Any, start: Any, stop: Any) -> Any:
 
 
 class _Vector:
-    """One step of the vector of cells at `place`. It may be near a side along the `tested` axes."""
+    """One step of a vector of cells in each slab. They may be near a side along the `tested` axes.
+
+    Offsets count from the first cell of the first slab, which is at `place`.
+    """
 
     def __init__(self, loops: _Loops, place: list[Any], tested: tuple[int, ...]) -> None:
         self._loops, self._place, self._tested = loops, place, tested
         self._code, self._arithmetic, self._layout = loops.code, loops.arithmetic, loops.layout
         self._values: dict[tuple[int, Offset], Any] = {}
-        self._watched = not tested or reduce(self._code.and_, map(self._is_watched, tested))
+        # By the offset of each vector that is stepped: which of its cells are watched.
+        self._own: dict[Offset, Any] = {}
+        for offset in ((slab, 0, 0) for slab in range(loops.layout.depth)):
+            masks = [self._is_watched(axis, offset) for axis in tested]
+            self._own[offset] = not tested or reduce(self._code.and_, masks)
+        # Stores come last, or the loads after them would have to wait.
+        self._stores: list[tuple[Any, Any]] = []
 
     def emit(self) -> None:
         # Offsets are found backwards and values forwards, so that nothing recurses.
-        offsets = [{HERE: None} for _ in self._arithmetic.nodes]
+        offsets = [dict.fromkeys(self._own) for _ in self._arithmetic.nodes]
         for index in reversed(range(len(offsets))):
             for offset in offsets[index]:
                 for operand, moved in self._operands(index, offset):
@@ -207,14 +227,20 @@ class _Vector:
         for index, each in enumerate(offsets):
             for offset in each:
                 self._values[index, offset] = self._value(index, offset)
-        for layer, result in enumerate(self._arithmetic.results):
-            target = self._pointer(self._loops.row_start(TARGET), layer * self._layout.field_pitch)
-            self._code.store(self._values[result, HERE], target, align=4)
+        for (layer, result), offset in product(enumerate(self._arithmetic.results), self._own):
+            row = self._loops.row_start(TARGETS, offset[OUTER])
+            target = self._pointer(row, layer * self._layout.field_pitch)
+            self._stores.append((self._values[result, offset], target))
+        for value, pointer in self._stores:
+            self._code.store(value, pointer, align=4)
+
+    def _is_kept(self, index: int, offset: Offset) -> bool:
+        return offset in self._own and index in self._loops.kept
 
     def _operands(self, index: int, offset: Offset) -> list[tuple[int, Offset]]:
         node = self._arithmetic.nodes[index]
         operands = [(operand, offset) for operand in node.operands]
-        if node.op in NEIGHBOURS and not (offset == HERE and index in self._loops.kept):
+        if node.op in NEIGHBOURS and not self._is_kept(index, offset):
             moved = list(offset)
             moved[self._layout.axes[int(node.value)]] += NEIGHBOURS[node.op]
             operands[0] = node.operands[0], tuple(moved)
@@ -225,36 +251,40 @@ class _Vector:
         if node.op == "register":
             return self._loops.registers[index]
         if node.op == "layer":
-            row = self._loops.row_start(LAYERS + offset[OUTER])
+            row = self._loops.row_start(LAYERS, offset[OUTER])
             cells = int(node.value) * layout.field_pitch + offset[MIDDLE] * layout.row_pitch
             return self._code.load(self._pointer(row, cells + offset[INNER]), align=4)
         if node.op == "coefficient":
-            word = COEFFICIENTS + offset[OUTER]
-            row = self._loops.row_start(word, offset[MIDDLE], int(node.value))
+            word, number = COEFFICIENTS, int(node.value)
+            row = self._loops.row_start(word, offset[OUTER], offset[MIDDLE], number)
             return self._arithmetic.coefficient(index, self._pointer(row, offset[INNER]))
         operands = [self._values[key] for key in self._operands(index, offset)]
         if node.op in NEIGHBOURS:
             axis, (neighbour, beyond) = layout.axes[int(node.value)], operands
-            if offset == HERE and index in self._loops.kept:
-                neighbour = self._exchange(index, axis, neighbour)
+            if self._is_kept(index, offset):
+                neighbour = self._exchange(index, axis, offset[OUTER])
             near = axis in self._tested
             outside = self._is_last(axis, offset, NEIGHBOURS[node.op]) if near else None
             operands = [outside, beyond, neighbour]
-        return self._arithmetic.apply(index, operands, offset == HERE and self._watched)
+        return self._arithmetic.apply(index, operands, self._own.get(offset, False))
 
-    def _exchange(self, index: int, axis: int, own: Any) -> Any:
-        """Keep `own` for the next cells along `axis`, and return what the last ones kept."""
-        code, loops, lanes = self._code, self._loops, self._arithmetic.lanes
-        start = loops.kept.index(index) * self._layout.field_pitch
-        pointers: dict[int, Callable[[], Any]] = {
-            OUTER: lambda: self._pointer(loops.row_start(KEPT), start),
-            MIDDLE: lambda: self._pointer(loops.words[KEPT], start),
-            INNER: lambda: loops.last_vectors[index],
-        }
-        earlier = code.load(pointer := pointers[axis](), align=4)
-        code.store(own, pointer, align=4)
+    def _exchange(self, index: int, axis: int, slab: int) -> Any:
+        """Keep a node's operand for the next cells along `axis`, and return what the last kept."""
+        loops, layout, lanes = self._loops, self._layout, self._arithmetic.lanes
+        operand = self._arithmetic.nodes[index].operands[0]
+        if axis == OUTER and slab:
+            return self._values[operand, (slab - 1, 0, 0)]
+        own = self._values[operand, (layout.depth - 1 if axis == OUTER else slab, 0, 0)]
         if axis == INNER:
-            return shuffled(code, earlier, own, range(lanes - 1, 2 * lanes - 1))
+            pointer = loops.last_vectors[index, slab]
+        else:
+            row = loops.row_start(KEPT) if axis == OUTER else loops.words[KEPT]
+            field = loops.kept.index(index) * layout.depth + slab
+            pointer = self._pointer(row, field * layout.field_pitch)
+        earlier = self._code.load(pointer, align=4)
+        self._stores.append((own, pointer))
+        if axis == INNER:
+            return shuffled(self._code, earlier, own, range(lanes - 1, 2 * lanes - 1))
         return earlier
 
     def _pointer(self, row: Any, cells: int) -> Any:
@@ -275,9 +305,9 @@ class _Vector:
         last = self._narrow_spread(self._code.sub(length, INT64(1 + offset[axis])))
         return self._code.icmp_signed("==", self._positions(axis), last)
 
-    def _is_watched(self, axis: int) -> Any:
-        words = self._loops.words
+    def _is_watched(self, axis: int, offset: Offset) -> Any:
         start, stop = (
-            self._narrow_spread(words[word + axis]) for word in (WATCH_START, WATCH_STOP)
+            self._narrow_spread(self._code.sub(self._loops.words[word + axis], INT64(offset[axis])))
+            for word in (WATCH_START, WATCH_STOP)
         )
         return _within(self._code, self._positions(axis), start, stop)

@@ -14,7 +14,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from hopcell.golden.cnn.cells.arithmetic import Care, element_bits, lift_of
+from hopcell.golden.cnn.cells.arithmetic import Care, element_bits, stored_codes
+from hopcell.golden.cnn.cells.floats import float_products
 from hopcell.golden.cnn.cells.kernel import INNER, WORDS, Layout, kept_nodes, kernel_for
 from hopcell.golden.cnn.cells.real import RealCell
 from hopcell.golden.cnn.cells.wavefront import ORIGIN, SIZE, Batch, Integers, Memory, step_tile
@@ -29,12 +30,15 @@ CACHE_LINE = 64
 # The steps in a batch and the size of a tile's slab: on a flat grid, a solid one and a line. Long
 # rows keep the processor's prefetch going, which matters more than which cache holds them.
 FLAT_STEPS, FLAT_ROW_BYTES = 48, 1 << 14
-SOLID_STEPS, SOLID_ROW_BYTES, SOLID_SLAB_BYTES = 12, 1 << 11, 1 << 16
+SOLID_STEPS, SOLID_ROW_BYTES, SOLID_SLAB_BYTES = 16, 1 << 11, 1 << 16
 LINE_STEPS = 128
 # A shorter row is mostly sides, so vectors run along another axis if that is much longer.
 SHORT_ROW = 32
 # A thread is worth waking for this many cells.
 THREAD_CELLS = 1 << 14
+# On so many cells, a kernel that steps several slabs at once repays the time to compile it. A cell
+# of more nodes has no registers to spare for that.
+DEEP_CELLS, DEEP_NODES = 1 << 18, 64
 
 
 class Stepper(Protocol):
@@ -63,8 +67,8 @@ class Domain:
 
 def encode(values: Fields, form: Input) -> Integers:
     """The nearest codes."""
-    scaled = np.ldexp(values, form.fraction)
-    return np.asarray(np.rint(np.clip(scaled, -(2.0**62), 2.0**62)), np.int64)
+    scaled = np.asarray(values * 2.0**form.fraction)
+    return np.rint(scaled.clip(-(2.0**62), 2.0**62, out=scaled), out=scaled).astype(np.int64)
 
 
 def check_inputs(codes: Sequence[Any] | NDArray[Any], inputs: Sequence[Input]) -> None:
@@ -86,7 +90,7 @@ class _Grid:
     ) -> None:
         self._cell, self._kind = cell, kind
         threads = threads or min(thread_count(), prod(domain.shape) // THREAD_CELLS)
-        self._tiling = _Tiling(cell.reach, domain, kind.itemsize, max(threads, 1))
+        self._tiling = _Tiling(cell, domain, kind.itemsize, max(threads, 1))
 
         def fields(count: int) -> Fields:
             """Indexed as a frame is, but laid out in memory as a tile is."""
@@ -98,7 +102,7 @@ class _Grid:
         self._pools: dict[int, Fields] = {}
         for index, values in enumerate(coefficients):
             self._store_coefficient(index, values)
-        counts = len(cell.results), len(kept_nodes(cell))
+        counts = len(cell.results), len(kept_nodes(cell)) * self._tiling.layout.depth
         self._workers = [
             _Worker(self._tiling, kind.itemsize, counts, 2 * len(cell.nodes))
             for _ in range(min(max(threads, 1), len(self._tiling.tiles)))
@@ -117,23 +121,26 @@ class _Grid:
         """Equal rows are stored once, so the coefficients of a few materials stay in the cache."""
         tiling = self._tiling
         rows, numbers = _distinct_rows(tiling.oriented(values))
-        self._pools[index], addresses = tiling.pooled(rows, self._kind)
         if isinstance(self._cell, Cell):
-            self._pools[index] <<= lift_of(self._cell, "coefficient", index)
+            rows = stored_codes(self._cell, index, rows.astype(self._kind, copy=False))
+        self._pools[index], addresses = tiling.pooled(rows, self._kind)
         for tile, table in zip(tiling.tiles, self._rows, strict=True):
             found = addresses[numbers[tiling.rows_of(tile)]]
             table[..., index] = found + tile[ORIGIN, INNER] * self._kind.itemsize
 
-    def _run(self, registers: Fields, care: Care) -> None:
-        tiling, workers = self._tiling, self._workers
-        kernel = kernel_for(self._cell, tiling.layout, care)
+    def _run(self, registers: Fields, care: Care, careless: int = 0) -> None:
+        """The first `careless` steps are not watched."""
+        tiling, workers, cell = self._tiling, self._workers, self._cell
+        kernel = kernel_for(cell, tiling.layout, care)
+        quick = kernel_for(cell, tiling.layout, Care.NONE) if careless else kernel
+        rounded_down = isinstance(cell, Cell) and bool(float_products(cell))
         rows = np.ascontiguousarray(registers, self._kind)
         row = rows.shape[1] * rows.itemsize
         start = rows.ctypes.data
         source, target = self._layers.ctypes.data, self._spare.ctypes.data
         for first, stop in _parts(len(rows), -(-len(rows) // tiling.steps)):
-            steps = stop - first
-            batch = Batch(kernel.address, source, target, start + first * row, row, steps)
+            kernels = quick.address, kernel.address, careless - first, rounded_down
+            batch = Batch(*kernels, source, target, start + first * row, row, stop - first)
             tiles = list(zip(tiling.tiles, self._rows, strict=True))[::-1]
             helpers = [self._pool.submit(worker.take, batch, tiles) for worker in workers[1:]]
             try:
@@ -207,9 +214,10 @@ class RealModel(_Grid):
         for worker in self._workers:
             worker.record.reshape(-1, 2)[:] = np.inf, -np.inf
 
-    def advance(self, registers: Fields, survey: bool = False) -> None:
-        """Take a step for each row of `registers`. A `survey` widens the `ranges`."""
-        self._run(registers, Care.THOROUGH if survey else Care.NONE)
+    def advance(self, registers: Fields, surveyed: int = 0) -> None:
+        """Take a step for each row of `registers`. The last `surveyed` widen the `ranges`."""
+        careless = len(registers) - surveyed if surveyed else 0
+        self._run(registers, Care.THOROUGH if surveyed else Care.NONE, careless)
 
     @property
     def ranges(self) -> NDArray[np.float64]:
@@ -221,9 +229,12 @@ class RealModel(_Grid):
 class _Tiling:
     """How a grid is cut. The wavefront moves along the outer axis."""
 
-    def __init__(self, reach: Sequence[int], domain: Domain, item: int, threads: int) -> None:
+    def __init__(self, cell: Cell | RealCell, domain: Domain, item: int, threads: int) -> None:
         self._shape, self._order = domain.shape, (order := _tile_order(domain.shape))
-        lengths, reaches = [domain.shape[axis] for axis in order], [reach[axis] for axis in order]
+        lengths, reaches = (
+            [domain.shape[axis] for axis in order],
+            [cell.reach[axis] for axis in order],
+        )
         periodic = [domain.periodic[axis] for axis in order]
         self.grid = np.array([lengths, reaches])
         if lengths[1] > 1 or (periodic[1] and reaches[1]):
@@ -248,7 +259,12 @@ class _Tiling:
         # Equal layouts share a kernel, so all flat grids take the same few.
         if height == 1:
             row_pitch = field_pitch = _pitch(-(-width * item // 1024) * 1024) // item
-        self.layout = Layout(tuple(map(order.index, range(3))), row_pitch, field_pitch)
+        streams = sum(node.op in ("layer", "coefficient") for node in cell.nodes)
+        is_deep = prod(lengths) >= DEEP_CELLS and lengths[0] > 1 and len(cell.nodes) <= DEEP_NODES
+        depth = (4 if streams == 1 else 2) if is_deep else 1
+        self.layout = Layout(tuple(map(order.index, range(3))), row_pitch, field_pitch, depth)
+        # A call may take slabs beyond the tile's ends, whose results are never used.
+        self._margins = self.grid[1, :INNER] + [depth - 1, 0]
 
     def ignore(self, halo: Sequence[int]) -> None:
         """Stop watching the cells within `halo` of the grid's sides."""
@@ -262,14 +278,14 @@ class _Tiling:
         return np.broadcast_to(values, self._shape).transpose(self._order)
 
     def rows_of(self, tile: Integers) -> tuple[Integers, ...]:
-        """The index of a tile's rows in the grid, with a reach more on each side."""
-        each = zip(tile[ORIGIN, :INNER], tile[SIZE], *self.grid, strict=False)
+        """The index of a tile's rows in the grid, with a margin on each side."""
+        each = zip(tile[ORIGIN], tile[SIZE], self.grid[0], self._margins, strict=False)
         return np.ix_(*(np.arange(at - r, at + size + r) % n for at, size, n, r in each))
 
     def row_tables(self, coefficients: int) -> list[Integers]:
         """For each tile, room for the address of each coefficient in each of those rows."""
-        sizes = (tile[SIZE] + 2 * self.grid[1] for tile in self.tiles)
-        return [np.zeros((*size[:INNER], coefficients), np.int64) for size in sizes]
+        sizes = (tile[SIZE, :INNER] + 2 * self._margins for tile in self.tiles)
+        return [np.zeros((*size, coefficients), np.int64) for size in sizes]
 
     def pooled(self, rows: Fields, kind: np.dtype[Any]) -> tuple[Fields, Integers]:
         """`rows` in memory, each with its periodic halos, and the address of each first cell."""
@@ -334,24 +350,18 @@ class _Worker:
         layers, kept = counts
         row, field = tiling.layout.row_pitch * item, tiling.layout.field_pitch * item
         lag, reach = int(tiling.grid[1, 0]), int(tiling.grid[1].max())
-        slots = (tiling.steps + 1) * lag + 1
+        depth = tiling.layout.depth
+        slots = (tiling.steps + 1) * lag + depth
         # Cells beyond the sides are read, though never used.
         margin = (reach + 1) * (row + CACHE_LINE)
-        sizes = np.array([0, 2 * slots * layers, tiling.steps * kept]) * field
-        self._rings = np.zeros(sizes.sum() + 2 * margin + CACHE_LINE, np.uint8)
-        first = (self._rings.ctypes.data + margin + CACHE_LINE) // CACHE_LINE * CACHE_LINE
+        size = (2 * slots * layers + tiling.steps * kept) * field
+        self._store = np.zeros(size + 2 * margin + CACHE_LINE, np.uint8)
+        first = (self._store.ctypes.data + margin + CACHE_LINE) // CACHE_LINE * CACHE_LINE
         self.record = np.zeros(record)
-        layer_rings, keep = (first + np.cumsum(sizes)[:2]).tolist()
-        self._memory = Memory(
-            item,
-            row,
-            field,
-            *counts,
-            slots,
-            layer_rings,
-            keep,
-            self.record.ctypes.data,
-        )
+        places = np.arange(-lag, slots + depth + lag) % slots
+        self._rings: Integers = first + np.array([places, places + slots]) * layers * field
+        keep, address = first + 2 * slots * layers * field, self.record.ctypes.data
+        self._memory = Memory(item, row, field, *counts, depth, slots, keep, address)
         self._grid, self._words = tiling.grid, np.zeros(WORDS, np.int64)
 
     def take(self, batch: Batch, tiles: list[tuple[Integers, Integers]]) -> None:
@@ -361,4 +371,4 @@ class _Worker:
                 tile, rows = tiles.pop()
             except IndexError:
                 return
-            step_tile(batch, self._memory, self._grid, tile, rows, self._words)
+            step_tile(batch, self._memory, self._rings, self._grid, tile, rows, self._words)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from hopcell.golden.cnn.cells.kernel import (
     COEFFICIENTS,
+    COEFFICIENTS_PER_SLAB,
     INNER,
     KEPT,
     LAYERS,
@@ -24,7 +25,7 @@ from hopcell.golden.cnn.cells.kernel import (
     SLAB,
     START,
     STOP,
-    TARGET,
+    TARGETS,
     WATCH_START,
     WATCH_STOP,
     WORDS,
@@ -36,6 +37,8 @@ Integers = NDArray[np.int64]
 # The rows of a tile's table, which has a column for each axis. A tile starts at `ORIGIN` in the
 # grid, which is below 0 or runs past the end on a periodic axis. The rest counts from there.
 ORIGIN, SIZE, KEEP_FROM, KEEP_TO, WATCH_FROM, WATCH_TO = range(6)
+# LLVM's numbers for two ways of rounding floats.
+TO_NEAREST, DOWNWARD = 1, 3
 
 
 class Memory(NamedTuple):
@@ -46,17 +49,23 @@ class Memory(NamedTuple):
     field: int
     layer_count: int
     kept_count: int
-    # Slabs in a ring. There are two rings of layers, which steps read and write in turn.
+    # Slabs in a call of the kernel, and in a ring.
+    depth: int
     slots: int
-    layer_rings: int
     kept: int
     record: int
 
 
 class Batch(NamedTuple):
-    """The addresses of the kernel and the grid's layers, and of `steps` rows of registers."""
+    """The addresses of two kernels and the grid's layers, and of `steps` rows of registers.
+
+    The `later_kernel` takes over at the step `later`. Both may need floats to be `rounded_down`.
+    """
 
     kernel: int
+    later_kernel: int
+    later: int
+    rounded_down: bool
     source: int
     target: int
     registers: int
@@ -88,44 +97,68 @@ def _copy(typing_context: Any, target: Any, source: Any, count: Any) -> Any:
     return types.void(types.int64, types.int64, types.int64), generate
 
 
+@Intrinsic
+def _set_rounding(typing_context: Any, mode: Any) -> Any:
+    from numba import types
+    from numba.core.cgutils import get_or_insert_function
+
+    def generate(context: Any, code: Any, signature: Any, arguments: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [ir.IntType(32)])
+        code.call(get_or_insert_function(code.module, kind, "llvm.set.rounding"), arguments)
+
+    return types.void(types.int32), generate
+
+
 # Counting references to the arrays would cost as much as a short row.
 @jit(_nrt=False)
 def step_tile(
-    batch: Batch, memory: Memory, grid: Integers, tile: Integers, rows: Integers, words: Integers
+    batch: Batch,
+    memory: Memory,
+    rings: Integers,
+    grid: Integers,
+    tile: Integers,
+    rows: Integers,
+    words: Integers,
 ) -> None:
     """Write the kept cells of `tile` to the target. `grid` has a row of lengths and one of reaches.
 
-    `rows[slab, row, coefficient]` has the addresses of the tile's coefficients, with a reach more
-    on each side. `words` is room for the kernel's argument.
+    Steps read and write two `rings` of slabs in turn. Each is a list of addresses that goes round
+    once and then on as far as a call looks. `rows[slab, row, coefficient]` has the addresses of the
+    tile's coefficients, with equal margins on each side. `words` is room for the kernel's argument.
     """
-    lag, slabs, slots = grid[1, OUTER], tile[SIZE, OUTER], memory.slots
-    layer_slab = memory.layer_count * memory.field
-    margin = lag * rows.strides[0] + grid[1, MIDDLE] * rows.strides[1]
-    first_row = np.int64(rows.ctypes.data) + margin
+    lag, slabs, slots, depth = grid[1, OUTER], tile[SIZE, OUTER], memory.slots, memory.depth
+    margin = (len(rows) - slabs) // 2 * rows.strides[0] + grid[1, MIDDLE] * rows.strides[1]
+    first_row, first_slot = np.int64(rows.ctypes.data) + margin, np.int64(rings.ctypes.data)
     assert len(words) == WORDS
-    words[RECORD] = memory.record
+    words[RECORD], words[COEFFICIENTS_PER_SLAB] = memory.record, rows.strides[0] // 8
     for axis in range(3):
         words[LENGTH + axis] = tile[SIZE, axis]
-    for front in range(tile[KEEP_TO, OUTER] + batch.steps * lag):
+    if batch.rounded_down:
+        _set_rounding(DOWNWARD)
+    for front in range(0, tile[KEEP_TO, OUTER] + batch.steps * lag, depth):
         slot = front % slots
-        if front < slabs:
-            _gather(memory.layer_rings + slot * layer_slab, batch.source, front, memory, grid, tile)
+        for slab in range(front, min(front + depth, slabs)):
+            _gather(rings[0, lag + slot + slab - front], batch.source, slab, memory, grid, tile)
         for step in range(batch.steps):
-            slab, slot = front - (step + 1) * lag, _wrapped(slot - lag, slots)
+            first, slot = front - (step + 1) * lag, slot - lag + slots * (slot < lag)
             _narrow(words, batch.steps - step - 1, memory.kept_count > 0, grid, tile)
-            if not words[START + OUTER] <= slab < words[STOP + OUTER]:
+            if not words[START + OUTER] - depth < first < words[STOP + OUTER]:
                 continue
-            for offset in range(-lag, lag + 1):
-                near = _wrapped(slot + offset, slots)
-                words[LAYERS + offset] = memory.layer_rings + (step % 2 * slots + near) * layer_slab
-                words[COEFFICIENTS + offset] = first_row + (slab + offset) * rows.strides[0]
-            words[TARGET] = memory.layer_rings + ((step + 1) % 2 * slots + slot) * layer_slab
+            place, written = first_slot + 8 * (lag + slot), 1 - step % 2
+            words[LAYERS] = place + (1 - written) * rings.strides[0]
+            words[TARGETS] = place + written * rings.strides[0]
+            words[COEFFICIENTS] = first_row + first * rows.strides[0]
             words[REGISTERS] = batch.registers + step * batch.register_row
             words[KEPT] = memory.kept + step * memory.kept_count * memory.field
-            words[SLAB] = slab
-            _call(batch.kernel, words.ctypes.data)
-            if step == batch.steps - 1 and tile[KEEP_FROM, OUTER] <= slab < tile[KEEP_TO, OUTER]:
-                _scatter(batch.target, words[TARGET], slab, memory, grid, tile)
+            words[SLAB] = first
+            _call(batch.kernel if step < batch.later else batch.later_kernel, words.ctypes.data)
+            if step == batch.steps - 1:
+                stop = min(first + depth, tile[KEEP_TO, OUTER])
+                for slab in range(max(first, tile[KEEP_FROM, OUTER]), stop):
+                    source = rings[written, lag + slot + slab - first]
+                    _scatter(batch.target, source, slab, memory, grid, tile)
+    if batch.rounded_down:
+        _set_rounding(TO_NEAREST)
 
 
 @jit(inline="always")
@@ -141,11 +174,6 @@ def _narrow(words: Integers, later: int, keeps: bool, grid: Integers, tile: Inte
         words[STOP + axis] = stop = min(stop, tile[SIZE, axis])
         words[WATCH_START + axis] = max(start, tile[WATCH_FROM, axis])
         words[WATCH_STOP + axis] = min(stop, tile[WATCH_TO, axis])
-
-
-@jit(inline="always")
-def _wrapped(slot: int, slots: int) -> int:
-    return slot + slots if slot < 0 else slot - slots if slot >= slots else slot
 
 
 @jit

@@ -107,8 +107,7 @@ def run_trial(
         rows = stepping.registers(start, stop)
         registers = _joined(registers, np.column_stack([rows.min(axis=0), rows.max(axis=0)]))
         surveyed = len(rows) if thorough or not start else stepping.scheme.stages
-        model.advance(rows[:-surveyed])
-        model.advance(rows[-surveyed:], survey=True)
+        model.advance(rows, surveyed)
         seen = np.array([_extremes(field) for field in model.layers[:count]])
         if not _peak(seen) < HUGE:
             fields, failed_at = [*fields, sound], stop * stepping.step
