@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from hopcell.golden.cnn.pde.discretisation.system import System
-from hopcell.golden.cnn.pde.stepping.explicit import stable_step
+from hopcell.golden.cnn.pde.stepping.plan import stable_step
 from hopcell.golden.spec.cnn.array import PRESETS
 from hopcell.golden.spec.cnn.cell import CellParameters
 from hopcell.golden.spec.errors import InputError

@@ -14,6 +14,7 @@ from hopcell.golden.cnn.pde.array.builds import (
 from hopcell.golden.cnn.pde.discretisation.system import System
 from hopcell.golden.cnn.pde.problem.definition import Problem
 from hopcell.golden.cnn.pde.solution import TRANSIENT_TOLERANCE
+from hopcell.golden.cnn.pde.stepping.plan import plan
 from hopcell.golden.cnn.pde.stepping.schedule import count_steps
 from hopcell.golden.spec.cnn.array import PRESETS, SOLVERS, ArrayParameters
 from hopcell.golden.spec.cnn.cell import CellParameters
@@ -117,7 +118,6 @@ class Choice:
         from hopcell.golden.cnn.equations.fitting import fit_cell
         from hopcell.golden.cnn.equations.schemes import EULER
         from hopcell.golden.cnn.equations.trial import run_trial
-        from hopcell.golden.cnn.pde.stepping.transient import plan
 
         time = system.problem.time
         if not (time and (chosen := plan(system, time)).fixed):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from hopcell.golden.cnn.model import ArrayModel
 from hopcell.golden.cnn.pde.array.sweepers import MeteredEngine
 from hopcell.golden.cnn.pde.discretisation.system import System
-from hopcell.golden.cnn.pde.problem.definition import Time
+from hopcell.golden.cnn.pde.stepping.plan import plan
 from hopcell.golden.cnn.pde.stepping.schedule import count_steps
 from hopcell.golden.spec.cnn.array import ArrayParameters
 from hopcell.golden.spec.cnn.cell import CellParameters
@@ -14,7 +14,6 @@ from hopcell.golden.spec.errors import InputError
 
 if TYPE_CHECKING:
     from hopcell.golden.cnn.pde.array.flux_form import FluxForm
-    from hopcell.golden.cnn.pde.stepping.transient import Plan
 
 # Plain sweeps and time steps need weights that are accurate, and not only helpful.
 ACCURATE_WEIGHTS = 28
@@ -25,7 +24,7 @@ FLUX_TOLERANCE = 1e-6
 def build_for(system: System, solver: str = "multigrid") -> ArrayParameters:
     """The hand-written array for a problem. Explicit steps may go to a generated one instead."""
     time, build = system.problem.time, variable_build(system)
-    explicit = time is not None and _plan(system, time).method == "explicit"
+    explicit = time is not None and plan(system, time).method == "explicit"
     if explicit and system.uniform and min(system.grid.shape[1:]) > 2 and not system.varies:
         return replace(build, weights="uniform", stages=32, width=29, weight_width=ACCURATE_WEIGHTS)
     if explicit or solver != "multigrid":
@@ -38,7 +37,7 @@ def flux_form_for(system: System) -> "FluxForm | None":
     time = system.problem.time
     if not time or time.initial is None or system.varies or system.nonlinear:
         return None
-    if (chosen := _plan(system, time)).method != "explicit":
+    if (chosen := plan(system, time)).method != "explicit":
         return None
     from hopcell.golden.cnn.pde.array.flux_form import FluxForm
 
@@ -86,9 +85,3 @@ def check_build(parameters: ArrayParameters, system: System, solver: str = "mult
         raise InputError(f"the {solver} solver needs an array with variable weights")
     if solver == "two-layer" and parameters.layers < 2:
         raise InputError("the two-layer solver needs an array with layers = 2")
-
-
-def _plan(system: System, time: Time) -> "Plan":
-    from hopcell.golden.cnn.pde.stepping.transient import plan  # A steady problem needs none of it.
-
-    return plan(system, time)

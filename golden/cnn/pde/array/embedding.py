@@ -27,9 +27,8 @@ from hopcell.golden.cnn.pde.problem.definition import Time
 from hopcell.golden.cnn.pde.problem.quantities import Field
 from hopcell.golden.cnn.pde.solution import solve_system
 from hopcell.golden.cnn.pde.steady import steady_inflow
-from hopcell.golden.cnn.pde.stepping.explicit import stable_step
+from hopcell.golden.cnn.pde.stepping.plan import SAFETY, stable_step
 from hopcell.golden.cnn.pde.stepping.schedule import count_steps
-from hopcell.golden.cnn.pde.stepping.transient import SAFETY
 from hopcell.golden.cnn.resident import each_pass, image_frame, run_resident
 from hopcell.golden.cnn.sweeps import Codes
 from hopcell.golden.spec.cnn.array import MAX_RESIDENT_CELLS, ArrayParameters, Resident

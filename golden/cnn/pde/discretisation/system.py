@@ -351,6 +351,15 @@ class System:
 
         return self._keep("network", MATERIAL.union(self.nonlinear), time, make)
 
+    def fastest_rate(self, time: float) -> float:
+        """A bound on how fast any pattern decays, from Gershgorin's circles."""
+
+        def make() -> float:
+            network = self.network(time)
+            return float(((2 * network.diagonal - network.sink) / self.capacity(time)).max())
+
+        return self._keep("fastest rate", MATERIAL.union(self.nonlinear), time, make)
+
     def inflow(self, time: float) -> Field:
         """`b`: what flows into each cell when `x` is 0."""
 

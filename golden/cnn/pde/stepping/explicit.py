@@ -12,36 +12,16 @@ import numpy as np
 from hopcell.golden.cnn.pde.array.sweepers import VariableSweeper
 from hopcell.golden.cnn.pde.array.uniform_sweeper import UniformSweeper
 from hopcell.golden.cnn.pde.discretisation.network import peak
-from hopcell.golden.cnn.pde.discretisation.system import System
 from hopcell.golden.cnn.pde.problem.quantities import Field
 from hopcell.golden.cnn.pde.stepping.schedule import EqualSteps
 from hopcell.golden.cnn.pde.trajectory import Request, Trajectory
 from hopcell.golden.cnn.sweeps import Codes
 from hopcell.golden.spec.errors import WorkError
 
-# Times at which the stable step is found when the material changes.
-STABILITY_SAMPLES = 65
 # Steps in a burst. The first is short, and so are all if the data varies and may swing in one.
 MAX_BURST, SHORT_BURST = 1 << 14, 64
 # How often a narrow multiplier's error in a lasting ripple's last step counts. Measured, doubled.
 RIPPLE_STEPS = 10
-
-
-def stable_step(system: System, end: float) -> float:
-    """The longest explicit step for which Gershgorin's circles stay within the unit circle."""
-    uniform = system.uniform
-    if uniform and min(uniform.shape[1:]) > 2:
-        return float(system.capacity(0.0).flat[0]) / (4 * uniform.conductance)
-    if system.nonlinear:
-        system.linearise(system.initial(), 0.0)
-    times = np.linspace(0, end, STABILITY_SAMPLES) if system.material_varies else [0.0]
-    rate = max(_fastest_rate(system, float(time)) for time in times)
-    return 2 / rate if rate else np.inf
-
-
-def _fastest_rate(system: System, time: float) -> float:
-    network = system.network(time)
-    return float(((2 * network.diagonal - network.sink) / system.capacity(time)).max())
 
 
 def step_explicitly(
@@ -170,7 +150,7 @@ class _Stepper:
             elif system.uniform and array.parameters.uniform:
                 coefficient = system.uniform.conductance * float(norm.flat[0])
                 self._made = key, UniformSweeper(array, system.uniform, coefficient)
-            elif system.material_varies and steps.length * _fastest_rate(system, time) > 2.1:
+            elif system.material_varies and steps.length * system.fastest_rate(time) > 2.1:
                 raise WorkError(f"explicit steps turn unstable at t = {time:g}; leave method out")
             else:
                 self._made = key, VariableSweeper(array, system.network(time), norm)

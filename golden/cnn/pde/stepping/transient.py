@@ -1,20 +1,20 @@
-"""The choice of method and step for a problem in time."""
+"""A problem in time, by the steps that were planned for it."""
 
-from dataclasses import dataclass, replace
-from math import ceil, prod
+from dataclasses import replace
+from math import ceil
 
 import numpy as np
 
 from hopcell.golden.cnn.pde.balance import Energy, check_energy
 from hopcell.golden.cnn.pde.discretisation.network import peak
-from hopcell.golden.cnn.pde.discretisation.system import System
 from hopcell.golden.cnn.pde.linear.fixed_point import DivergenceError
 from hopcell.golden.cnn.pde.problem.definition import Time
 from hopcell.golden.cnn.pde.steady import steady_start
 from hopcell.golden.cnn.pde.stepping.adaptive import step_adaptively
-from hopcell.golden.cnn.pde.stepping.explicit import stable_step, step_explicitly
+from hopcell.golden.cnn.pde.stepping.explicit import step_explicitly
 from hopcell.golden.cnn.pde.stepping.implicit import step_implicitly
 from hopcell.golden.cnn.pde.stepping.krylov import project
+from hopcell.golden.cnn.pde.stepping.plan import Plan, plan
 from hopcell.golden.cnn.pde.stepping.schedule import (
     TRACE_ROWS,
     EqualSteps,
@@ -24,41 +24,6 @@ from hopcell.golden.cnn.pde.stepping.schedule import (
 from hopcell.golden.cnn.pde.stepping.timeline import Timeline, make_timeline
 from hopcell.golden.cnn.pde.trajectory import Request, Trajectory
 from hopcell.golden.spec.errors import InputError
-
-# On a grid of this many cells, a stable step is taken as a wish for explicit steps.
-MANY_CELLS = 1 << 18
-# The share of the stable step that we choose. At the limit, the finest ripple never fades.
-SAFETY = 0.9
-
-
-@dataclass(frozen=True)
-class Plan:
-    """`method` is None if it is ours to choose among the implicit ones.
-
-    `step` is the longest. If it is `fixed`, the tolerance does not cover the error of stepping.
-    """
-
-    method: str | None
-    step: float
-    fixed: bool
-
-
-def plan(system: System, time: Time, uniform_array: bool = False) -> Plan:
-    step = time.step or np.inf
-    if time.method not in (None, "explicit"):
-        return Plan(time.method, step, time.step is not None)
-    many = time.step is not None and prod(system.grid.shape) >= MANY_CELLS
-    if time.method is None and not uniform_array and (not many or system.varies):
-        return Plan(None, step, False)
-    stable = stable_step(system, time.end)
-    if uniform_array and system.uniform:
-        # A uniform cell's gain must be below 1/2, and a stable step in one dimension reaches that.
-        stable = min(stable, 0.499 * system.capacity(0.0).flat[0] / system.uniform.conductance)
-    usable = time.step is not None and time.end / count_steps(time.end, step) <= stable * (1 + 1e-9)
-    if time.method or uniform_array:
-        longest = step if usable else min(step, SAFETY * stable)
-        return Plan("explicit", longest, usable and time.method is not None)
-    return Plan("explicit" if usable else None, step, False)
 
 
 def solve_transient(request: Request, time: Time) -> tuple[Trajectory, Energy]:
