@@ -3,13 +3,15 @@
     python benchmarks/equations_speed.py [--threads N] [--tiny] [CASE ...]
 
 Needs `pip install pystencils py-cpuinfo` and a C++ compiler; without them Hopcell is timed alone.
-One thread is timed in processor time, and several by the clock.
+One thread is timed in processor time, and several by the clock. Each side takes the best of a few
+runs, so neither pays for compiling.
 """
 
 import argparse
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any
 
@@ -17,6 +19,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("cases", nargs="*")
 parser.add_argument("--threads", type=int, default=1)
 parser.add_argument("--steps", type=int, default=1000)
+parser.add_argument("--runs", type=int, default=2)
 parser.add_argument("--tiny", action="store_true")
 OPTIONS = parser.parse_args()
 os.environ["NUMBA_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = str(OPTIONS.threads)
@@ -25,12 +28,12 @@ import numpy as np  # noqa: E402
 from stencil_cases import problems  # noqa: E402
 
 import hopcell  # noqa: E402
-from hopcell.golden.cnn.cells.model import CellModel  # noqa: E402
+from hopcell.golden.cnn.cells.model import CellModel, RealModel  # noqa: E402
 from hopcell.tools.console import print_table  # noqa: E402
 
 CLOCK = time.process_time if OPTIONS.threads == 1 else time.perf_counter
 FLAT, SOLID = ((32, 32), (8, 8, 8)) if OPTIONS.tiny else ((2048, 2048), (128, 128, 128))
-HEADER = ("", "Steps", "Whole solve", "pystencils", "Steps ×", "Whole solve ×")
+HEADER = ("", "Steps", "Trial", "Whole solve", "pystencils", "Steps ×", "Whole solve ×")
 STEPS, PEER_STEPS = 20 if OPTIONS.tiny else OPTIONS.steps, 30
 
 
@@ -40,22 +43,29 @@ def seconds(work: Callable[[], Any]) -> float:
     return CLOCK() - start
 
 
-def hopcell_rates(problem: dict[str, Any], tolerance: float) -> tuple[float, float]:
-    """Updates a second: in the fixed-point steps of one `solve`, and over the whole of it."""
-    stepping, advance, updates = [], CellModel.advance, []
+@contextmanager
+def timing(kind: type) -> Iterator[list[tuple[int, float]]]:
+    """The updates and the seconds of each call of a model's `advance`."""
+    calls, advance = [], kind.advance
 
-    def timed(model: CellModel, registers: Any) -> bool:
-        start, overflowed = CLOCK(), advance(model, registers)
-        stepping.append(CLOCK() - start)
-        updates.append(len(registers) * model.layers[0].size)
-        return overflowed
+    def timed(model: Any, registers: Any, *more: Any) -> Any:
+        start, result = CLOCK(), advance(model, registers, *more)
+        calls.append((len(registers) * model.layers[0].size, CLOCK() - start))
+        return result
 
-    CellModel.advance = timed
+    kind.advance = timed
     try:
-        whole = seconds(lambda: hopcell.solve(problem, tolerance=tolerance, estimate=False))
+        yield calls
     finally:
-        CellModel.advance = advance
-    return sum(updates) / sum(stepping), STEPS * np.prod(problem["grid"]["cells"]) / whole
+        kind.advance = advance
+
+
+def hopcell_rates(problem: dict[str, Any], tolerance: float) -> list[float]:
+    """Updates a second in one `solve`: its fixed-point steps, any in float64, and all of it."""
+    with timing(CellModel) as fixed, timing(RealModel) as real:
+        whole = seconds(lambda: hopcell.solve(problem, tolerance=tolerance, estimate=False))
+    rates = [np.divide(*np.sum(calls, axis=0)) if calls else np.nan for calls in (fixed, real)]
+    return [*rates, STEPS * np.prod(problem["grid"]["cells"]) / whole]
 
 
 def peer_rate(name: str, cells: tuple[int, ...]) -> float:
@@ -116,14 +126,12 @@ def peer_rate(name: str, cells: tuple[int, ...]) -> float:
 
 
 def main() -> None:
-    warm = problems((32, 32), (8, 8, 8), 20)
     has_peer = find_spec("pystencils") and not OPTIONS.tiny
     for name, (problem, tolerance) in problems(FLAT, SOLID, STEPS).items():
         if name in (OPTIONS.cases or [name]):
-            hopcell.solve(warm[name][0], estimate=False)
-            own = np.array(hopcell_rates(problem, tolerance))
+            own = np.max([hopcell_rates(problem, tolerance) for _ in range(OPTIONS.runs)], axis=0)
             peer = peer_rate(name, problem["grid"]["cells"]) if has_peer else np.nan
-            row = (name, *own / 1e9, peer / 1e9, *own / peer)
+            row = (name, *own / 1e9, peer / 1e9, *own[::2] / peer)
             print_table(f"G updates/s, {STEPS:,} steps, {OPTIONS.threads} threads", HEADER, [row])
 
 
