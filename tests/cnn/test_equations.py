@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.integrate import solve_ivp
+from scipy.special import erf
 
 from hopcell.golden.cnn.cells.vectors import cell_vectors
 from hopcell.golden.cnn.equations.compiler import Stepping
@@ -218,7 +220,9 @@ def test_a_short_pulse_and_a_series_are_not_missed(tmp_path):
 @pytest.mark.parametrize(("scale", "offset"), [(1e-12, 0), (1e12, 0), (1, 1e6)])
 def test_units_and_offsets_do_not_matter(scale, offset):
     field = {"rate": "laplace(T)", "initial": f"{offset} + {scale} * sin(2 * pi * x)"}
-    values = solve(problem({"T": field}, end=0.01), estimate=False).fields["T"]
+    solution = solve(problem({"T": field}, end=0.01), estimate=False)
+    values = solution.fields["T"]
+    assert not solution.saturations
     decay = np.exp(-0.01 * (64 * np.sin(np.pi / 32)) ** 2)
     assert abs((values - offset) / scale - decay * np.sin(2 * np.pi * centres(32))).max() < 2e-4
 
@@ -228,6 +232,12 @@ def test_an_unstable_step_is_shortened():
     solution = solve(problem(field, end=0.01, time={"step": 1e-3, "method": "explicit"}))
     assert solution.steps > 10
     assert 0 < solution.fields["u"].min() < solution.fields["u"].max() < 1
+
+
+def test_steps_that_overshoot_a_reaction_are_shortened():
+    steps = {"step": 1, "method": "explicit"}
+    document = problem({"rate": "2.3 * u * (1 - u)", "initial": 0.5}, [4], 40, time=steps)
+    assert solve(document, estimate=False).fields["u"] == pytest.approx(1, abs=1e-4)
 
 
 def test_an_overflow_is_flagged_and_run_again_wider(monkeypatch):
@@ -363,6 +373,25 @@ def test_a_pulse_in_one_spot_of_many_cells_is_among_those_followed():
     assert (abs(cuts - 0.31) < 2e-7).sum() > 10
 
 
+@pytest.mark.parametrize(
+    "pulse",
+    [
+        "1 / (1 + (1e7 * (t - 0.1 - x / 2))^2) > 0.5",
+        "(0 < t - 0.1 - x / 2 < 1e-7)",
+        "u * (t > 0.1 + x / 2) * (t < 0.1 + 1e-7 + x / 2)",
+    ],
+)
+def test_a_pulse_that_comes_to_each_cell_at_its_own_time_is_followed_in_all(pulse):
+    cuts = cuts_in_time(parse_equations(problem({"rate": pulse}, [400])), 0.1)
+    moments = 0.1 + centres(400) / 2
+    assert (np.diff(cuts.searchsorted([moments - 2e-7, moments + 2e-7]), axis=0) >= 2).all()
+
+
+def test_a_lone_jump_and_a_smooth_wave_do_not_stop_the_steps_for_every_cell():
+    rate = "(t > x + y / 100) + sin(3 * (x + y - t))"
+    assert len(cuts_in_time(parse_equations(problem({"rate": rate}, [64, 64])), 0.01)) <= 256
+
+
 def test_a_shape_between_the_centres_keeps_its_total_or_is_refused():
     spot = "(hypot(x - 0.5, y - 0.5) < 0.01)"
     fields = {"u": {"rate": 0, "initial": f"1000 * {spot}"}, "v": {"rate": f"t * 2000 * {spot}"}}
@@ -387,6 +416,83 @@ def test_the_limiter_leaves_alone_what_is_not_carried_and_a_lake_at_rest():
     bed = {"bed": "0.3 * sin(pi * x)^2"}
     solution = solve(problem(lake, end=0.1, constants=bed), estimate=False)
     assert abs(solution.fields["q"]).max() < 1e-5
+
+
+def test_a_lake_that_is_all_but_at_rest_is_not_called_chaotic():
+    lake = {
+        "h": {"rate": "-d_dx(q)", "initial": "1 - bed", "boundary": CLOSED},
+        "q": {"rate": "-d_dx(q^2 / h) - 9.81 * h * d_dx(h + bed)"},
+    }
+    # The bed still slopes by 1e-11 at the walls, which stirs the water that much.
+    bed = {"bed": "0.3 * exp(-(x - 5)^2)"}
+    document = problem(lake, [100], 0.5, {"all": {"value": 0}}, [10], constants=bed)
+    assert abs(solve(document, estimate=False).fields["q"]).max() < 1e-10
+
+
+def in_float64(rate, sides, count, end, initial=0):
+    document = problem({"rate": rate, "initial": initial}, [count], end, sides)
+    stepping = Stepping(parse_equations(document), RUNGE_KUTTA, 4 * count)
+    return run_trial(stepping, 1).fields[-1].ravel()
+
+
+@pytest.mark.parametrize(
+    ("rate", "exact", "outlet"),
+    [
+        ("-d_dx(u)", "sin(3 * (x - t))", {"right": {"flux": 0}}),
+        ("d_dx(1e-5 * d_dx(u) + (1 + x) * u)", "exp(2 * t) * (1 + x)", {"left": {"value": 0}}),
+        ("-d_dx(u^2 / 2)", "(1 + x) / (1 + t)", {"right": {"flux": 0}}),
+        ("-u * d_dx(u)", "(1 + x) / (1 + t)", {"right": {"value": 0}}),
+    ],
+)
+def test_a_flow_leaves_through_a_side_to_second_order(rate, exact, outlet):
+    errors = []
+    for count in (32, 64):
+        found = in_float64(rate, {"all": {"value": exact}} | outlet, count, 0.5, exact)
+        errors.append(abs(found - eval(exact, NUMPY | {"x": centres(count), "t": 0.5})).max())  # noqa: S307
+    assert errors[1] < max(errors[0] / 3.2, 1e-6)
+    assert errors[1] < 2e-3
+
+
+def test_a_pulse_at_the_outlet_is_read_right_and_diffusion_keeps_its_condition():
+    pulse = {"rate": "-d_dx(u)", "initial": "exp(-30 * (x - 0.5)^2)"}
+    document = problem(pulse, [100], 0.4, {"all": {"value": 0}}, probes={"outlet": [1]})
+    solution = solve(document, estimate=False)
+    assert solution.probes["outlet"]["u"] == pytest.approx(np.exp(-0.3), abs=5e-3)
+    sides = {"left": {"value": 0}, "right": {"value": 1}}
+    layer = in_float64("0.1 * laplace(u) - d_dx(u)", sides, 16, 1, "expm1(10 * x) / expm1(10)")
+    assert layer[-1] == pytest.approx(np.exp(-10 / 32), abs=0.05)
+
+
+def test_a_long_front_is_pulled_by_values_below_any_format():
+    front = {"rate": "laplace(u) + u * (1 - u)"}
+    sides = {"left": {"value": 1}, "right": {"flux": 0}}
+    solution = solve(problem(front, [400], 160, sides, [400]), estimate=False)
+    assert solution.bands
+    assert solution.report()["solver_error"] <= 1e-4
+
+    def rate(_, u):
+        return np.diff(u, 2, prepend=2 - u[0], append=u[-1]) + u * (1 - u)
+
+    exact = solve_ivp(rate, (0, 160), np.zeros(400), "DOP853", [160], max_step=0.2).y[:, -1]
+    assert 300 < exact.sum() < 350
+    assert abs(solution.fields["u"] - exact).max() < 1e-4
+
+
+def test_a_table_has_room_for_half_and_twice_a_constant():
+    def uptake(k):
+        return problem({"rate": "-u / (k + u)", "initial": 1}, [1], constants={"k": k})
+
+    core = solve(uptake(1), estimate=False).parameters
+    for k in (0.5, 2):
+        left = solve(uptake(k), parameters=core, estimate=False).fields["u"].item()
+        assert k * np.log(left) + left == pytest.approx(0, abs=2e-4)
+
+
+def test_the_error_function_takes_a_place_the_time_and_a_field():
+    fields = {"u": {"rate": "erfc(u) + erf(u) + erf(t)", "initial": "erf(4 * x - 2)"}}
+    gained = 1 + erf(1) + (np.exp(-1) - 1) / np.sqrt(np.pi)
+    found = solve(problem(fields, [8]), estimate=False).fields["u"]
+    assert found == pytest.approx(erf(4 * centres(8) - 2) + gained, abs=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -100,13 +100,18 @@ def filled(base: Array, lanes: int | None = None, stages: int | None = None) -> 
 def _fullest(base: Array, lanes: int | None, stages: int | None) -> Array | None:
     # A row of under three beats cannot stream at the full rate.
     choices = range(1, max(min(MOST_LANES, (base.columns - 1) // 2), 1) + 1)
-    arrays = []
+    arrays, chosen = [], None
     for each in choices if lanes is None else [lanes]:
-        most = _most_stages(replace(base, lanes=each, stages=1))
+        most = _most_stages(single := replace(base, lanes=each, stages=1))
         if 1 <= (count := most if stages is None else stages) <= most:
             arrays.append(replace(base, lanes=each, stages=count))
-    most = max((array.lanes * array.stages for array in arrays), default=0)
-    return next((each for each in arrays if each.lanes * each.stages >= NEARLY * most), None)
+        cells = max((array.lanes * array.stages for array in arrays), default=0)
+        chosen = next((a for a in arrays if a.lanes * a.stages >= NEARLY * cells), None)
+        # Working out an area is slow, so stop once the multipliers leave more lanes no chance.
+        room = MULTIPLIERS * each // max(stage_area(single)[0].multipliers, 1)
+        if room <= each or (chosen and chosen.lanes * chosen.stages >= NEARLY * room):
+            break
+    return chosen
 
 
 @lru_cache(256)

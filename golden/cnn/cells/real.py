@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from hopcell.golden.cnn.pde.problem.expressions import function_named
 from hopcell.golden.spec.cnn.cell import reach_of
 
-# Functions of one argument, by NumPy's name, with the C library's.
+# Functions of one argument, by NumPy's or SciPy's name, with the C library's.
 FUNCTIONS = {
     **{name: name for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "sqrt")},
-    **{name: name for name in ("exp", "expm1", "log", "log2", "log10", "log1p")},
+    **{name: name for name in ("exp", "expm1", "log", "log2", "log10", "log1p", "erf", "erfc")},
     **{f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan")},
 }
 
@@ -25,6 +26,14 @@ class RealNode(NamedTuple):
     op: str
     operands: tuple[int, ...] = ()
     value: float = 0.0
+
+    @property
+    def is_function(self) -> bool:
+        """Whether a cell in fixed point needs a table for it."""
+        return self.op in ("power", *FUNCTIONS)
+
+    def function(self, values: Any) -> Any:
+        return values**self.value if self.op == "power" else function_named(self.op)(values)
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ from hopcell.golden.cnn.equations.terms import (
     Term,
     Varies,
     evaluate,
-    fold,
     number,
     ordered,
+    substituted,
     variable,
 )
 from hopcell.golden.cnn.pde.discretisation.averages import CENTRES_MAY_MISS, quadrature
@@ -92,7 +92,7 @@ class Equations:
         return variable(f"<d{self.coordinate(first).name}>")
 
     def values(self, term: Term, more: Mapping[str, Any] = {}) -> Field:
-        """A term without stencils, given `more` variables, such as `t`."""
+        """A term without derivatives, given `more` variables, such as `t`."""
 
         def lookup(name: str) -> Any:
             found = more[name] if name in more else self._variables[name]
@@ -134,8 +134,7 @@ class Equations:
 
     def at_start(self, term: Term) -> Field:
         if term not in self._starts:
-            still = fold([term], lambda t, own: ZERO if t == TIME else t.with_operands(own))
-            self._starts[term] = self.cell_values(still[term], {"t": 0.0})
+            self._starts[term] = self.cell_values(substituted(term, TIME, ZERO), {"t": 0.0})
         return self._starts[term]
 
     def tree(

@@ -2,9 +2,14 @@
 
 A side acts through a ghost cell, which is the mirror image of the last cell about the value on the
 face. A derivative of a derivative is the difference of the fluxes through a cell's two faces.
+
+A flow that leaves through a side brings its own value there, whatever the side's condition says,
+unless diffusion is strong enough to carry the condition upstream. The test is the weight of the
+face's value in the last cell's rate. It is negative where the cell's Péclet number is over 2, and
+the value is then extrapolated from inside.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache, reduce
 from operator import add
 
@@ -17,18 +22,23 @@ from hopcell.golden.cnn.equations.terms import (
     fold,
     number,
     ordered,
+    substituted,
     variable,
 )
 
 OPERATIONS = ("laplace", "derivative")
 LOW, HIGH = -1, 1
+FACE = field_term("<face>")
 
 
 class Differences:
-    """Rewrites the operators of `equations` with `next` and `previous`."""
+    """Rewrites the operators of `equations` with `next` and `previous`.
 
-    def __init__(self, equations: Equations) -> None:
-        self._equations = equations
+    If `faces` are given, those fields have them on every side, and no flow leaves.
+    """
+
+    def __init__(self, equations: Equations, faces: Mapping[Term, Term] = {}) -> None:
+        self._equations, self._faces = equations, faces
         sides = next(iter(equations.fields.values())).sides
         # Nothing can vary along a periodic axis of one cell.
         self.axes = [a for a in equations.axes if equations.domain.periodic[a] or (a, LOW) in sides]
@@ -160,6 +170,55 @@ class Differences:
         return term.with_operands(self.on_side(operand, axis, side) for operand in term.operands)
 
     def _field_on_side(self, field: Term, axis: int, side: int) -> Term:
+        given = self._given_on_side(field, axis, side)
+        if self._faces or not self._is_carried(field, axis, side):
+            return self._faces.get(field, given)
+        pull = self._pull(field, axis, side)
+        if pull is None:
+            return given
+        inner = Term("previous" if side == HIGH else "next", field, field, value=axis)
+        free = field + (field - inner) * 0.5
+        if (weight := _linear_part(pull, {FACE: ONE})) is not None:
+            leaves = Term("less", weight, ZERO)
+        else:
+            # The secant's slope. For a shock, that is its speed by Rankine and Hugoniot.
+            a, b = (substituted(pull, FACE, face) for face in (free, given))
+            leaves = Term(
+                "where", Term("less", free, given), Term("less", b, a), Term("less", a, b)
+            )
+        return field + Term("where", leaves, free - field, given - field)
+
+    def _is_carried(self, field: Term, axis: int, side: int) -> bool:
+        """Whether a field just drifts with a flow. If others answer its slopes, it makes waves."""
+        others = dict(self._equations.fields)
+        own = others.pop(field.name)
+        if own.order == 2 or "transfer" in own.sides[axis, side]:
+            return False
+        slopes = _operators(transport(own.change, axis))
+        answers = [each for other in others.values() for each in _operators(other.change)]
+        return field in ordered(slopes) and field not in ordered(answers)
+
+    def _pull(self, field: Term, axis: int, side: int) -> Term | None:
+        """What the side adds to the last cell's rate, if the field is `FACE` there.
+
+        None if the equation is of higher order, or is not linear in its derivatives.
+        """
+        change, spacing = self._equations.fields[field.name].change, self._equations.spacing(axis)
+        on_side, shares = Differences(self._equations, {field: FACE}).on_side, {}
+        for term in _operators(change):
+            inner = _operators(term.operands[0])
+            if any(each.op == "laplace" or each.value != term.value for each in inner):
+                return None
+            if inner and (term.op == "laplace" or any(_operators(t.operands[0]) for t in inner)):
+                return None
+            if term.op == "laplace":
+                shares[term] = on_side(term.operands[0], axis, side) * 2 / spacing / spacing
+            elif term.value == axis:
+                shares[term] = on_side(term.operands[0], axis, side) * side / spacing
+        pull = _linear_part(change, shares)
+        return None if pull is None or _operators(pull) else pull
+
+    def _given_on_side(self, field: Term, axis: int, side: int) -> Term:
         condition = self._equations.fields[field.name].sides[axis, side]
         given = {key: self.on_side(term, axis, side) for key, term in condition.items()}
         half_cell = self._equations.spacing(axis) * 0.5
@@ -198,6 +257,29 @@ def transport(term: Term, axis: int) -> Term:
 
     without = fold([term], lambda t, parts: ZERO if t.op in OPERATIONS else _rebuilt(t, parts))
     return fold([term], visit)[term] - without[term]
+
+
+def _operators(term: Term) -> list[Term]:
+    """The outermost ones in `term`."""
+    return [each for each in ordered([term], lambda t: t.op in OPERATIONS) if each.op in OPERATIONS]
+
+
+def _linear_part(term: Term, changes: Mapping[Term, Term]) -> Term | None:
+    """How `term` changes with such `changes` of its parts, or None if that is not linear."""
+
+    def visit(each: Term, parts: list[Term | None]) -> Term | None:
+        if each in changes or all(part == ZERO for part in parts):
+            return changes.get(each, ZERO)
+        first, last = parts[0], parts[-1]
+        if first is None or last is None:
+            return None
+        if each.op in ("add", "subtract", "negative"):
+            return each.with_operands([first, last][: len(parts)])
+        if each.op in ("multiply", "divide") and last == ZERO:
+            return each.with_operands([first, each.operands[1]])
+        return each.operands[0] * last if each.op == "multiply" and first == ZERO else None
+
+    return fold([term], visit)[term]
 
 
 def _rebuilt(term: Term, operands: list[Term]) -> Term:

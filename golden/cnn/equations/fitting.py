@@ -1,14 +1,15 @@
 """Runs in fixed point, and the search for a cell that comes close enough to the trial run."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import astuple, dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import astuple, dataclass, replace
 from math import lcm
-from operator import le
+from operator import sub
 
 import numpy as np
 
 from hopcell.golden.cnn.cells.model import CellEngine, encode
 from hopcell.golden.cnn.cells.wavefront import Integers
+from hopcell.golden.cnn.equations.bands import SPLIT_STAGES, BandedStepper, faint_layers, runs_for
 from hopcell.golden.cnn.equations.formats import Precision, fixed_cell
 from hopcell.golden.cnn.equations.planning import refuse_chaos
 from hopcell.golden.cnn.equations.trial import (
@@ -34,6 +35,10 @@ PRECISIONS = (
 )
 # Formats hold this many times the trial's ranges. After each overflow, the next is taken.
 HEADROOMS = (1.25, 2.5, 10.0, 160.0)
+# More bits that leave this share of the error have not helped.
+NO_BETTER = 0.75
+# The numbers of bands to try for faint values, for as long as more help.
+BAND_COUNTS = (2, 6, 18, 72)
 # Stages between two reports of progress: a few batches of the model's, or a 64th of the run.
 FEWEST_STAGES, REPORTS = 384, 64
 ADVICE = "generate a core for this problem"
@@ -41,20 +46,29 @@ ADVICE = "generate a core for this problem"
 
 @dataclass(frozen=True)
 class Run:
-    """At each of the trial's marks: the `fields`, and their `errors` as shares of the range."""
+    """At each of the trial's marks: the `fields`, and their `errors` as shares of the range.
+
+    Faint values were stepped in so many `bands`.
+    """
 
     parameters: CellParameters
     fields: list[Field]
     errors: Field
     overflows: int = 0
+    bands: int = 0
 
 
-def run_cell(trial: Trial, engine: CellEngine, progress: Progress) -> Run | None:
+def run_cell(trial: Trial, engine: CellEngine, progress: Progress, bands: int = 0) -> Run | None:
     """The trial's steps on an array, or None if a cell overflowed."""
     stepping, parameters, cell = trial.stepping, engine.parameters, engine.parameters.cell
     codes = [encode(*pair) for pair in zip(stepping.coefficients, cell.coefficients, strict=True)]
     stepper = engine.stepper(stepping.equations.domain, codes)
-    stepper.load([encode(*pair) for pair in zip(stepping.start, cell.layers, strict=True)])
+    starts = zip(stepping.start, cell.layers, strict=True)
+    if bands:
+        stepper = BandedStepper(stepper, cell, faint_layers(trial, cell), bands)
+        stepper.load([np.ldexp(values, layer.fraction) for values, layer in starts])
+    else:
+        stepper.load([encode(*pair) for pair in starts])
     count, registers = len(stepping.equations.fields), _Dither(cell.registers)
     scales = np.ldexp(1.0, [-layer.fraction for layer in cell.layers[:count]]).reshape(-1, 1, 1, 1)
     fields = [stepper.layers[:count] * scales]
@@ -64,14 +78,17 @@ def run_cell(trial: Trial, engine: CellEngine, progress: Progress) -> Run | None
         if stop in trial.marks:
             fields.append(stepper.layers[:count] * scales)
         progress(stop / stepping.steps)
-    return Run(parameters, fields, trial.gaps(fields))
+    return Run(parameters, fields, trial.gaps(fields), bands=bands)
 
 
-def count_passes(trial: Trial, parameters: CellParameters) -> int:
+def count_passes(trial: Trial, parameters: CellParameters, bands: int = 0) -> int:
     """The passes of the grid through the array in such a run."""
     stepping = trial.stepping
     steps = (len(stepping.edges(*stretch)) - 1 for stretch in _stretches(trial, parameters))
-    return sum(-(-count * stepping.scheme.stages // parameters.stages) for count in steps)
+    lengths = [count * stepping.scheme.stages for count in steps]
+    if bands:
+        lengths = [min(SPLIT_STAGES, n - at) for n in lengths for at in range(0, n, SPLIT_STAGES)]
+    return runs_for(bands) * sum(-(-length // parameters.stages) for length in lengths)
 
 
 def _stretches(trial: Trial, parameters: CellParameters) -> Iterator[tuple[int, int]]:
@@ -81,18 +98,38 @@ def _stretches(trial: Trial, parameters: CellParameters) -> Iterator[tuple[int, 
     return stretches(trial.marks, min(longest, LONGEST_STRETCH // stages * stages))
 
 
-def run_given(trial: Trial, engine: CellEngine, progress: Progress = lambda share: None) -> Run:
+def run_given(
+    trial: Trial, engine: CellEngine, progress: Progress = lambda share: None, bands: int = 0
+) -> Run:
     """The trial's steps on an array that was made earlier, perhaps for other constants."""
     if engine.parameters.cell.signature != trial.stepping.signature:
         raise InputError(f"this core was made for equations or sides of another form; {ADVICE}")
     try:
-        run = run_cell(trial, engine, progress)
+        run = run_cell(trial, engine, progress, bands)
     except InputError as error:
         raise InputError(
             f"a value is too large for this core: as a code, {error}; {ADVICE}"
         ) from None
     if run is None:
         raise WorkError(f"a cell of this core overflowed; {ADVICE}")
+    return run
+
+
+def with_bands(trial: Trial, run: Run, allowed: float, progress: Progress) -> Run:
+    """The `run`, or a closer one of its cell on the model if it is not `allowed` and bands help."""
+
+    def mean_error(each: Run) -> float:
+        """Unlike the largest error, this tells a front that lags far from one that lags more."""
+        gaps = abs(each.fields[-1] - trial.fields[-1]).mean(axis=(1, 2, 3))
+        return float((gaps / np.maximum(trial.spans, 1e-300)).max())
+
+    for bands in BAND_COUNTS if faint_layers(trial, run.parameters.cell) else ():
+        if run.errors.max() <= allowed:
+            break
+        other = run_cell(trial, CellEngine(run.parameters), progress, bands)
+        if not other or mean_error(other) > NO_BETTER * mean_error(run):
+            break
+        run = other
     return run
 
 
@@ -104,34 +141,62 @@ def fit_cell(
     progress: Progress = lambda share: None,
 ) -> Run:
     """The run of the first of `precisions` whose error is `allowed`, on the model."""
-    overflows, failed, best = 0, list[Precision](), None
+    overflows, errors, tried = 0, dict[Precision, float](), dict[Cell, float]()
     for precision in precisions:
-        if any(all(map(le, astuple(precision), astuple(other))) for other in failed):
+        is_last = precision == PRECISIONS[-1]
+        cell = fixed_cell(trial.stepping, trial.ranges, precision, HEADROOMS[0])
+        if not is_last and cell in tried:
+            errors[precision] = tried[cell]
             continue
-        for attempt, headroom in enumerate(HEADROOMS):
-            cell = fixed_cell(trial.stepping, trial.ranges, precision, headroom)
+        if not is_last and (
+            _is_coarse(trial, cell, allowed) or _is_ruled_out(precision, errors, allowed)
+        ):
+            continue
+        # Once all steps have been surveyed, only rounding can overflow, and more bits mend that.
+        is_sampled = not (overflows or trial.stepping.cuts.size)
+        for attempt, headroom in enumerate(HEADROOMS if is_last else HEADROOMS[: 1 + is_sampled]):
+            cell = (
+                fixed_cell(trial.stepping, trial.ranges, precision, headroom) if attempt else cell
+            )
             if run := run_cell(trial, CellEngine(CellParameters(cell)), progress):
                 break
-            overflows += 1
-            if overflows == 1:
-                # The first trial only sampled the steps.
+            if (overflows := overflows + 1) == 1 and is_sampled:
                 trial = run_trial(trial.stepping, len(trial.marks) - 1, thorough=True)
-            elif attempt == 1 and precision != PRECISIONS[-1]:
-                break
-        if run and run.errors.max() <= allowed:
+        if run is None:
+            continue
+        run = with_bands(trial, run, allowed, progress) if is_last else run
+        if run.errors.max() <= allowed:
             if (parameters := size(cell)) is None:
                 raise WorkError("so many cells of these equations do not fit the device")
-            return Run(parameters, run.fields, run.errors, overflows)
-        failed.append(precision)
-        best = min(best or np.inf, run.errors.max()) if run else best
+            return replace(run, parameters=parameters, overflows=overflows)
+        errors[precision] = tried[cell] = float(run.errors.max())
     refuse_chaos(trial, allowed)
-    if best is None:
+    if not errors:
         raise WorkError("the cell overflows in every format; is there a pole near the solution?")
     raise WorkError(
-        f"no cell comes closer to float64 than {best:.1e} of the range, where {allowed:.1e} is "
-        "left of the tolerance; the usual causes are a jump, a function near its pole, an unstable "
-        "equation, and a front that grows from values too small for fixed point"
+        f"no cell comes closer to float64 than {min(errors.values()):.1e} of the range, where "
+        f"{allowed:.1e} is left of the tolerance; the usual causes are a jump, a function near its "
+        "pole, and an unstable equation"
     )
+
+
+def _is_coarse(trial: Trial, cell: Cell, allowed: float) -> bool:
+    """Whether merely rounding a field to its format may cost more than is `allowed`."""
+    fields = zip(cell.layers, trial.spans, strict=False)
+    return any(0 < allowed * span < 2.0 ** -(layer.fraction + 1) for layer, span in fields)
+
+
+def _is_ruled_out(precision: Precision, errors: Mapping[Precision, float], allowed: float) -> bool:
+    """Whether the `errors` of cells that failed show that one of this precision would too."""
+    for other, error in errors.items():
+        more = list(map(sub, astuple(precision), astuple(other)))
+        # A bit more at best halves the error, give or take some luck.
+        if max(more) <= 0 or error / 2 ** max(more) > 2 * allowed:
+            return True
+        narrower = errors.get(replace(other, state=other.state - 2), np.inf)
+        if max(more[1:]) <= 0 and error > NO_BETTER * narrower:
+            return True
+    return False
 
 
 class _Dither:

@@ -7,14 +7,14 @@ differenced and never after, so what is cut off stays in the state and the error
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from math import frexp, inf, log
+from math import frexp, inf, log, sqrt
 
 import numpy as np
 
 from hopcell.golden.cnn.cells.builder import Builder, Fixed
-from hopcell.golden.cnn.cells.real import FUNCTIONS, RealNode
+from hopcell.golden.cnn.cells.real import RealNode
 from hopcell.golden.cnn.equations.compiler import Stepping
+from hopcell.golden.cnn.equations.leeway import REGISTER_ROOM, with_leeway
 from hopcell.golden.cnn.equations.schemes import RUNGE_KUTTA
 from hopcell.golden.cnn.equations.tables import tabulated
 from hopcell.golden.cnn.pde.problem.quantities import Field
@@ -23,8 +23,6 @@ from hopcell.golden.spec.fixed import MAX_WIDTH
 
 # The exponent of a value that is always 0, and the largest of any other.
 NOTHING, LARGEST = -900, 900
-# A register can be set to at least this many times the value that it was made for.
-REGISTER_ROOM = 2
 # The fewest bits that a small value is cut to, so that rounding noise does not overflow it.
 NOISE_BITS = 12
 # Leapfrog adds up the errors of its change twice, so that gets up to so many finer bits.
@@ -58,7 +56,7 @@ class _Need:
 
 def fixed_cell(stepping: Stepping, ranges: Field, precision: Precision, headroom: float) -> Cell:
     """`ranges` has each real node's extremes. Formats hold `headroom` times as much."""
-    return _Quantiser(stepping, ranges, precision, headroom).cell()
+    return _Quantiser(stepping, with_leeway(stepping, ranges), precision, headroom).cell()
 
 
 class _Quantiser:
@@ -155,7 +153,7 @@ class _Quantiser:
             value = builder.select(*operands)
         elif node.op == "floor":
             value = builder.rounded(operands[0], 0, "shift")
-        elif node.op in ("power", *FUNCTIONS):
+        elif node.is_function:
             value = self._function(index, node, operands[0])
         else:
             value = builder.combine(node.op, operands[0], operands[1], int(node.value))
@@ -201,11 +199,7 @@ class _Quantiser:
         return self._builder.narrowed(value, width)
 
     def _function(self, index: int, node: RealNode, argument: Fixed) -> Fixed:
-        def raised(values: Field, exponent: float) -> Field:
-            return values**exponent
-
         precision, (low, high) = self._precision, self._ranges[node.operands[0]]
-        function = partial(raised, exponent=node.value) if node.op == "power" else None
         exponent = self._exponents[index] if self._exponents[index] != NOTHING else 0
         bits = min(precision.operand + 2, precision.state - 1)
         # At least a few bits, or there would be nothing to tabulate.
@@ -213,6 +207,7 @@ class _Quantiser:
         # Far out, these no longer move by a code. A table would waste its pieces there.
         far = (max(fraction, 0) + 3) * log(2)
         flat = {"exp": (-far, inf), "expm1": (-far, inf), "tanh": (-far / 2, far / 2)}
+        flat |= dict.fromkeys(("erf", "erfc"), (-sqrt(far), sqrt(far)))
         least, most = flat.get(node.op, (-inf, inf))
         if low < least < high:
             argument, low = self._builder.at_least(argument, least), least
@@ -220,7 +215,7 @@ class _Quantiser:
             argument, high = self._builder.at_most(argument, most), most
         return tabulated(
             self._builder,
-            function or getattr(np, node.op),
+            node.function,
             argument,
             (low, high),
             (fraction, exponent),

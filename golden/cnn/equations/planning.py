@@ -36,6 +36,8 @@ MAX_REFINEMENTS, MAX_FITTING_HALVINGS = 14, 8
 LEAPFROG_EXCESS = 16
 # A zigzag of this share of the span means that central differences have failed.
 ZIGZAG = 1e-3
+# A cell that goes to and fro by this share of the tolerance at each step may be unstable.
+FLICKER = 0.1
 # A limiter that makes a field range this much further has upset a balance, as of a lake at rest.
 UPSET = 100
 # A zigzag has turns that lie so many cells apart, so many of them in a row.
@@ -110,7 +112,7 @@ class _Planner:
     def plan(self) -> Plan:
         equations, method = self._equations, self._method
         if equations.fixed and equations.step and method in (None, self._plain.name):
-            given = self._run(self._plain, _count(equations.end / equations.step))
+            given = self._run(self._plain, _count(equations.end / equations.step), FLICKER)
             if not given.failed_at and self._is_stable(given):
                 return Plan(given, None)
         starts = [equations.at_start(u.initial) for u in equations.fields.values()]
@@ -171,11 +173,12 @@ class _Planner:
             return False
         if self._grows(trial):
             return False
-        # An unstable run ends with a fine ripple. So on a large grid, a smooth end is proof enough.
-        rippled = _zigzag(trial, trial.fields[-1:], self._equations.axes, 0.1 * self._tolerance)
-        if not rippled and prod(self._equations.cells) >= LARGE_GRID:
+        # Steps that are too long overshoot, to and fro. On a large grid, that alone is tested.
+        if trial.flicker is None and prod(self._equations.cells) >= LARGE_GRID:
             return True
-        rate = self._fastest_rate([(0.0, trial.fields[0])])
+        swing = [] if trial.flicker is None else [trial.fields[-1], trial.flicker]
+        states = [(0.0, trial.fields[0]), *((self._equations.end, fields) for fields in swing)]
+        rate = self._fastest_rate(states)
         return rate * trial.stepping.step <= self._plain.damping_limit * (1 + 1e-6)
 
     def _grows(self, trial: Trial) -> bool:
@@ -229,7 +232,9 @@ class _Planner:
 
     def _is_smooth(self, stepping: Stepping) -> bool:
         """Whether the cell has no switch that can flip in the middle of a step."""
-        return not any(node.op in JUMPS for node in stepping.graph.cell.nodes)
+        nodes = stepping.graph.cell.nodes
+        tests = (nodes[node.operands[0]] for node in nodes if node.op in JUMPS)
+        return all(test.op in ("coefficient", "register") for test in tests)
 
     def _fewest_steps(self, scheme: Scheme, rate: float) -> int:
         equations = self._equations
@@ -265,14 +270,19 @@ class _Planner:
             steps *= 2
         return trial
 
-    def _run(self, scheme: Scheme, steps: int) -> Trial:
-        if steps > MAX_STEPS or steps * prod(self._equations.cells) > MAX_UPDATES:
+    def _run(self, scheme: Scheme, steps: int, flicker: float = 0.0) -> Trial:
+        if (
+            steps > MAX_STEPS
+            or (steps + self._cuts.size) * prod(self._equations.cells) > MAX_UPDATES
+        ):
             raise WorkError(
                 f"the equations are too stiff for explicit steps: they take {steps:.3g}; "
                 "use fewer cells or an earlier end"
             )
         stepping = Stepping(self._equations, scheme, steps, self._speeds, self._cuts)
-        return run_trial(stepping, self._snapshots, self._progress)
+        return run_trial(
+            stepping, self._snapshots, self._progress, flicker=flicker * self._tolerance
+        )
 
 
 def _count(steps: float) -> int:

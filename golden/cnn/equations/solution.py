@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hopcell.golden.cnn.cells.model import CellEngine
+from hopcell.golden.cnn.equations.bands import runs_for
 from hopcell.golden.cnn.equations.definition import Equations
 from hopcell.golden.cnn.equations.fitting import (
     ADVICE,
@@ -17,12 +18,13 @@ from hopcell.golden.cnn.equations.fitting import (
     count_passes,
     fit_cell,
     run_given,
+    with_bands,
 )
 from hopcell.golden.cnn.equations.formats import Precision
 from hopcell.golden.cnn.equations.grid_error import estimate_grid_errors
 from hopcell.golden.cnn.equations.planning import Plan, plan_steps
 from hopcell.golden.cnn.equations.readings import Probes, read_probes
-from hopcell.golden.cnn.equations.trial import Progress, Trial
+from hopcell.golden.cnn.equations.trial import Progress
 from hopcell.golden.cnn.pde.problem.quantities import Field
 from hopcell.golden.spec.cnn.cell import CellParameters
 from hopcell.golden.spec.errors import WorkError
@@ -55,7 +57,8 @@ class FieldsSolution:
 
     `rounding_error` is the measured distance from the same steps in float64, and `step_error` the
     estimated error of those steps, or None if the user fixed them. Both are shares of the range.
-    `history` pairs counts of updates with the rounding error by then.
+    `history` pairs counts of updates with the rounding error by then. Values too faint for the
+    cell's format were stepped in so many `bands`.
     """
 
     equations: Equations
@@ -71,6 +74,7 @@ class FieldsSolution:
     updates: int
     passes: int
     saturations: int
+    bands: int
     history: list[tuple[int, float]]
     snapshots: list[FieldSnapshot]
     backend: str = "golden"
@@ -79,7 +83,8 @@ class FieldsSolution:
         """`range` and the two errors are the largest of any field."""
         plain = "probes", "tolerance", "rounding_error", "step_error", "method", "steps", "updates"
         report = {
-            name: getattr(self, name) for name in (*plain, "passes", "saturations", "backend")
+            name: getattr(self, name)
+            for name in (*plain, "passes", "saturations", "bands", "backend")
         }
         report["fields"] = {name: asdict(reading) for name, reading in self.readings.items()}
         for key in ("range", "solver_error", "error_estimate"):
@@ -102,12 +107,13 @@ class FieldsSolution:
             (e / span if span else 0 for e, span in estimates if e is not None), default=None
         )
         cell, stepped = self.parameters.cell, self.step_error
+        faint = f", faint values in {self.bands} bands" if self.bands else ""
         return [
             *rows,
             ("Rounding error", f"{self.rounding_error:.1e} of the range, against float64"),
             ("Steps' error", "as the file's step gives" if stepped is None else _about(stepped)),
             ("Grid's error", "not estimated" if grid is None else _about(grid)),
-            ("Method", f"{self.method}, {self.steps:,} steps"),
+            ("Method", f"{self.method}, {self.steps:,} steps{faint}"),
             ("Cell", f"{len(cell.nodes)} nodes, fields of {cell.layers[0].width} bits"),
             ("Array", f"{self.updates:,} updates in {self.passes:,} passes"),
         ]
@@ -151,10 +157,11 @@ def solve_equations(
     if isinstance(array, Search):
         run = fit_cell(trial, array.share * allowed, array.size, array.precisions, later)
     else:
-        run = _on_given(trial, CellEngine(array), allowed, later)
+        run = with_bands(trial, run_given(trial, CellEngine(array), later), allowed, later)
+        _check(run, allowed)
     if device:
         with device(run.parameters) as engine:
-            again = _on_given(trial, engine, allowed, progress)
+            _check(again := run_given(trial, engine, progress, run.bands), allowed)
         run = replace(again, overflows=run.overflows)
     return _solution(plan, run, tolerance, snapshots > 0, estimate)
 
@@ -163,14 +170,12 @@ def _part(progress: Progress, start: float, stop: float) -> Progress:
     return lambda share: progress(start + share * (stop - start))
 
 
-def _on_given(trial: Trial, engine: CellEngine, allowed: float, progress: Progress) -> Run:
-    run = run_given(trial, engine, progress)
+def _check(run: Run, allowed: float) -> None:
     if run.errors.max() > allowed:
         raise WorkError(
             f"this core is {run.errors.max():.1e} of the range from float64, where {allowed:.1e} "
             f"is left of the tolerance; {ADVICE}"
         )
-    return run
 
 
 def _solution(plan: Plan, run: Run, tolerance: float, kept: bool, estimate: bool) -> FieldsSolution:
@@ -198,7 +203,7 @@ def _solution(plan: Plan, run: Run, tolerance: float, kept: bool, estimate: bool
             grid_errors[number] if grid_errors else None,
         )
     steps = trial.marks + stepping.cuts.searchsorted(np.multiply(trial.marks, stepping.step))
-    updates = [count * stepping.scheme.stages * values.size for count in steps.tolist()]
+    updates = (steps * stepping.scheme.stages * runs_for(run.bands) * values.size).tolist()
     return FieldsSolution(
         equations,
         run.parameters,
@@ -211,8 +216,9 @@ def _solution(plan: Plan, run: Run, tolerance: float, kept: bool, estimate: bool
         stepping.method,
         int(steps[-1]),
         updates[-1],
-        count_passes(trial, run.parameters),
+        count_passes(trial, run.parameters, run.bands),
         run.overflows,
+        run.bands,
         list(zip(updates, run.errors.tolist(), strict=True)),
         snapshots if kept else [],
     )

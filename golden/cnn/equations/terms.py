@@ -13,7 +13,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from hopcell.golden.cnn.pde.problem.expressions import function_named
 from hopcell.golden.cnn.pde.problem.quantities import Field
+from hopcell.golden.spec.cnn.cell import NEIGHBOURS
 
 T = TypeVar("T")
 
@@ -130,8 +132,12 @@ def fold(roots: Iterable[Term], visit: Callable[[Term, list[T]], T]) -> dict[Ter
     return results
 
 
+def substituted(root: Term, old: Term, new: Term) -> Term:
+    return fold([root], lambda term, own: new if term == old else term.with_operands(own))[root]
+
+
 def evaluate(root: Term, lookup: Callable[[str], Any]) -> Field:
-    """A term without stencils, given each variable's values. It may hold NaN or infinity."""
+    """A term without derivatives, given each variable's values. It may hold NaN or infinity."""
     terms = ordered([root])
     last_use = {operand: term for term in terms for operand in term.operands}
     values: dict[Term, Field] = {}
@@ -151,7 +157,11 @@ def _applied(term: Term, operands: list[Field], lookup: Callable[[str], Any]) ->
     if term.op in ("face_mean", "in_series"):
         grids = (np.array(each, ndmin=3) for each in operands)
         return _face_mean(term.op == "in_series", int(term.value), *grids)
-    return getattr(np, term.op)(*operands)
+    if term.op in NEIGHBOURS:
+        own, beyond = (each.swapaxes(0, int(term.value)) for each in np.broadcast_arrays(*operands))
+        pieces = (own[1:], beyond[-1:]) if term.op == "next" else (beyond[:1], own[:-1])
+        return np.concatenate(pieces).swapaxes(0, int(term.value))
+    return function_named(term.op)(*operands)
 
 
 def _face_mean(in_series: bool, axis: int, own: Field, on_side: Field | None = None) -> Field:

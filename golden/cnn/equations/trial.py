@@ -1,7 +1,7 @@
 """Runs in float64, which are the reference and show how far each node ranges."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import prod
 
@@ -26,6 +26,8 @@ POWER_ITERATIONS = 12
 HUGE = 1e100
 # What a stage may round away in float64, as a share of the largest term in it.
 NOISE = 2.0**-52
+# A field that moves less than this share of the terms that cancel in it has that for its range.
+LEAST_RANGE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,8 @@ class Trial:
 
     If the run blew up, that is by the time `failed_at`, and `fields` ends with the last sound ones.
     `ranges` has the least and the greatest value that each node was seen to take, and `extremes`
-    those of each field between whole steps.
+    those of each field between whole steps. If a cell ends by going to and fro, `flicker` has the
+    fields at the other end of that swing.
     """
 
     stepping: Stepping
@@ -43,13 +46,13 @@ class Trial:
     ranges: Field
     extremes: Field
     failed_at: float | None = None
+    flicker: Field | None = None
 
     @property
     def spans(self) -> Field:
         """Each field's range over space and time, or its size if it is constant."""
         low, high = self.extremes.T
-        size = np.maximum(abs(high), abs(low))
-        spans: Field = np.where(high > low, np.maximum(high - low, 1e-9 * size), size)
+        spans: Field = np.where(high > low, high - low, abs(high))
         return spans
 
     def gaps(self, fields: list[Field]) -> Field:
@@ -83,10 +86,12 @@ def run_trial(
     *,
     thorough: bool = False,
     nudge: float = 0.0,
+    flicker: float = 0.0,
 ) -> Trial:
     """The ranges come from a step in each stretch, or from all if the trial is `thorough`.
 
-    Each cell's start is disturbed at random by a share `nudge` of its value.
+    Each cell's start is disturbed at random by a share `nudge` of its value. If `flicker` is
+    given, a few more steps show whether a cell goes to and fro by that share of its field's span.
     """
     model = RealModel(stepping.graph.cell, stepping.equations.domain, stepping.coefficients)
     model.load(stepping.start)
@@ -130,20 +135,41 @@ def run_trial(
     ranges = np.where(ranges[:, :1] <= ranges[:, 1:], ranges.clip(-HUGE, HUGE), 0.0)
     # The stages within a step of Runge-Kutta's can overshoot far.
     extremes = extremes if stepping.scheme.stages > 1 else ranges[:count].copy()
-    for index, size in _resting_fields(stepping, ranges):
-        ranges[index] = extremes[index] = -size, size
-    return Trial(stepping, marks, fields, ranges, extremes, failed_at)
+    for index, (size, rests) in enumerate(_cancelling_sizes(stepping, ranges)):
+        low, high = extremes[index]
+        if rests:
+            ranges[index] = extremes[index] = -size, size
+        elif 0 < high - low < LEAST_RANGE * size < HUGE:
+            extremes[index] = low, low + LEAST_RANGE * size
+    trial = Trial(stepping, marks, fields, ranges, extremes, failed_at)
+    if flicker and not failed_at and _flickers(model, rows[-1:], flicker * trial.spans):
+        return replace(trial, flicker=model.layers[:count].copy())
+    return trial
 
 
-def _resting_fields(stepping: Stepping, ranges: Field) -> Iterator[tuple[int, float]]:
-    """The fields that hold only float64's own noise, each with the size of what cancels in it.
+def _flickers(model: RealModel, registers: Field, least: Field) -> bool:
+    """Whether a cell turns back twice in the next three steps, each time by its field's `least`."""
+    fields, least = slice(len(least)), least.reshape(-1, 1, 1, 1)
+    fall, rose, fell = np.empty_like(model.layers[fields]), np.array(True), np.array(True)
+    for _ in range(3):
+        fall[...] = model.layers[fields]
+        model.advance(registers)
+        fall -= model.layers[fields]
+        rose, fell = fell & (fall < -least), rose & (fall > least)
+        if not (rose.any() or fell.any()):
+            return False
+    return True
 
-    That size is their range, since noise is no yardstick. It is a running error bound, as in
+
+def _cancelling_sizes(stepping: Stepping, ranges: Field) -> list[tuple[float, bool]]:
+    """For each field: the size of what cancels in it, and whether it holds only float64's noise.
+
+    That size is then its range, since noise is no yardstick. It is a running error bound, as in
     Higham's "Accuracy and Stability of Numerical Algorithms".
     """
     cell, peaks = stepping.graph.cell, np.abs(ranges).max(axis=1).tolist()
     noise = NOISE * stepping.steps * stepping.scheme.stages
-    resting: dict[int, float] = {}
+    resting, results = dict[int, float](), cell.results[: len(stepping.equations.fields)]
     # A field may be at rest because another is.
     for _ in stepping.equations.fields:
         sizes: list[float] = []
@@ -157,10 +183,10 @@ def _resting_fields(stepping: Stepping, ranges: Field) -> Iterator[tuple[int, fl
             else:
                 size = max(own[1:]) if node.op == "select" else resting.get(index, peaks[index])
             sizes.append(size)
-        for index, result in enumerate(cell.results[: len(stepping.equations.fields)]):
+        for index, result in enumerate(results):
             if peaks[index] < noise * sizes[result] < HUGE:
                 resting.setdefault(index, sizes[result])
-    return iter(resting.items())
+    return [(resting.get(n, sizes[result]), n in resting) for n, result in enumerate(results)]
 
 
 def spectral_radius(
@@ -182,16 +208,20 @@ def spectral_radius(
         registers = graph.register_values({"t": np.array([time])})
         model.load(fields)
         model.advance(registers)
-        base, change, growths = model.layers.copy(), start, [0.0]
+        base, change, growths = model.layers.copy(), start.copy(), [0.0]
         for name, rate in zip(rates, base, strict=True):
             if not (time or np.isfinite(rate).all()):
                 raise InputError(f"the equation of {name} is not a finite number at the start")
         size = 1e-7 * _sizes(fields, base * equations.end)
-        while len(growths) <= POWER_ITERATIONS and 0 < (norm := _peak(change)) < np.inf:
-            model.load(fields + change * (size / norm))
+        norm = _peak(change)
+        while len(growths) <= POWER_ITERATIONS and 0 < norm < np.inf:
+            # In place, since on a large grid this costs more than the step does.
+            np.add(fields, np.multiply(change, size / norm, out=change), out=model.layers)
             model.advance(registers)
-            change = np.nan_to_num((model.layers - base) / size, copy=False)
-            growths.append(_peak(change))
+            np.divide(np.subtract(model.layers, base, out=change), size, out=change)
+            if not np.isfinite(norm := _peak(change)):
+                norm = _peak(np.nan_to_num(change, copy=False))
+            growths.append(norm)
         radius = max(radius, float(np.sqrt(prod(growths[-2:]))))
     return radius
 

@@ -10,6 +10,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import reduce
+from importlib import import_module
 from math import e, isfinite, pi
 from typing import Any, NamedTuple, TypeVar
 
@@ -25,7 +26,7 @@ CONSTANTS = {"pi": pi, "e": e}
 # Each function with its number of arguments.
 FUNCTIONS = (
     dict.fromkeys(("sin", "cos", "tan", "arcsin", "arccos", "arctan", "sinh", "cosh", "tanh"), 1)
-    | dict.fromkeys(("exp", "expm1", "log", "log10", "log2", "log1p", "sqrt"), 1)
+    | dict.fromkeys(("exp", "expm1", "log", "log10", "log2", "log1p", "sqrt", "erf", "erfc"), 1)
     | dict.fromkeys(("abs", "sign", "floor", "ceil"), 1)
     | {"arctan2": 2, "hypot": 2, "minimum": 2, "maximum": 2, "where": 3}
 )
@@ -144,10 +145,15 @@ def subtree(tree: Sequence[Node], root: int) -> Tree:
     )
 
 
+def function_named(op: str) -> Any:
+    """NumPy's function of that name, or else SciPy's."""
+    return getattr(np, op, None) or getattr(import_module("scipy.special"), op)
+
+
 def _apply(op: str, operands: Sequence[Any]) -> Any:
     if op == "where" or op in COMPARISONS or op in LOGIC:
         return getattr(np, op)(*operands)
-    return getattr(np, op)(*operands, dtype=np.float64)
+    return function_named(op)(*operands, dtype=np.float64)
 
 
 def _spelling(name: str) -> str:

@@ -13,7 +13,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hopcell.golden.cnn.pde.problem.expressions import COMPARISONS, LOGIC, Node, Tree, fold
+from hopcell.golden.cnn.pde.problem.expressions import (
+    COMPARISONS,
+    LOGIC,
+    Node,
+    Tree,
+    fold,
+    function_named,
+)
 
 # The operations whose result can jump.
 SWITCHES = (*COMPARISONS, *LOGIC, "floor", "ceil", "sign", "mod", "floor_divide")
@@ -180,6 +187,10 @@ def _circle(a: Interval) -> Interval:
     return _sqrt(_subtract(ONE, _square(a)))
 
 
+def _bell(a: Interval) -> Interval:
+    return Interval(*(end * 2 / pi**0.5 for end in _exp(_negate(_square(a)))))
+
+
 # Each function's bounds, and those of its derivative.
 _SMOOTH: dict[str, tuple[Callable[[Interval], Interval], Callable[[Interval], Interval]]] = {
     "negative": (_negate, lambda a: _negate(ONE)),
@@ -201,6 +212,8 @@ _SMOOTH: dict[str, tuple[Callable[[Interval], Interval], Callable[[Interval], In
     "log2": (_rising(np.log2, _TINY), lambda a: _over(1 / log(2), a)),
     "log10": (_rising(np.log10, _TINY), lambda a: _over(1 / log(10), a)),
     "log1p": (_rising(np.log1p, 2.0**-53 - 1), lambda a: _over(1, _add(ONE, a))),
+    "erf": (lambda a: _rising(function_named("erf"))(a), _bell),
+    "erfc": (lambda a: _spanning(*map(function_named("erfc"), a)), lambda a: _negate(_bell(a))),
     "sqrt": (_sqrt, lambda a: _over(0.5, _sqrt(a))),
 }
 
