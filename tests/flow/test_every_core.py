@@ -150,4 +150,4 @@ def test_block_design_description_puts_each_port_in_one_interface(entry):
     assert widths == {port.name: port.width for port in design.ports}
     for interface in root.iterfind(".//{*}busInterface"):
         is_master = interface.find("{*}master") is not None
-        assert is_master == interface.findtext("{*}name").startswith("m")
+        assert is_master == interface.findtext("{*}name").startswith(("m", "irq"))

@@ -15,11 +15,11 @@ from hopcell.tools.cli.options import (
     json_option,
     preset_option,
 )
-from hopcell.tools.cnn.problem_core import FILL_FLAG, SIZE_FLAGS
+from hopcell.tools.cnn.problem_core import FILL_FLAG, MEMORY_FLAG, SIZE_FLAGS
 from hopcell.tools.console import note, print_json, print_table, progress
 
 
-@click.command("solve", params=flag_options([*SIZE_FLAGS, FILL_FLAG]))
+@click.command("solve", params=flag_options([*SIZE_FLAGS, FILL_FLAG, MEMORY_FLAG]))
 @click.argument("problem", type=IN_FILE)
 @click.option(
     "--out",

@@ -27,6 +27,11 @@ if TYPE_CHECKING:
     from hopcell.golden.cnn.pde.array.flux_form import FluxForm
 
 
+def check_tolerance(tolerance: float | None) -> None:
+    if tolerance is not None and not 0 < tolerance < 1:
+        raise InputError(f"tolerance must be above 0 and below 1, not {tolerance}")
+
+
 @dataclass(frozen=True)
 class Choice:
     """The user's `array` if there is one, and the `lanes` and `stages` to give it, or to `fill`."""
@@ -54,8 +59,7 @@ class Choice:
         from hopcell.golden.cnn.pde.array.embedding import embed
         from hopcell.tools.cnn.solve import read_any_problem, solve, within_float64
 
-        if tolerance is not None and not 0 < tolerance < 1:
-            raise InputError(f"tolerance must be above 0 and below 1, not {tolerance}")
+        check_tolerance(tolerance)
         problem = read_any_problem(path)
         if resident and (self.fill or not isinstance(problem, Problem)):
             raise InputError("a self-contained solver is for a heat problem, and cannot be filled")
@@ -102,7 +106,11 @@ class Choice:
         if build.uniform:
             return PRESETS["fast"] if self.fill else build
         form = flux_form_for(system) if tolerance >= FLUX_TOLERANCE else None
-        if form and self.fill and (narrow := self._narrowed(system, form, tolerance)):
+        if (
+            form
+            and self.fill
+            and (narrow := narrowed_for(system, form, tolerance, self.lanes, self.stages))
+        ):
             return narrow
         if not (form and (cell := form.cell())):
             return build
@@ -110,26 +118,29 @@ class Choice:
             return filled_cells(cell, form.domain, self.lanes, self.stages) or build
         return array_for(cell, form.domain, self.lanes, self.stages)
 
-    def _narrowed(
-        self, system: System, form: "FluxForm", tolerance: float
-    ) -> CellParameters | None:
-        """The narrowest cell that takes the user's own steps to the tolerance."""
-        from hopcell.golden.cnn.equations.compiler import Stepping
-        from hopcell.golden.cnn.equations.fitting import fit_cell
-        from hopcell.golden.cnn.equations.schemes import EULER
-        from hopcell.golden.cnn.equations.trial import run_trial
 
-        time = system.problem.time
-        if not (time and (chosen := plan(system, time)).fixed):
-            return None
-        steps = count_steps(time.end, chosen.step)
-        source = system.inflow(0.0) * (time.end / steps / system.capacity(0.0))
-        trial = run_trial(
-            Stepping(form.equations(system.initial(), source, steps), EULER, steps), 1
-        )
-        search = search_for(form.domain, True, self.lanes, self.stages)
-        try:
-            run = fit_cell(trial, search.share * tolerance, search.size, search.precisions)
-        except WorkError:
-            return None
-        return run.parameters
+def narrowed_for(
+    system: System,
+    form: "FluxForm",
+    tolerance: float,
+    lanes: int | None = None,
+    stages: int | None = None,
+) -> CellParameters | None:
+    """The narrowest cell that takes the user's own steps to the tolerance."""
+    from hopcell.golden.cnn.equations.compiler import Stepping
+    from hopcell.golden.cnn.equations.fitting import fit_cell
+    from hopcell.golden.cnn.equations.schemes import EULER
+    from hopcell.golden.cnn.equations.trial import run_trial
+
+    time = system.problem.time
+    if not (time and (chosen := plan(system, time)).fixed):
+        return None
+    steps = count_steps(time.end, chosen.step)
+    source = system.inflow(0.0) * (time.end / steps / system.capacity(0.0))
+    trial = run_trial(Stepping(form.equations(system.initial(), source, steps), EULER, steps), 1)
+    search = search_for(form.domain, True, lanes, stages)
+    try:
+        run = fit_cell(trial, search.share * tolerance, search.size, search.precisions)
+    except WorkError:
+        return None
+    return run.parameters

@@ -21,6 +21,7 @@ SIZE_FLAGS = (
     Flag("stages", int, "Sweeps in each pass."),
 )
 FILL_FLAG = Flag("fill", bool, "Take as many lanes and stages as fit an ECP5-85F.")
+MEMORY_FLAG = Flag("memory", bool, "Run whole transients from memory, as an AXI4 master.")
 PROBLEM_FLAGS = (
     Flag("problem", Path, "Suit the array to this problem file."),
     Flag("tolerance", float, "What the problem's array must meet, relative to the range."),

@@ -17,9 +17,10 @@ from hopcell.golden.cnn.pde.problem.definition import Problem
 from hopcell.golden.cnn.pde.solution import TRANSIENT_TOLERANCE, Solution, solve_system
 from hopcell.golden.spec.cnn.array import SOLVERS, ArrayParameters
 from hopcell.golden.spec.cnn.cell import CellParameters
+from hopcell.golden.spec.cnn.memory import MemoryParameters
 from hopcell.golden.spec.errors import InputError, WorkError, check_known, check_range
 from hopcell.tools.board.backends import check_backend, open_backend
-from hopcell.tools.cnn.arrays import Choice
+from hopcell.tools.cnn.arrays import Choice, check_tolerance
 from hopcell.tools.cnn.outputs import ANIMATION, check_history, check_output, save, save_history
 from hopcell.tools.cnn.pictures import plot_convergence
 from hopcell.tools.cnn.problem_file import parse_problem
@@ -30,6 +31,7 @@ from hopcell.tools.plots import check_plot_path
 if TYPE_CHECKING:
     from hopcell.golden.cnn.cells.model import CellEngine
     from hopcell.golden.cnn.equations.definition import Equations
+    from hopcell.tools.cnn.memory.solve import MemorySolver
 
 MAX_SNAPSHOTS, MAX_SNAPSHOT_CELLS = 10_000, 1 << 28
 ANIMATION_FRAMES = 30
@@ -45,12 +47,13 @@ def solve(
     history_out: Path | str | Sequence[Path | str] = (),
     convergence: Path | str | None = None,
     backend: str = "golden",
-    parameters: ArrayParameters | CellParameters | None = None,
+    parameters: ArrayParameters | CellParameters | MemoryParameters | None = None,
     preset: str | None = None,
     config: Path | str | None = None,
     lanes: int | None = None,
     stages: int | None = None,
     fill: bool = False,
+    memory: bool = False,
     tolerance: float | None = None,
     solver: str = "multigrid",
     snapshots: int = 0,
@@ -67,24 +70,30 @@ def solve(
     `tolerance` is relative to the field's range, and defaults to 1e-6, or 1e-4
     in time. `solver` is how steady and implicit systems are solved. A transient keeps its initial
     field and `snapshots` later ones, and with `traces` the readings at every step. `estimate`
-    solves on a second grid, on the model, for `error_estimate`.
+    solves on a second grid, on the model, for `error_estimate`. With `memory`, or the parameters
+    of a memory core, that core runs the whole transient as one job.
 
-    Returns a `Solution`, or for a problem with `[fields]` a `FieldsSolution`.
+    Returns a `Solution`, or for a problem with `[fields]` a `FieldsSolution`. That of a memory core
+    also has the `core`, and in `memory` what its jobs took.
     """
     check_backend(backend)
     check_known("solver", solver, SOLVERS)
-    if tolerance is not None and not 0 < tolerance < 1:
-        raise InputError(f"tolerance must be above 0 and below 1, not {tolerance}")
+    check_tolerance(tolerance)
     outs, histories = _paths(out), _paths(history_out)
     kept = snapshots or ANIMATION_FRAMES * any(path.suffix.lower() == ANIMATION for path in outs)
-    choice = Choice(parameters or _chosen(preset, config), lanes, stages, fill)
+    given, whole = parameters or _chosen(preset, config), None
+    if memory or isinstance(given, MemoryParameters):
+        whole = _memory_solver(given, lanes, stages, fill, backend, progress)
+        choice = whole.choice
+    else:
+        choice = Choice(given, lanes, stages, fill)
     if convergence:
         check_plot_path(Path(convergence))
     parsed = problem if isinstance(problem, Problem) else read_any_problem(problem)
     if not isinstance(parsed, Problem):
         from hopcell.tools.cnn.equations.solve import solve_fields
 
-        return solve_fields(
+        fields = solve_fields(
             parsed,
             choice.for_equations(parsed),
             (outs, histories, Path(convergence) if convergence else None),
@@ -93,7 +102,9 @@ def solve(
             snapshots=(snapshots, kept or HISTORY_ROWS * bool(traces or histories or convergence)),
             estimate=estimate,
             progress=progress,
+            device=whole.cells if whole else None,
         )
+        return whole.of_fields(fields) if whole else fields
     problem = parsed
     for path in outs:
         check_output(path, problem)
@@ -105,33 +116,37 @@ def solve(
     def solve_on(system: System) -> Solution:
         cells = prod(system.problem.cells or system.grid.cells)
         check_range("snapshots", kept, 0, min(MAX_SNAPSHOTS, MAX_SNAPSHOT_CELLS // cells))
+        options: dict[str, Any] = {"snapshots": kept, "traces": traces or bool(histories)}
+        options |= {"tolerance": tolerance, "estimate": estimate, "progress": progress}
+        if whole:
+            return whole.solve(system, **options)
         build = choice.for_heat(system, solver, tolerance or TRANSIENT_TOLERANCE)
         with _engines(build, backend) as (engine, generated):
-            return solve_system(
-                system,
-                engine,
-                cells=generated,
-                tolerance=tolerance,
-                solver=solver,
-                snapshots=kept,
-                traces=traces or bool(histories),
-                estimate=estimate,
-                progress=progress,
-            )
+            return solve_system(system, engine, cells=generated, solver=solver, **options)
 
     with within_float64():
-        system = System(problem, explicit=choice.is_explicit)
+        system = whole.system_of(problem) if whole else System(problem, explicit=choice.is_explicit)
         solution = solve_on(system)
         while finer := refined(system, solution.error_estimate, solution.range):
             system, solution = finer, solve_on(finer)
     solution = replace(solution, backend=backend)
+    _write(solution, outs, histories, convergence, series=snapshots > 0)
+    return solution
+
+
+def _write(
+    solution: Solution,
+    outs: Sequence[Path],
+    histories: Sequence[Path],
+    convergence: Path | str | None,
+    series: bool,
+) -> None:
     for path in outs:
-        save(solution, path, series=snapshots > 0)
+        save(solution, path, series=series)
     for path in histories:
         save_history(solution, path)
     if convergence:
         plot_convergence(solution, Path(convergence))
-    return solution
 
 
 def read_any_problem(problem: Path | str | Mapping[str, Any]) -> "Problem | Equations":
@@ -152,15 +167,29 @@ def _paths(given: Path | str | Sequence[Path | str]) -> list[Path]:
 
 def _chosen(
     preset: str | None, config: Path | str | None
-) -> ArrayParameters | CellParameters | None:
+) -> ArrayParameters | CellParameters | MemoryParameters | None:
     if preset is None and config is None:
         return None
     from hopcell.tools.flow.cores import choose
 
     parameters = choose("cnn", preset, config)
-    if not isinstance(parameters, ArrayParameters | CellParameters):
+    if not isinstance(parameters, ArrayParameters | CellParameters | MemoryParameters):
         raise InputError(f"{config or preset} describes another core than the heat solver's array")
     return parameters
+
+
+def _memory_solver(
+    given: ArrayParameters | CellParameters | MemoryParameters | None,
+    lanes: int | None,
+    stages: int | None,
+    fill: bool,
+    backend: str,
+    progress: Callable[[float], None],
+) -> "MemorySolver":
+    from hopcell.tools.cnn.memory.sizing import Sizing
+    from hopcell.tools.cnn.memory.solve import MemorySolver
+
+    return MemorySolver(given, Sizing(lanes, stages, fill=fill), backend, progress)
 
 
 @contextmanager

@@ -44,6 +44,7 @@ CORES: Mapping[str, Mapping[str, str]] = {
         "cell": "cnn.equations.core",
         "video": "cnn.video.core",
         "live": "cnn.live.core",
+        "memory": "cnn.memory.core",
     },
     "rbf": {"rbf": "rbf.core"},
     "fnn": {"fnn": "fnn.core"},

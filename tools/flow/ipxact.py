@@ -40,6 +40,17 @@ def ipxact_component(design: Design) -> str:
     for name, ports in buses.items():
         _add_bus(interfaces, name, ports)
     _add_clocks(interfaces, design.ports, list(buses))
+    if Port("irq", "output", 1) in design.ports:
+        kind, pins = ("signal", "interrupt"), {"INTERRUPT": "irq"}
+        _add_interface(interfaces, "irq", kind, "master", pins, SENSITIVITY="LEVEL_HIGH")
+    if masters := [
+        p for p in design.ports if p.name.endswith("_araddr") and p.direction == "output"
+    ]:
+        spaces = _add(root, "addressSpaces")
+        for port in masters:
+            name = port.name.removesuffix("_araddr")
+            width = next(each.width for each in buses[name] if each.name.endswith("_rdata"))
+            _add(spaces, "addressSpace", name=name, range=1 << port.width, width=width)
     if mapped := [name for name, ports in buses.items() if _has_registers(name, ports)]:
         maps = _add(root, "memoryMaps")
         for name in mapped:
@@ -82,8 +93,8 @@ def _add_bus(interfaces: Element, name: str, ports: list[Port]) -> None:
     role = "slave" if _has_registers(name, ports) else "master"
     protocol = "AXI4" if "ARLEN" in pins else "AXI4LITE"
     side = _add_interface(interfaces, name, ("interface", "aximm"), role, pins, PROTOCOL=protocol)
-    if role == "slave":
-        SubElement(side, "spirit:memoryMapRef", {"spirit:memoryMapRef": name})
+    reference = "spirit:memoryMapRef" if role == "slave" else "spirit:addressSpaceRef"
+    SubElement(side, reference, {reference: name})
 
 
 def _add_clocks(interfaces: Element, ports: list[Port], buses: list[str]) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from hopcell.golden.spec.cnn.array import ArrayParameters
 from hopcell.golden.spec.cnn.cell import CellParameters
 from hopcell.golden.spec.cnn.live import LiveParameters
+from hopcell.golden.spec.cnn.memory import MemoryParameters
 from hopcell.golden.spec.cnn.template import Template
 from hopcell.golden.spec.cnn.template_parameters import TemplateParameters
 from hopcell.golden.spec.cnn.video import VideoParameters
@@ -18,7 +19,12 @@ from hopcell.golden.spec.switch import SwitchParameters
 
 SchedulerParameters = WindowParameters | VoqParameters
 CnnParameters = (
-    ArrayParameters | TemplateParameters | CellParameters | VideoParameters | LiveParameters
+    ArrayParameters
+    | TemplateParameters
+    | CellParameters
+    | VideoParameters
+    | LiveParameters
+    | MemoryParameters
 )
 CoreParameters = (
     SchedulerParameters

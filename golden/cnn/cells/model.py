@@ -157,7 +157,7 @@ class CellModel(_Grid):
     """The bit-exact `Stepper`. It uses `threads`, or as many as Numba would.
 
     With thorough `care`, its codes match the core's even after an overflow. Cells within `halo` of
-    the grid's sides report none.
+    the grid's sides report none. It may have a pair for each axis: the cells before and after.
     """
 
     def __init__(
@@ -168,7 +168,7 @@ class CellModel(_Grid):
         *,
         threads: int | None = None,
         care: Care = Care.FLAGS,
-        halo: Sequence[int] = (0, 0, 0),
+        halo: Sequence[int] | Sequence[tuple[int, int]] = (0, 0, 0),
     ) -> None:
         check_inputs(coefficients, cell.coefficients)
         self._fixed, self.care = cell, care
@@ -193,10 +193,21 @@ class CellModel(_Grid):
 
 @dataclass(frozen=True)
 class CellEngine:
-    """Whatever runs a generated array: a `device` that gives steppers, or else the model."""
+    """Whatever runs a generated array: a `device` that gives steppers, or else the model.
+
+    A core that needs no host between steps has a `whole_job` instead. That takes the coefficients,
+    the first layers and each stretch's registers. It gives the layers after each stretch, or None
+    if a cell overflowed.
+    """
 
     parameters: CellParameters
     device: Callable[[Domain, Sequence[Fields]], Stepper] | None = None
+    whole_job: (
+        Callable[
+            [Domain, Sequence[Fields], Sequence[Fields], Sequence[Integers]], list[Fields] | None
+        ]
+        | None
+    ) = None
 
     def stepper(self, domain: Domain, coefficients: Sequence[Fields]) -> Stepper:
         if self.device:
@@ -266,12 +277,12 @@ class _Tiling:
         # A call may take slabs beyond the tile's ends, whose results are never used.
         self._margins = self.grid[1, :INNER] + [depth - 1, 0]
 
-    def ignore(self, halo: Sequence[int]) -> None:
+    def ignore(self, halo: Sequence[int] | Sequence[tuple[int, int]]) -> None:
         """Stop watching the cells within `halo` of the grid's sides."""
-        margin = np.array([halo[axis] for axis in self._order])
+        before, after = np.array([np.broadcast_to(halo[axis], 2) for axis in self._order]).T
         for origin, _, _, _, start, stop in self.tiles:
-            np.maximum(start, margin - origin, out=start, where=margin > 0)
-            np.minimum(stop, self.grid[0] - margin - origin, out=stop, where=margin > 0)
+            np.maximum(start, before - origin, out=start, where=before > 0)
+            np.minimum(stop, self.grid[0] - after - origin, out=stop, where=after > 0)
 
     def oriented(self, values: Fields) -> Fields:
         """`values` for the whole grid, indexed as a tile is."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
+from itertools import pairwise
 from math import lcm
 from operator import sub
 
@@ -62,15 +63,25 @@ def run_cell(trial: Trial, engine: CellEngine, progress: Progress, bands: int = 
     """The trial's steps on an array, or None if a cell overflowed."""
     stepping, parameters, cell = trial.stepping, engine.parameters, engine.parameters.cell
     codes = [encode(*pair) for pair in zip(stepping.coefficients, cell.coefficients, strict=True)]
-    stepper = engine.stepper(stepping.equations.domain, codes)
     starts = zip(stepping.start, cell.layers, strict=True)
+    count, registers = len(stepping.equations.fields), _Dither(cell.registers)
+    scales = np.ldexp(1.0, [-layer.fraction for layer in cell.layers[:count]]).reshape(-1, 1, 1, 1)
+    domain = stepping.equations.domain
+    if engine.whole_job:
+        if bands:
+            raise WorkError("these equations grow from values so faint that they need a host")
+        first = np.array([np.broadcast_to(encode(*pair), domain.shape) for pair in starts])
+        each = [registers.codes(stepping.registers(*pair)) for pair in pairwise(trial.marks)]
+        if (later := engine.whole_job(domain, codes, list(first), each)) is None:
+            return None
+        fields = [layers[:count] * scales for layers in (first, *later)]
+        return Run(parameters, fields, trial.gaps(fields))
+    stepper = engine.stepper(domain, codes)
     if bands:
         stepper = BandedStepper(stepper, cell, faint_layers(trial, cell), bands)
         stepper.load([np.ldexp(values, layer.fraction) for values, layer in starts])
     else:
         stepper.load([encode(*pair) for pair in starts])
-    count, registers = len(stepping.equations.fields), _Dither(cell.registers)
-    scales = np.ldexp(1.0, [-layer.fraction for layer in cell.layers[:count]]).reshape(-1, 1, 1, 1)
     fields = [stepper.layers[:count] * scales]
     for start, stop in _stretches(trial, parameters):
         if stepper.advance(registers.codes(stepping.registers(start, stop))):

@@ -19,7 +19,7 @@ from hopcell.golden.cnn.pde.problem.definition import Problem
 from hopcell.golden.cnn.pde.problem.quantities import Field
 from hopcell.golden.cnn.pde.snapshots import Snapshot
 from hopcell.golden.cnn.pde.steady import solve_steady
-from hopcell.golden.cnn.pde.trajectory import Highest, Request, Trajectory
+from hopcell.golden.cnn.pde.trajectory import Highest, Request, Trajectory, WholeJob
 from hopcell.golden.spec.cnn.array import ArrayParameters
 from hopcell.golden.spec.cnn.cell import CellParameters
 from hopcell.golden.spec.errors import InputError, WorkError
@@ -130,6 +130,7 @@ def solve_system(
     engine: Engine,
     *,
     cells: "CellEngine | None" = None,
+    whole_job: WholeJob | None = None,
     tolerance: float | None = None,
     solver: str = "multigrid",
     snapshots: int = 0,
@@ -143,7 +144,7 @@ def solve_system(
     lines = _written_lines(system)
     places = [(each[:-1] + each[1:]) / 2 for each in lines]
     request = Request(Gauges(system), array, tolerance, solver, places, snapshots, traces, progress)
-    run, energy = _run(request)
+    run, energy = _run(replace(request, whole_job=whole_job))
     readings = Readings(request.gauges, run.x, run.moment)
     highest, place = readings.peak()
     solution = Solution(

@@ -1,7 +1,8 @@
 """What all drivers share: the request, and the record of a solution as it is worked out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +12,12 @@ from hopcell.golden.cnn.pde.discretisation.system import System
 from hopcell.golden.cnn.pde.linear.conjugate_gradients import ROUNDING, Solvers
 from hopcell.golden.cnn.pde.problem.quantities import Field
 from hopcell.golden.cnn.pde.snapshots import FieldStore, Snapshot
+
+if TYPE_CHECKING:
+    from hopcell.golden.cnn.pde.stepping.schedule import EqualSteps
+
+# Takes the place of `step_explicitly`, for a core that runs all the steps by itself.
+WholeJob = Callable[["Request", Sequence["EqualSteps"], float], "Trajectory"]
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,7 @@ class Request:
     traces: bool = False
     progress: Callable[[float], None] = lambda share: None
     span: float = 0.0
+    whole_job: WholeJob | None = None
 
     @property
     def system(self) -> System:

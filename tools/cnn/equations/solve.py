@@ -1,7 +1,7 @@
 """The part of `solve` for a problem file with `[fields]`."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import partial
 from math import prod
@@ -40,9 +40,11 @@ def solve_fields(
     snapshots: tuple[int, int],
     estimate: bool,
     progress: Callable[[float], None],
+    device: Callable[[CellParameters], AbstractContextManager[CellEngine]] | None = None,
 ) -> FieldsSolution:
     """`files` are for the fields, the history and the errors. `snapshots` counts those that the
-    user asked for, and those that the files need. `tools.cnn.solve.solve` describes the rest."""
+    user asked for, and those that the files need. A `device` runs the array in the backend's place.
+    `tools.cnn.solve.solve` describes the rest."""
     (outs, histories, convergence), (asked, needed) = files, snapshots
     most = min(MAX_SNAPSHOTS, MAX_SNAPSHOT_VALUES // len(equations.fields) // prod(equations.cells))
     check_range("snapshots", asked, 0, most)
@@ -53,7 +55,7 @@ def solve_fields(
     solution = solve_equations(
         equations,
         array,
-        device=None if backend == "golden" else partial(open_cells, backend=backend),
+        device=device or (None if backend == "golden" else partial(open_cells, backend=backend)),
         tolerance=tolerance,
         snapshots=min(needed, most),
         estimate=estimate,

@@ -53,7 +53,9 @@ class FluxSweeper:
         for meaning in form.coefficients.keys() - inputs.keys():
             raise InputError(f"this core has no {meaning}; generate one for this problem")
         values = {heat.RESPONSE: np.ones(1)} | form.coefficients
-        codes = [_codes(values.get(name, np.zeros(1)), each) for name, each in inputs.items()]
+        codes = [
+            coefficient_codes(values.get(name, np.zeros(1)), each) for name, each in inputs.items()
+        ]
         self._stepper: Stepper = cells.stepper(form.domain, codes)
         # Half a code from each face, from the source and the sink, and from the response.
         halves = (len(inputs) + len(network.axes)) * max(form.largest_response, 1)
@@ -81,7 +83,7 @@ class FluxSweeper:
     ) -> Field | None:
         form, stepper, array = self._form, self._stepper, self._array
         x = np.zeros(form.domain.shape) if start is None else form.padded(start)
-        heat_source, limit = form.heat_of(source), _Limit(self._network.sink * self._norm, source)
+        heat_source, limit = form.heat_of(source), Limit(self._network.sink * self._norm, source)
         size, least = peak(x), peak(heat_source)
         done, count, scale, speed, code_steps = 0, FIRST_STEPS, 0.0, np.inf, 0.0
         while done < steps:
@@ -112,7 +114,7 @@ class FluxSweeper:
         return result
 
 
-class _Limit:
+class Limit:
     """The maximum principle: a field grows only by the sources that no sink balances."""
 
     def __init__(self, sink: Field, source: Field) -> None:
@@ -124,7 +126,7 @@ class _Limit:
         return min(max(size, self._held) + steps * self._free, size + steps * self._any)
 
 
-def _codes(values: Field, form: Input) -> Codes:
+def coefficient_codes(values: Field, form: Input) -> Codes:
     """A value on the very limit of its format takes the largest code."""
     largest = form.port.max_code
     if peak(values) > NEAR_ONE * 2.0 ** (form.width - 1 - form.fraction):

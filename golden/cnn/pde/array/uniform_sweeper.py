@@ -68,7 +68,7 @@ class UniformSweeper:
         reach = max(peak(x), 0 if added is None else peak(added))
         scale = scale_for(reach * self.MARGIN, parameters)
         codes, extra = encode(x, scale), None if added is None else encode(added, scale)
-        for batch in batches(self._schedule(sweeps, count), 4 if added is None else 1):
+        for batch in batches(self.schedule(sweeps, count), 4 if added is None else 1):
             codes, overflow = self._grid.run(codes, None, batch)
             if overflow:
                 raise WorkError("the array overflowed, so its steps are unstable")
@@ -87,7 +87,7 @@ class UniformSweeper:
         self.resolution = scale
         return decode(codes, scale)
 
-    def _schedule(self, sweeps: int, count: int) -> Iterator[Integers]:
+    def schedule(self, sweeps: int, count: int) -> Iterator[Integers]:
         """Nearly equal gains that add up to the coefficient's exact total."""
         total = round(self._coefficient * sweeps * count / self.parameters.gain.step)
         # Equal passes stay together, so they can be one job. With the larger ones in the middle, a

@@ -28,6 +28,8 @@ def step_explicitly(
     request: Request, schedule: Sequence[EqualSteps], share: float = 1.0
 ) -> Trajectory:
     """The steps of `schedule`, with rounding errors within a `share` of the tolerance."""
+    if request.whole_job:
+        return request.whole_job(request, schedule, share)
     budget = share / 8
     run = _Stepper(request, schedule, budget).directly(share)
     if run and run.error <= share * run.allowed():

@@ -1,0 +1,1 @@
+"""The memory variant of the `cnn` core."""
