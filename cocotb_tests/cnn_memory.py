@@ -149,7 +149,7 @@ class MemoryBench(Bench):
         await self._start(job, full_rate, acknowledged=4, start=5)
         await ClockCycles(self.dut.aclk, 200)
 
-    async def press(self) -> None:
+    def press(self) -> None:
         """From now on, each of the RAM's channels pauses by phases."""
 
         def pauses(shift: int) -> Iterator[bool]:
@@ -164,9 +164,12 @@ class MemoryBench(Bench):
 @cocotb.test()
 async def matches_model(dut: Any) -> None:
     bench = MemoryBench(dut)
-    await bench.judge(
-        lambda: bench.replay(full_rate),
-        bench.disturb,
-        bench.press,
-        lambda: bench.replay(changing_pressure),
-    )
+
+    async def under_stress() -> None:
+        # A core that is wrong at its ease would only say so again.
+        if not bench.mismatches:
+            await bench.disturb()
+            bench.press()
+            await bench.replay(changing_pressure)
+
+    await bench.judge(lambda: bench.replay(full_rate), under_stress)

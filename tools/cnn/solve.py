@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from math import prod
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -37,6 +38,8 @@ MAX_SNAPSHOTS, MAX_SNAPSHOT_CELLS = 10_000, 1 << 28
 ANIMATION_FRAMES = 30
 # The history of `[fields]` has a row for each snapshot, and so many if none are asked for.
 HISTORY_ROWS = 100
+# These have no other core than a memory core.
+MEMORY_BACKENDS = ("etherbone", "litex")
 
 
 @job()
@@ -82,7 +85,7 @@ def solve(
     outs, histories = _paths(out), _paths(history_out)
     kept = snapshots or ANIMATION_FRAMES * any(path.suffix.lower() == ANIMATION for path in outs)
     given, whole = parameters or _chosen(preset, config), None
-    if memory or isinstance(given, MemoryParameters):
+    if memory or isinstance(given, MemoryParameters) or backend.startswith(MEMORY_BACKENDS):
         whole = _memory_solver(given, lanes, stages, fill, backend, progress)
         choice = whole.choice
     else:
@@ -187,9 +190,10 @@ def _memory_solver(
     progress: Callable[[float], None],
 ) -> "MemorySolver":
     from hopcell.tools.cnn.memory.sizing import Sizing
-    from hopcell.tools.cnn.memory.solve import MemorySolver
+    from hopcell.tools.cnn.memory.solve import MemorySolver, open_system
 
-    return MemorySolver(given, Sizing(lanes, stages, fill=fill), backend, progress)
+    connect = partial(open_system, backend=backend)
+    return MemorySolver(given, Sizing(lanes, stages, fill=fill), connect, progress)
 
 
 @contextmanager

@@ -45,6 +45,10 @@ MARGIN, UNSEEN_MARGIN = 1.01, 1.1
 HOST_SHARE = 1 / 8
 
 
+class RoundingError(WorkError):
+    """A job's rounding is beyond the tolerance. A wider cell may do better."""
+
+
 def step_in_memory(
     engine: MemoryEngine,
     array: ArrayParameters | CellParameters,
@@ -73,9 +77,9 @@ def step_in_memory(
     # The host saw too few steps to add up what the sinks took, so that follows from the balance.
     run.entered_spread = np.inf if system.network(0.0).sink.any() else 0.0
     if run.error > share * run.allowed():
-        raise WorkError(
-            f"with no host to correct it, this core is {run.error / (run.span or 1):.1e} of the "
-            f"range from float64, which is beyond the tolerance; {ADVICE}, or take a larger one"
+        raise RoundingError(
+            f"with no host to correct it, the core is {run.error / (run.span or 1):.1e} of the "
+            "range from float64, which is beyond the tolerance"
         )
     return run
 

@@ -74,8 +74,13 @@ class Host:
         self, job: Job, progress: Callable[[float], None] = lambda share: None
     ) -> list[Integers] | None:
         """The layers' codes at each of the job's snapshots, or None if a cell overflowed."""
+        return self.run_image(compile_job(self.parameters, job, self._system.size), progress)
+
+    def run_image(
+        self, image: Image, progress: Callable[[float], None] = lambda share: None
+    ) -> list[Integers] | None:
+        """As `run`, for a job that is already compiled."""
         system, usage = self._system, self.usage
-        image = compile_job(self.parameters, job, system.size)
         # An earlier host may have left a job running.
         self.stop()
         started = perf_counter()

@@ -1,7 +1,7 @@
 """The memory variant of the `cnn` core."""
 
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,12 @@ from hopcell.tools.flow.cores import entry_of
 
 # What `--fill` plans for without a problem.
 USUAL_GRID = (1, 1024, 1024)
+FILL_GUIDES = (
+    Flag("memory_rate", float, "For --memory --fill, the MB/s that the memory sustains in all."),
+    Flag("array_mhz", float, "For --memory --fill, the array's clock."),
+    Flag("reserved_rams", int, "For --memory --fill, the block RAMs to leave free."),
+    Flag("reserved_luts", int, "For --memory --fill, the LUTs to leave free."),
+)
 
 
 class MemoryCore(Core[MemoryParameters]):
@@ -27,12 +33,7 @@ class MemoryCore(Core[MemoryParameters]):
         *SIZE_FLAGS,
         Flag("columns", int, "The longest row that the line buffers hold."),
         Flag("bus_width", int, "For --memory, the bits of the AXI4 bus's data."),
-        Flag(
-            "memory_rate", float, "For --memory --fill, the MB/s that the memory sustains in all."
-        ),
-        Flag("array_mhz", float, "For --memory --fill, the array's clock."),
-        Flag("reserved_rams", int, "For --memory --fill, the block RAMs to leave free."),
-        Flag("reserved_luts", int, "For --memory --fill, the LUTs to leave free."),
+        *FILL_GUIDES,
     )
     sim_count = 4
     kept_count = 1
@@ -54,10 +55,8 @@ class MemoryCore(Core[MemoryParameters]):
         from hopcell.tools.cnn.memory.sizing import Sizing
 
         sizing = Sizing(**given)
-        if not sizing.fill and (
-            idle := sorted(given.keys() - {f.name for f in fields(Sizing)[:5]})
-        ):
-            raise InputError(f"--{idle[0].replace('_', '-')} guides --fill, which is not given")
+        for guide in (flag.name for flag in FILL_GUIDES if flag.name in given and not sizing.fill):
+            raise InputError(f"--{guide.replace('_', '-')} guides --fill, which is not given")
         if "problem" in flags:
             from hopcell.tools.cnn.memory.solve import core_for_file
 
@@ -73,6 +72,8 @@ class MemoryCore(Core[MemoryParameters]):
         return MemoryArray(parameters)
 
     def facts(self, parameters: MemoryParameters) -> Facts:
+        from hopcell.tools.cnn.memory.sizing import shortfall_of
+
         array = parameters.array
         inner = entry_of(array).core.facts(array)
         streams = {"state": parameters.state_fields, "constant": parameters.constant_fields}
@@ -92,6 +93,7 @@ class MemoryCore(Core[MemoryParameters]):
             "longest_burst": parameters.longest_burst,
             "halo_per_stage": parameters.reach,
         }
+        summary += shortfall_of(parameters)
         return replace(inner, summary=summary, registers=parameters.registers, details=details)
 
     def driver(self, parameters: MemoryParameters) -> Driver:

@@ -12,6 +12,7 @@ from hopcell.golden.spec.cnn.array import ArrayParameters
 from hopcell.golden.spec.cnn.cell import COLUMNS, PLANES, ROWS, CellParameters
 from hopcell.golden.spec.cnn.memory import MemoryParameters, bits_of
 from hopcell.golden.spec.errors import InputError, check_range
+from hopcell.tools.cnn.capacity import shortfall
 from hopcell.tools.cnn.fill import (
     BLOCK_RAMS,
     FLIP_FLOP_SHARE,
@@ -181,6 +182,12 @@ def block_rams_of(core: MemoryParameters) -> int:
     fifos = (2 + bool(core.constant_fields)) * block_rams(core.bus_width, core.fifo_words)
     table = array.lanes * block_rams(bits_of(core.table_fields), core.table_rows)
     return array.stages * area.block_rams + queue + fifos + table
+
+
+def shortfall_of(core: MemoryParameters) -> str:
+    """A sentence for a summary if the core outgrows the device, or nothing."""
+    area, _ = stage_area(replace(core.array, stages=1))
+    return shortfall([(36, 512)] * block_rams_of(core), core.array.stages * area.multipliers)
 
 
 def _groups_for(core: MemoryParameters) -> list[int]:

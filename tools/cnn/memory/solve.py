@@ -1,6 +1,6 @@
 """The part of `solve` that runs a whole transient on the memory core."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any, cast
 
 from hopcell.golden.cnn.cells.model import CellEngine, Domain, Fields
+from hopcell.golden.cnn.equations.fitting import ADVICE
 from hopcell.golden.cnn.equations.solution import FieldsSolution, solve_equations
 from hopcell.golden.cnn.memory.engine import MemoryEngine
-from hopcell.golden.cnn.memory.heat import step_in_memory
+from hopcell.golden.cnn.memory.heat import RoundingError, step_in_memory
 from hopcell.golden.cnn.memory.host import MemorySystem, Usage
 from hopcell.golden.cnn.memory.model import MemoryModel
 from hopcell.golden.cnn.model import ArrayModel
@@ -19,19 +20,18 @@ from hopcell.golden.cnn.pde.discretisation.system import System
 from hopcell.golden.cnn.pde.problem.definition import Problem
 from hopcell.golden.cnn.pde.solution import TRANSIENT_TOLERANCE, Solution, solve_system
 from hopcell.golden.cnn.pde.stepping.plan import plan
-from hopcell.golden.cnn.pde.stepping.schedule import count_steps
 from hopcell.golden.spec.cnn.array import PRESETS, SOLVERS, ArrayParameters
 from hopcell.golden.spec.cnn.cell import CellParameters
 from hopcell.golden.spec.cnn.memory import MemoryParameters
-from hopcell.golden.spec.errors import InputError
+from hopcell.golden.spec.errors import InputError, WorkError
 from hopcell.tools.cnn.arrays import Choice, check_tolerance, narrowed_for
 from hopcell.tools.cnn.fill import array_for
 from hopcell.tools.cnn.memory.sizing import Array, Sizing
 from hopcell.tools.cnn.solve import read_any_problem, within_float64
 from hopcell.tools.flow.simulators import SIMULATORS
 
-# `fast`'s cell meets this tolerance for so many steps. A wider one takes two multipliers.
-FAST_TOLERANCE, FAST_STEPS = 1e-4, 20_000
+# `fast`'s cell meets no tighter tolerance than this. A wider one takes two multipliers.
+FAST_TOLERANCE = 1e-4
 WIDE_CELL = replace(PRESETS["fast"], width=29, operand_width=32)
 
 
@@ -72,21 +72,24 @@ class MemoryFieldsSolution(_OnCore, FieldsSolution):
 
 
 class MemorySolver:
-    """Solves on the user's core if one is `given`, or else on one around their array or ours."""
+    """Solves on the user's core if one is `given`, or else on one around their array or ours.
+
+    `connect` opens a core, and the default opens its model.
+    """
 
     def __init__(
         self,
         given: Array | MemoryParameters | None,
         sizing: Sizing,
-        backend: str,
-        progress: Callable[[float], None],
+        connect: Callable[[MemoryParameters], AbstractContextManager[MemorySystem]] | None = None,
+        progress: Callable[[float], None] = lambda share: None,
     ) -> None:
         self._core = given if isinstance(given, MemoryParameters) else None
         self._sizing = sizing
         # The array is chosen for its cell alone, and sized when the job is known.
         array = given.array if isinstance(given, MemoryParameters) else given
         self.choice = Choice(array, fill=sizing.fill and array is None)
-        self._engine = MemoryEngine(self._choose, partial(open_system, backend=backend), progress)
+        self._engine = MemoryEngine(self._choose, connect or open_system, progress)
 
     def _choose(
         self, array: Array, domain: Domain, constants: Sequence[Fields]
@@ -104,13 +107,8 @@ class MemorySolver:
         """A solution from `cells`, with what the core did."""
         core, usage = self._engine.core, self._engine.usage
         assert core
-        own: dict[str, Any] = {
-            "parameters": core.array,
-            "passes": usage.passes,
-            "core": core,
-            "memory": usage,
-        }
-        return MemoryFieldsSolution(**vars(solution) | own)
+        own: dict[str, Any] = {"parameters": core.array, "passes": usage.passes}
+        return MemoryFieldsSolution(**vars(solution) | own, core=core, memory=usage)
 
     def system_of(self, problem: Problem) -> System:
         """Explicit steps are the only ones that need no host."""
@@ -133,41 +131,50 @@ class MemorySolver:
         return System(explicit, system.grid)
 
     def solve(self, system: System, tolerance: float | None, **options: Any) -> MemorySolution:
-        """`options` are those of `solve_system`."""
-        array = self._array_for(system, tolerance or TRANSIENT_TOLERANCE)
-        whole_job = partial(step_in_memory, self._engine, array)
-        # Only the steps' plan looks at this engine, for a uniform array's greatest gain.
-        idle = ArrayModel(array if isinstance(array, ArrayParameters) else ArrayParameters())
-        solution = solve_system(system, idle, whole_job=whole_job, tolerance=tolerance, **options)
-        core = self._engine.core
-        assert core
-        own: dict[str, Any] = {"parameters": core.array, "core": core, "memory": self._engine.usage}
-        return MemorySolution(**vars(solution) | own)
+        """On the first array that meets the tolerance. `options` are those of `solve_system`."""
+        failure: Exception = InputError(
+            "these capacities are too far apart for the general cell, and --memory found no other; "
+            'it makes one only for method = "explicit" with a stable step'
+        )
+        for array in self._arrays_for(system, tolerance or TRANSIENT_TOLERANCE):
+            try:
+                return self._solve_on(array, system, tolerance=tolerance, **options)
+            except RoundingError as error:
+                advice = ADVICE if self.choice.array else "take a larger one, or leave out --memory"
+                failure = WorkError(f"{error}; {advice}")
+        raise failure
 
-    def _array_for(self, system: System, tolerance: float) -> Array:
+    def _solve_on(self, array: Array, system: System, **options: Any) -> MemorySolution:
+        engine = self._engine
+        # Only the steps' plan looks at this model, for a uniform array's greatest gain.
+        idle = ArrayModel(array if isinstance(array, ArrayParameters) else ArrayParameters())
+        whole_job = partial(step_in_memory, engine, array)
+        solution = solve_system(system, idle, whole_job=whole_job, **options)
+        assert engine.core
+        own: dict[str, Any] = {"parameters": engine.core.array}
+        return MemorySolution(**vars(solution) | own, core=engine.core, memory=engine.usage)
+
+    def _arrays_for(self, system: System, tolerance: float) -> Iterator[Array]:
+        """The user's array, or else those whose cells may do, the cheapest first."""
         if self.choice.array:
             array = self.choice.for_heat(system, SOLVERS[0], tolerance)
             if isinstance(array, ArrayParameters) and not array.uniform:
                 raise InputError("--memory cannot take the array with variable weights")
-            return array
-        time, build, fill = system.problem.time, build_for(system), self._sizing.fill
-        assert time
-        if build.uniform:
-            steps = count_steps(time.end, (chosen := plan(system, time)).step)
-            is_easy = chosen.fixed and steps <= FAST_STEPS * tolerance / FAST_TOLERANCE
-            narrow = PRESETS["fast"] if is_easy and tolerance >= FAST_TOLERANCE else WIDE_CELL
-            return narrow if fill else build
-        form = flux_form_for(system)
+            yield array
+            return
+        build, form, fill = build_for(system), flux_form_for(system), self._sizing.fill
         assert form
-        cell = form.cell()
-        if (fill or not cell) and (fitted := narrowed_for(system, form, tolerance)):
-            return fitted if fill else array_for(fitted.cell, form.domain)
-        if not cell:
-            raise InputError(
-                "these capacities are too far apart for the general cell; with a stable step and "
-                'method = "explicit", --memory makes a cell for them if any meets the tolerance'
-            )
-        return array_for(cell, form.domain)
+        if build.uniform:
+            if fill and tolerance >= FAST_TOLERANCE:
+                yield PRESETS["fast"]
+            yield WIDE_CELL if fill else build
+        general = None if build.uniform else form.cell()
+        if general and not fill:
+            yield array_for(general, form.domain)
+        if fitted := narrowed_for(system, form, tolerance):
+            yield array_for(fitted.cell, form.domain)
+        if general and fill:
+            yield array_for(general, form.domain)
 
 
 def core_for_file(
@@ -175,7 +182,7 @@ def core_for_file(
 ) -> MemoryParameters:
     """The core that `solve` would take. Only a run shows whether it will do."""
     check_tolerance(tolerance)
-    problem, solver = read_any_problem(path), MemorySolver(given, sizing, "golden", lambda _: None)
+    problem, solver = read_any_problem(path), MemorySolver(given, sizing)
     if isinstance(problem, Problem):
         with within_float64():
             return solver.solve(solver.system_of(problem), tolerance, estimate=False).core
@@ -186,7 +193,9 @@ def core_for_file(
     return solver.of_fields(solution).core
 
 
-def open_system(parameters: MemoryParameters, backend: str) -> AbstractContextManager[MemorySystem]:
+def open_system(
+    parameters: MemoryParameters, backend: str = "golden"
+) -> AbstractContextManager[MemorySystem]:
     """The core and its memory, on any backend."""
     if backend == "golden":
         return nullcontext(MemoryModel(parameters))
