@@ -2,11 +2,13 @@
 
 import os
 import select
+import sys
 import threading
 import tty
 from contextlib import ExitStack
 from functools import cache
 
+import litex.soc.interconnect
 import numpy as np
 import pytest
 from amaranth import Cat, Module
@@ -17,6 +19,9 @@ from hopcell.gateware.streams import axis
 from hopcell.tools.board.system import system_of
 from hopcell.tools.flow.design import design_of_component
 from hopcell.tools.flow.devices import open_device
+
+# This stand-in prints a notice and sleeps when anything looks through the loaded modules.
+sys.modules.pop(f"{litex.soc.interconnect.__name__}.stream_sim", None)
 
 DIVISOR = 4
 IDLE = np.ones(400, np.uint8)

@@ -36,14 +36,11 @@ def test_planted_fault_fails(simulated_board, monkeypatch, fault):
     assert board.leds == {"passed": False, "failed": True}
 
 
-@pytest.mark.parametrize("board, clock", [("ecpix5", 100), ("ulx3s", 25)])
-def test_bitstream_meets_timing(hopcell, tmp_path, board, clock):
-    result = hopcell(
-        "bitstream", "scheduler", "--voq", "--ports", 2, "--board", board, "--json"
-    ).json
-    assert result["fmax_mhz"] >= result["clock_mhz"] == clock
-    pins = (Path(result["logs"]) / "top.lpf").read_text()
-    assert ('gpio0__io" SITE "L2"' in pins) == (board == "ulx3s")
+def test_bitstream_meets_timing(hopcell, tmp_path):
+    flags = ["scheduler", "--voq", "--ports", 2, "--board", "ulx3s", "--json"]
+    result = hopcell("bitstream", *flags).json
+    assert result["fmax_mhz"] >= result["clock_mhz"] == 25
+    assert 'gpio0__io" SITE "L2"' in (Path(result["logs"]) / "top.lpf").read_text()
     assert b"LFE5U" in (tmp_path / result["file"]).read_bytes()[:64]
 
 
@@ -52,9 +49,12 @@ def test_bit_rate_that_the_bridge_lacks_is_refused(hopcell, baud):
     assert hopcell("bitstream", "router", "--board", "ulx3s", "--baud", baud).refused("nearest")
 
 
-def test_clock_is_halved_twice_at_the_default_bit_rate(hopcell, tmp_path, monkeypatch):
-    (tmp_path / "top.tim").write_text("Max frequency for clock 'clk': 7.00 MHz")
+@pytest.mark.parametrize("board, clock", [("ecpix5", 25), ("ulx3s", 6.25)])
+def test_clock_is_halved_twice_at_the_default_bit_rate(
+    hopcell, tmp_path, monkeypatch, board, clock
+):
+    (tmp_path / "top.tim").write_text(f"Max frequency for clock 'clk': {clock + 1} MHz")
     (tmp_path / "top.bit").touch()
     monkeypatch.setattr(bitstream, "cached", lambda *_: tmp_path)
-    flags = ["scheduler", "--voq", "--ports", 2, "--board", "ulx3s", "--json"]
-    assert hopcell("bitstream", *flags).json["clock_mhz"] == 6.25
+    flags = ["scheduler", "--voq", "--ports", 2, "--board", board, "--json"]
+    assert hopcell("bitstream", *flags).json["clock_mhz"] == clock

@@ -1,8 +1,9 @@
-"""Bitstreams through amaranth-boards."""
+"""Bitstreams: a self-test through amaranth-boards, or the `--memory` core in a LiteX system."""
 
 import re
 import shutil
 import sysconfig
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -10,13 +11,15 @@ from pkgutil import resolve_name
 from typing import Any, Literal
 
 from hopcell.golden.spec.board import DEFAULT_BAUD, bridge_baud
-from hopcell.golden.spec.errors import WorkError, check_known, check_range
-from hopcell.tools.board.system import system_of
+from hopcell.golden.spec.errors import InputError, WorkError, check_known, check_range
+from hopcell.tools.board.litex_designs import ARRAY_MHZ, BOARD_IP, SYSTEM_MHZ, Clocks
+from hopcell.tools.board.system import is_memory_core, system_of
+from hopcell.tools.board.whole_board import Clock, route_system
 from hopcell.tools.console import note
-from hopcell.tools.documents import plain
-from hopcell.tools.files import job, replacing
+from hopcell.tools.documents import json_text, plain
+from hopcell.tools.files import allow_update, job, replacing, reserve, write_texts
 from hopcell.tools.flow.cache import cached
-from hopcell.tools.flow.cores import entry_of
+from hopcell.tools.flow.cores import MANIFEST_FORMAT, entry_of, is_source_of
 from hopcell.tools.flow.parameters import CoreParameters
 from hopcell.tools.flow.programs import require, run
 from hopcell.tools.flow.synthesize import explain_overflow
@@ -26,6 +29,7 @@ BOARDS = {
     "ulx3s": "amaranth_boards.ulx3s:ULX3S_85F_Platform",
 }
 MAX_HALVINGS = 2
+BIOS_BAUD = 115_200
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,19 @@ class Bitstream:
         return dict(plain(self))
 
 
+@dataclass(frozen=True)
+class SystemBitstream(Bitstream):
+    """A LiteX system. `clock_mhz` and `fmax_mhz` are the array's, and `baud` is the BIOS's."""
+
+    manifest: Path
+    ip: str
+    clocks: Mapping[str, Clock]
+    luts: int
+    ffs: int
+    dsps: int
+    brams: int
+
+
 @job()
 def build_bitstream(
     parameters: CoreParameters,
@@ -52,12 +69,29 @@ def build_bitstream(
     *,
     baud: int = DEFAULT_BAUD,
     grid_beats: int | None = None,
+    ip: str = BOARD_IP,
+    system_clock: float = SYSTEM_MHZ,
+    array_clock: float = ARRAY_MHZ,
+    seed: int = 1,
 ) -> Bitstream:
-    """Write `out/hopcell_CORE_BOARD.bit`. The clock is halved until the design meets timing."""
+    """Write `out/hopcell_CORE_BOARD.bit`.
+
+    The `cnn --memory` core goes in LiteX's system, at the address `ip` and with these clocks in
+    MHz. Any other core gets a self-test, whose clock is halved until it meets timing.
+    """
     check_known("board", board, BOARDS)
+    entry = entry_of(parameters)
+    path = Path(out) / f"hopcell_{entry.label}_{board}.bit"
+    if is_memory_core(parameters):
+        if board != "ecpix5":
+            raise InputError(f"--memory needs --board ecpix5, since {board} has no Ethernet")
+        if (baud, grid_beats) != (DEFAULT_BAUD, None):
+            raise InputError("--baud and --grid-beats do not apply to --memory")
+        return _build_system(parameters, path, Clocks(system_clock, array_clock), ip, seed)
+    if (ip, system_clock, array_clock, seed) != (BOARD_IP, SYSTEM_MHZ, ARRAY_MHZ, 1):
+        raise InputError("--ip, --system-clock, --array-clock and --seed apply only to --memory")
     if grid_beats is not None:
         check_range("grid_beats", grid_beats, 16, 32_768)
-    entry = entry_of(parameters)
     for halvings in range(MAX_HALVINGS + 1):
         folder, clock = _build(parameters, board, halvings, baud, grid_beats)
         # The last report on each clock is the routed one.
@@ -66,12 +100,40 @@ def build_bitstream(
         )
         fmax = min(map(float, dict(reports).values()))
         if fmax >= clock:
-            path = Path(out) / f"hopcell_{entry.label}_{board}.bit"
             with replacing(path) as scratch:
                 shutil.copyfile(folder / "top.bit", scratch)
             has_link = entry.core.feedback(parameters) is not None
             return Bitstream(board, path, clock, fmax, baud, has_link, folder)
     raise WorkError(f"the design reaches {fmax} MHz, below the slowest clock of {clock} MHz")
+
+
+def _build_system(
+    parameters: CoreParameters, path: Path, clocks: Clocks, ip: str, seed: int
+) -> SystemBitstream:
+    """The manifest goes beside the bitstream, since `solve` needs the same parameters."""
+    manifest = path.with_suffix(".json")
+    if is_source_of(manifest, MANIFEST_FORMAT, parameters):
+        allow_update(manifest)
+    for result in path, manifest:
+        reserve(result)
+    routed = route_system(parameters, clocks, ip, seed)
+    with replacing(path) as scratch:
+        shutil.copyfile(routed.logs / "top.bit", scratch)
+        write_texts({manifest: json_text(routed.core.manifest)})
+    array = routed.clocks["array"]
+    return SystemBitstream(
+        board="ecpix5",
+        file=path,
+        clock_mhz=array.mhz,
+        fmax_mhz=array.fmax_mhz,
+        baud=BIOS_BAUD,
+        has_link=True,
+        logs=routed.logs,
+        manifest=manifest,
+        ip=ip,
+        clocks=routed.clocks,
+        **routed.area,
+    )
 
 
 def _build(

@@ -5,6 +5,7 @@ from typing import Any
 
 from hopcell.golden.beats import to_integers
 from hopcell.golden.spec.board import LinkParameters
+from hopcell.golden.spec.errors import InputError
 from hopcell.tools.documents import json_text
 from hopcell.tools.flow.cores import entry_of
 from hopcell.tools.flow.design import top_of
@@ -37,3 +38,12 @@ def system_of(parameters: object, divisor: float, grid_beats: int | None = None)
         link = LinkParameters(identity_of(parameters), feedback, grid_beats)
     patience = patience_for(core.facts(parameters).latency)
     return System(top_of(parameters), script, patience, divisor, link)
+
+
+def is_memory_core(parameters: object) -> bool:
+    return entry_of(parameters).label == "cnn_memory"
+
+
+def check_memory_core(parameters: object) -> None:
+    if not is_memory_core(parameters):
+        raise InputError("only `cnn --memory` goes in a LiteX system")

@@ -10,7 +10,7 @@ import click
 
 from hopcell.golden.spec.board import DEFAULT_BAUD
 from hopcell.golden.spec.errors import InputError
-from hopcell.tools.board.backends import BACKENDS, check_backend
+from hopcell.tools.board.backends import BACKENDS, join_backend
 from hopcell.tools.files import reserve
 from hopcell.tools.flow.core import Flag
 from hopcell.tools.flow.simulators import SIMULATORS
@@ -91,7 +91,7 @@ def flag_options(flags: Iterable[Flag]) -> list[click.Parameter]:
 
 
 def board_backend_option(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds `--backend`, `--port` and `--baud`, which reach `command` as its one `backend`."""
+    """Adds `--backend` and the flags of boards, which reach `command` as its one `backend`."""
 
     @click.option(
         "--backend",
@@ -102,10 +102,11 @@ def board_backend_option(command: Callable[..., None]) -> Callable[..., None]:
     )
     @click.option("--port", help="The board's serial port.")
     @click.option("--baud", default=DEFAULT_BAUD, show_default=True, help="The board's bit rate.")
+    @click.option(
+        "--address", help="For etherbone: the board's IPv4 address, and :PORT if need be."
+    )
     @wraps(command)
-    def joined(backend: str, port: str | None, baud: int, **others: Any) -> None:
-        backend = f"{backend}:{port}@{baud}" if port else backend
-        check_backend(backend)
-        command(backend=backend, **others)
+    def joined(backend: str, port: str | None, baud: int, address: str | None, **rest: Any) -> None:
+        command(backend=join_backend(backend, port, baud, address), **rest)
 
     return joined

@@ -29,9 +29,9 @@ def ring_floorplan() -> Floorplan:
     free = [(x, y, name) for y in MULTIPLIER_ROWS for x, name in MULTIPLIERS]
     pairs = list(zip(free[::2], free[1::2], strict=True))
     # There are fewer rows of multipliers than of RAMs, so some stages have to reach further.
-    costs = [[_cost(middle, first) for first, _ in pairs] for _, middle, _ in rams]
+    costs = [[wire_cost(middle, first) for first, _ in pairs] for _, middle, _ in rams]
     sites = {
-        f"stage{stage}": {"DP16KD": _names(rams[stage]), "MULT18X18D": _names(pairs[pair])}
+        f"stage{stage}": {"DP16KD": site_names(rams[stage]), "MULT18X18D": site_names(pairs[pair])}
         for stage, pair in zip(*linear_sum_assignment(costs), strict=True)
     }
     return Floorplan("ecp5-85f", sites, FLAGS)
@@ -61,10 +61,10 @@ def chain_floorplan(stages: int, rams: int, multipliers: int, queue_rams: int) -
     for kind, (counts, rows, row) in kinds.items():
         free = [(x, y, name) for y in rows for x, name in row]
         owners = [owner for owner, count in enumerate(counts) for _ in range(count)]
-        costs = [[_cost(anchors[owner], site) for site in free] for owner in owners]
+        costs = [[wire_cost(anchors[owner], site) for site in free] for owner in owners]
         for block, site in zip(*linear_sum_assignment(costs), strict=True) if owners else ():
             own = sites.setdefault(names[owners[block]], {})
-            own.setdefault(kind, []).extend(_names([free[site]]))
+            own.setdefault(kind, []).extend(site_names([free[site]]))
     return Floorplan("ecp5-85f", sites, FLAGS)
 
 
@@ -101,11 +101,11 @@ def _multiplier_ring() -> list[Site]:
     return [site for site in ring for _ in range(1 + (site[1] == between))]
 
 
-def _cost(a: Site, b: Site) -> int:
+def wire_cost(a: Site, b: Site) -> int:
     return (abs(a[0] - b[0]) + abs(a[1] - b[1])) ** 2
 
 
-def _names(sites: Sequence[Site]) -> list[str]:
+def site_names(sites: Sequence[Site]) -> list[str]:
     return [f"X{x}/Y{y}/{name}" for x, y, name in sites]
 
 

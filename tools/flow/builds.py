@@ -100,7 +100,7 @@ def verilator_build(design: Design, waves: str = "") -> Path:
     products = ["bench"] if waves else ["bench", LIBRARY]
 
     def build(out: Path) -> None:
-        with _work_folder(out) as work:
+        with work_folder(out) as work:
             for name, text in sources.items():
                 (work / name).write_text(text, encoding="utf-8")
             _add_cocotb(work)
@@ -115,7 +115,7 @@ def verilator_build(design: Design, waves: str = "") -> Path:
 
 
 @contextmanager
-def _work_folder(near: Path) -> Iterator[Path]:
+def work_folder(near: Path) -> Iterator[Path]:
     """A scratch folder that make will work in."""
     choices = near.resolve(), Path(tempfile.gettempdir()).resolve(), Path("/tmp")
     with tempfile.TemporaryDirectory("", "hopcell-", next(filter(is_shell_safe, choices))) as name:

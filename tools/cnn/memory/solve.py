@@ -24,6 +24,7 @@ from hopcell.golden.spec.cnn.array import PRESETS, SOLVERS, ArrayParameters
 from hopcell.golden.spec.cnn.cell import CellParameters
 from hopcell.golden.spec.cnn.memory import MemoryParameters
 from hopcell.golden.spec.errors import InputError, WorkError
+from hopcell.tools.board.backends import open_memory_system
 from hopcell.tools.cnn.arrays import Choice, check_tolerance, narrowed_for
 from hopcell.tools.cnn.fill import array_for
 from hopcell.tools.cnn.memory.sizing import Array, Sizing
@@ -203,4 +204,4 @@ def open_system(
         from hopcell.tools.cnn.memory.simulated import open_simulated
 
         return open_simulated(parameters, backend)
-    raise InputError(f"the {backend} backend has no memory for the core")
+    return open_memory_system(parameters, backend)
