@@ -22,8 +22,10 @@ MIN_PAGE_BEATS = 16
 RESERVED_PAGES = 7
 # An input that drops frames judges by a count of free pages that can be this far out of date.
 UNCOUNTED_PAGES = 10
-# The default buffer has this many beats for each output, to the nearest block RAM's depth.
-BEATS_PER_OUTPUT, BLOCK_RAM_DEPTH = 192, 512
+# The default buffer has this many beats for each of the first outputs, and fewer for each further
+# one, so that 16 x 16 x 64 fits an ECP5-85F. The sum is rounded to a block RAM's depth.
+FIRST_OUTPUTS, BEATS_PER_FIRST_OUTPUT, BEATS_PER_FURTHER_OUTPUT = 8, 192, 64
+BLOCK_RAM_DEPTH = 512
 # Beats that an output can hold or have on the way.
 OUTPUT_BEATS = 32
 # Beats that an input or a class of weight 1 may send in one round of an overloaded output.
@@ -296,8 +298,9 @@ class SwitchParameters:
         """`buffer_bytes`, or its default."""
         if self.buffer_bytes is not None:
             return self.buffer_bytes
-        beats = BEATS_PER_OUTPUT * self.outputs + 2 * MIN_PAGE_BEATS * (self.queues - self.outputs)
-        beats += 2 * self._frame_allowance
+        first = min(self.outputs, FIRST_OUTPUTS)
+        beats = BEATS_PER_FIRST_OUTPUT * first + BEATS_PER_FURTHER_OUTPUT * (self.outputs - first)
+        beats += 2 * MIN_PAGE_BEATS * (self.queues - self.outputs) + 2 * self._frame_allowance
         return max((2 * beats // BLOCK_RAM_DEPTH + 1) // 2, 1) * BLOCK_RAM_DEPTH * self.beat_bytes
 
     @property
