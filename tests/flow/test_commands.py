@@ -157,6 +157,11 @@ def test_synth_reports_area_and_speed(hopcell, device):
         )
 
 
+def test_a_target_clock_needs_a_router_and_a_sensible_figure(hopcell):
+    assert hopcell("synth", *TINY, "--target-mhz", 0).refused("from 1 to 1,000")
+    assert hopcell("synth", *TINY, "--target-mhz", 200, "--device", "xc7").refused("no router")
+
+
 def test_doctor_names_the_programs(hopcell):
     assert float(programs.require("verilator").version) >= 5.036
     found = hopcell("doctor", "--json").json["programs"]

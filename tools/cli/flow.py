@@ -68,6 +68,7 @@ def sim(parameters: CoreParameters, as_json: bool, **settings: Any) -> None:
 @click.option("--device", type=DEVICE, default="ecp5-85f")
 @click.option("--portable", is_flag=True, help="Use none of the device's primitives.")
 @click.option("--placer", type=click.Choice(get_args(Placer), False), help="For nextpnr on ECP5.")
+@click.option("--target-mhz", type=int, help="Route the paths that miss this clock again.")
 @seed_option
 @json_option
 def synth(parameters: CoreParameters, as_json: bool, **settings: Any) -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from hopcell.golden.spec.errors import InputError, WorkError, check_known
+from hopcell.golden.spec.errors import InputError, WorkError, check_known, check_range
 from hopcell.tools.console import note
 from hopcell.tools.documents import plain
 from hopcell.tools.files import job
@@ -75,11 +75,13 @@ def synthesize(
     *,
     portable: bool = False,
     placer: Placer | None = None,
+    target_mhz: int | None = None,
 ) -> Report:
     """Place and route the core with a register on every port, so that its port paths are timed.
 
     The area leaves those registers out. The Verilog is what `generate` gives for the same
     `device`, or with `portable` for none. `placer` overrides the core's choice for nextpnr on ECP5.
+    With `target_mhz`, the router rips up the paths that miss that clock, and routes them again.
     """
     check_known("device", device, FPGAS)
     if placer is not None:
@@ -87,6 +89,10 @@ def synthesize(
         if FPGAS[device].architecture != "ecp5":
             raise InputError(f"there is no choice of placer on {device}")
     fpga = FPGAS[device]
+    if target_mhz is not None:
+        check_range("the target's MHz", target_mhz, 1, 1000)
+        if not fpga.architecture:
+            raise InputError(f"there is no router for {device}, and so no target clock")
     rate: Mapping[str, float] = {}
     if isinstance(parameters, Design):
         design, plan, usual_placer = parameters, None, "heap"
@@ -106,7 +112,7 @@ def synthesize(
         (placer or usual_placer) if fpga.architecture == "ecp5" else fpga.architecture and "heap"
     )
     if fpga.architecture:
-        logs = _route(netlist, fpga, seed, used_placer, plan)
+        logs = _route(netlist, fpga, seed, used_placer, plan, target_mhz)
         routed = json.loads((logs / "report.json").read_bytes())
         counts |= {cell: use["used"] for cell, use in routed["utilization"].items()}
         fmax = round(min(clock["achieved"] for clock in routed["fmax"].values()), 2)
@@ -185,10 +191,16 @@ def _harness(design: Design) -> str:
 
 
 def _route(
-    netlist: Path, fpga: Fpga, seed: int, placer: str | None, plan: Floorplan | None
+    netlist: Path,
+    fpga: Fpga,
+    seed: int,
+    placer: str | None,
+    plan: Floorplan | None,
+    target_mhz: int | None,
 ) -> Path:
     nextpnr = yowasp(f"yowasp_nextpnr_{fpga.architecture}", f"nextpnr-{fpga.architecture}")
-    flags = [*fpga.placement, "--freq", TARGET_MHZ, "--timing-allow-fail", "--seed", seed]
+    flags = [*fpga.placement, "--freq", target_mhz or TARGET_MHZ, "--timing-allow-fail"]
+    flags += ["--seed", seed, *(["--tmg-ripup"] if target_mhz else [])]
     flags += [] if placer == "heap" else ["--placer", placer]
     flags += plan.flags if plan else []
     flags += ["--sdf", "delays.sdf"] if fpga.architecture == "ice40" else []
