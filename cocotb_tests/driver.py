@@ -44,7 +44,9 @@ class Driver:
             if port.direction == "input" and not port.is_clock:
                 getattr(self.dut, port.name).value = 0
         await ClockCycles(self.dut.aclk, RESET_CLOCKS)
-        self.dut.aresetn.value = 1
+        for port in self.ports:
+            if port.is_reset:
+                getattr(self.dut, port.name).value = 1
         await RisingEdge(self.dut.aclk)
         for port in self.ports:
             _read(getattr(self.dut, port.name))

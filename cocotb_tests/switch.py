@@ -25,8 +25,8 @@ CLOCKS_BEFORE_RESET = 70
 QUIET_CLOCKS = 150
 # Of the ports that have a clock of their own, beside 10 ns for the switch.
 PORT_PERIODS_NS = (4, 7, 10, 13, 26)
-# Such a port is in reset from the third edge of its clock.
-SLOW_RESET_CLOCKS = 12
+# Such a port's own reset lasts this many clocks longer, so that the slowest sees it.
+PORT_RESET_CLOCKS = 2
 
 Fields = Mapping[str, int]
 
@@ -57,11 +57,17 @@ async def contend(bench: Bench) -> None:
 
     send()
     await ClockCycles(dut.aclk, CLOCKS_BEFORE_RESET)
-    dut.aresetn.value = 0
-    await ClockCycles(dut.aclk, SLOW_RESET_CLOCKS if p.port_clocks else 1)
+    resets = [getattr(dut, port.name) for port in bench.driver.ports if port.is_reset]
+    for reset in resets:
+        reset.value = 0
+    await ClockCycles(dut.aclk, 1)
+    dut.aresetn.value = 1
+    if p.port_clocks:
+        await ClockCycles(dut.aclk, PORT_RESET_CLOCKS)
     for end in sources + sinks:
         end.clear()
-    dut.aresetn.value = 1
+    for reset in resets:
+        reset.value = 1
     scoreboard = Scoreboard(p, send())
     due = sum(map(scoreboard.beats_due, range(p.outputs)))
 
@@ -79,15 +85,15 @@ async def contend(bench: Bench) -> None:
 
 
 def _attach(bench: Bench, kind: Any, prefix: str, rng: np.random.Generator) -> Any:
-    dut, clock = bench.dut, bench.dut.aclk
+    dut, clock, reset = bench.dut, bench.dut.aclk, bench.dut.aresetn
     if (name := f"{prefix}_aclk") in bench.driver.clock_drivers:
         bench.driver.clock_drivers[name].stop()
-        clock = getattr(dut, name)
+        clock, reset = getattr(dut, name), getattr(dut, f"{prefix}_aresetn")
         Clock(clock, int(rng.choice(PORT_PERIODS_NS)), "ns").start()
     logging.getLogger(f"cocotb.{dut._name}.{prefix}").setLevel(logging.ERROR)
     bus = AxiStreamBus.from_prefix(dut, prefix, case_insensitive=False)
     lanes = {} if hasattr(bus, "tkeep") else {"byte_lanes": 1}
-    end = kind(bus, clock, dut.aresetn, reset_active_level=False, **lanes)
+    end = kind(bus, clock, reset, reset_active_level=False, **lanes)
     end.set_pause_generator(itertools.cycle((rng.random(61) < 0.2).tolist()))
     return end
 

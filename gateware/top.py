@@ -46,7 +46,8 @@ class Top(wiring.Component):
                 m.d.comb += inner.eq(outer)
             elif name.endswith(("valid", "ready")):
                 # An `if`, unlike an AND, also gives 0 while a bench leaves the reset undriven.
-                with m.If(self.aresetn):
+                # A port with a reset of its own is gated by that instead.
+                with m.If(getattr(self, f"{name.rpartition('_')[0]}_aresetn", self.aresetn)):
                     m.d.comb += outer.eq(inner)
             else:
                 m.d.comb += outer.eq(inner.as_unsigned())

@@ -2444,7 +2444,7 @@ endmodule
 ///
 ///     idle, rested: None is connected now, and none was two clocks ago.
 ///     short_idle, long_idle: None has been for 16 clocks, and for 64.
-///     had_turn: The connection has lasted 128 clocks.
+///     had_turn, had_short_turn: The connection has lasted 128 clocks, and 16.
 ///     at_boundary, near_boundary: As of BoundaryFinder.
 ///     marks_trusted: Those two are right for the next beat.
 ///     tail_ends: This is the last clock of a tail.
@@ -2464,7 +2464,7 @@ endmodule
 ///         it ends its frame.
 ///     load, load_queue, fetch, charge, congested: To and from the buffer.
 ///     queue_long: The connected queue held at least 16 beats three clocks ago.
-///     may_borrow, full: Of each crosspoint.
+///     may_borrow, full, half_full: Of each crosspoint.
 module hopcell_switch__input_arbiter (
   input  wire clk,
   input  wire rst,
@@ -3006,9 +3006,12 @@ endmodule
 ///     servable: It waits, and could have its output at once.
 ///     urgent: It has waited for long.
 ///     request: It claims the output if it is urgent, or waits at an input that has been idle
-///         for a while: a short one will do if it has saved a quantum.
+///         for a while: a short one will do if it has saved a quantum. The lagging classes have
+///         long queues that could be sent. It presses if its turns come in short pieces, so that
+///         a debtor must not take a whole turn between them.
 ///     long, may_borrow: The queue that is read is long, and the one that is written is short.
-///     full: The classes whose queue is at its cap, or at the input's limit.
+///     full, half_full: The classes whose queue is at its cap or at the input's limit, and at half
+///         of that limit with no other output to blame.
 ///     selected: The class that is read.
 ///     copy_due, shared: The oldest multicast run still needs this output, and it is next.
 module hopcell_switch__crosspoint (
@@ -3409,8 +3412,8 @@ endmodule
 ///     took: The input that took a beat a clock ago.
 ///     state: It is locked while its owner is suspended, and otherwise vacant if it has been
 ///         free for longer than a change of partner takes. It is claimed if a queue without debt
-///         claims it. It is contested if any queue does. refund says that a
-///         round ends, and favoured which class goes next. The
+///         claims it. It is contested if any queue does, and pressed if one presses.
+///         refund says that a round ends, and favoured which class goes next. The
 ///         claimed_classes are those of the claims without debt.
 module hopcell_switch__output_arbiter (
   input  wire clk,

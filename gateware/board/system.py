@@ -47,7 +47,8 @@ class System(wiring.Component):
         m.d.comb += [self.passed.eq(self._test.passed), self.failed.eq(self._test.failed)]
         awake = Signal(RESET_CLOCKS)
         m.d.sync += awake.eq(Cat(1, awake))
-        m.d.comb += self._core.aresetn.eq(awake[-1])
+        resets = [getattr(self._core, port.name) for port in self._core.ports if port.is_reset]
+        m.d.comb += [reset.eq(awake[-1]) for reset in resets]
         with m.If(awake[-1]):
             self._attach(m, self._test)
         self._announce(m, transmitter.i)

@@ -1,26 +1,23 @@
 """Converters that give a port a width and a clock of its own."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from amaranth import Cat, ClockDomain, ClockSignal, DomainRenamer, Module, Mux, Signal, Value
-from amaranth.lib import stream, wiring
-from amaranth.lib.cdc import FFSynchronizer
+from amaranth.lib import wiring
 from amaranth.lib.data import StructLayout
-from amaranth.lib.wiring import In, Out
 
-from hopcell.gateware.memory import Ram
-from hopcell.gateware.pipeline import registered
 from hopcell.gateware.streams import RegisterSlice
-from hopcell.gateware.switch.parts import drive
+from hopcell.gateware.switch.crossings import (
+    RESET_CROSSING_CLOCKS,
+    ClockCrossing,
+    FrameGuard,
+    ResetCrossing,
+)
+from hopcell.gateware.switch.layouts import ends
+from hopcell.gateware.switch.parts import drive, members
 
 Fields = Mapping[str, int]
-
-CROSSING_BEATS = 16
-
-
-def _ends(source: Fields, sink: Fields) -> dict[str, wiring.Member]:
-    first, second = (stream.Signature(StructLayout(fields)) for fields in (source, sink))
-    return {"i": In(first), "o": Out(second)}
 
 
 class Upsizer(wiring.Component):
@@ -31,7 +28,7 @@ class Upsizer(wiring.Component):
 
     def __init__(self, narrow: Fields, wide: Fields) -> None:
         self.narrow, self.ratio = narrow, wide["data"] // narrow["data"]
-        super().__init__(_ends(narrow, wide))
+        super().__init__(ends(narrow, wide))
 
     def elaborate(self, platform: object) -> Module:
         m, i, o = Module(), self.i, self.o
@@ -65,7 +62,7 @@ class Downsizer(wiring.Component):
 
     def __init__(self, wide: Fields, narrow: Fields) -> None:
         self.narrow = narrow
-        super().__init__(_ends(wide, narrow))
+        super().__init__(ends(wide, narrow))
 
     def elaborate(self, platform: object) -> Module:
         m, i, o, narrow = Module(), self.i, self.o, self.narrow
@@ -82,97 +79,72 @@ class Downsizer(wiring.Component):
         return m
 
 
-class ClockCrossing(wiring.Component):
-    """An asynchronous FIFO with Gray-coded pointers, from domain `write` to domain `read`."""
-
-    def __init__(self, fields: Fields) -> None:
-        super().__init__(_ends(fields, fields))
-
-    def elaborate(self, platform: object) -> Module:
-        m, i, o = Module(), self.i, self.o
-        beats = Ram(i.payload.shape(), CROSSING_BEATS, latency=0, write_domain="write")
-        m.submodules.beats = beats
-
-        def pointer(domain: str, other: str, moves: Value) -> tuple[Signal, Signal, Signal]:
-            """A count, its Gray code, and that code as the other side sees it."""
-            count, gray, seen = (
-                Signal(CROSSING_BEATS.bit_length(), name=f"{domain}_{name}")
-                for name in ("count", "gray", "gray_seen")
-            )
-            with m.If(moves):
-                following = (count + 1)[:-1]
-                m.d[domain] += [count.eq(following), gray.eq(following ^ following >> 1)]
-            m.submodules[f"{domain}_synchronizer"] = FFSynchronizer(
-                gray, seen, o_domain=other, reset_less=False
-            )
-            return count, gray, seen
-
-        writes = i.valid & i.ready
-        advances = ~o.valid | o.ready
-        has_beat = Signal()
-        write_count, write_gray, write_seen = pointer("write", "read", writes)
-        read_count, read_gray, read_seen = pointer("read", "write", advances & has_beat)
-        drive(m, i, ready=write_gray != Cat(read_seen[:-2], ~read_seen[-2:]))
-        drive(m, beats.write, en=writes, addr=write_count, data=i.payload)
-        drive(m, beats.read, addr=read_count)
-        m.d.comb += has_beat.eq(read_gray != write_seen)
-        output_beat = Signal.like(o.payload, reset_less=True)
-        with m.If(advances):
-            m.d.read += [o.valid.eq(has_beat), output_beat.eq(beats.read.data)]
-        drive(m, o, payload=output_beat)
-        return m
-
-
 class PortConverter(wiring.Component):
     """Changes a stream's width, its clock, or both. The port is `i` or `o`, as `is_input` says.
 
-    The FIFO between the clocks is on the wider side, so a narrow port may have a fast clock. A
-    reset reaches the port by a handshake, however slow its clock is.
+    The FIFO between the clocks is on the wider side, so a narrow port may have a fast clock.
+    `port_resetn` is the reset of what is attached to the port, and leaves the FIFO as it is.
     """
 
     def __init__(self, source: Fields, sink: Fields, is_input: bool, has_clock: bool) -> None:
         self.source, self.sink, self.is_input, self.has_clock = source, sink, is_input, has_clock
-        super().__init__(_ends(source, sink) | ({"port_clock": In(1)} if has_clock else {}))
+        super().__init__(ends(source, sink) | members("port_clock port_resetn" * has_clock))
 
     def elaborate(self, platform: object) -> Module:
         m, source, sink = Module(), self.source, self.sink
-        first = second = "sync"
-        first_runs = second_runs = 1
-        stages = []
+        port_fields = source if self.is_input else sink
+        port, switch = ("port", "switch") if self.has_clock else ("sync", "sync")
+        # The stages from the port inwards, each with its domain. Every port has registers.
+        stages: list[tuple[str, Any, Any]] = [
+            ("registers", RegisterSlice(StructLayout(port_fields)), port)
+        ]
+        switch_runs: Value | int = 1
         if self.has_clock:
-            sides = self._add_domains(m)
-            (first, first_runs), (second, second_runs) = sides if self.is_input else sides[::-1]
+            guard = FrameGuard(port_fields)
+            switch_runs = self._add_domains(m, guard)
+            if self.is_input:
+                stages.insert(0, ("guard", guard, port))
+            else:
+                # A beat that the sink has been shown must outlast a reset of the switch alone.
+                stages = [("registers", stages[0][1], "attached"), ("guard", guard, port)]
             crossing = ClockCrossing(max(source, sink, key=lambda fields: fields["data"]))
-            stages = [("crossing", DomainRenamer({"write": first, "read": second})(crossing))]
-        if source["data"] < sink["data"]:
-            stages.insert(0, ("upsizer", DomainRenamer(first)(Upsizer(source, sink))))
-        elif source["data"] > sink["data"]:
-            stages.append(("downsizer", DomainRenamer(second)(Downsizer(source, sink))))
-        # Registers on the port's side, as on every port.
-        registers = RegisterSlice(StructLayout(source if self.is_input else sink))
-        domain, place = (first, 0) if self.is_input else (second, len(stages))
-        stages.insert(place, ("registers", DomainRenamer(domain)(registers)))
+            write, read = (port, switch) if self.is_input else (switch, port)
+            stages.append(("crossing", crossing, {"write": write, "read": read}))
+        if source["data"] != sink["data"]:
+            widens = source["data"] < sink["data"]
+            name, kind = ("upsizer", Upsizer) if widens else ("downsizer", Downsizer)
+            if widens == self.is_input:
+                stages.insert(len(stages) - self.has_clock, (name, kind(source, sink), port))
+            else:
+                stages.append((name, kind(source, sink), switch))
 
-        upstream, runs = self.i, first_runs
-        for name, stage in stages:
-            m.submodules[name] = stage
+        upstream, runs = self.i, 1 if self.is_input else switch_runs
+        for name, stage, domains in stages if self.is_input else reversed(stages):
+            m.submodules[name] = DomainRenamer(domains)(stage)
             drive(m, stage.i, valid=upstream.valid & runs, payload=upstream.payload)
             drive(m, upstream, ready=stage.i.ready & runs)
             upstream, runs = stage.o, 1
-        drive(m, self.o, valid=upstream.valid & second_runs, payload=upstream.payload)
-        drive(m, upstream, ready=self.o.ready & second_runs)
+        runs = switch_runs if self.is_input else 1
+        drive(m, self.o, valid=upstream.valid & runs, payload=upstream.payload)
+        drive(m, upstream, ready=self.o.ready & runs)
         return m
 
-    def _add_domains(self, m: Module) -> list[tuple[str, Value]]:
-        """The port's domain and the switch's, each with whether it is out of reset."""
+    def _add_domains(self, m: Module, guard: FrameGuard) -> Value:
+        """Gives whether the switch's side is out of reset.
+
+        The switch's reset clears `port` and `switch`, and the port's own reset clears `attached`.
+        """
         m.domains.port = port = ClockDomain(local=True)
         m.domains.switch = switch = ClockDomain(local=True)
-        reset_request = Signal(init=1)
-        m.submodules.request_synchronizer = FFSynchronizer(
-            reset_request, port.rst, o_domain="port", init=1
-        )
-        m.submodules.answer_synchronizer = FFSynchronizer(port.rst, switch.rst)
-        m.d.sync += reset_request.eq(reset_request & ~switch.rst)
-        m.d.comb += [port.clk.eq(self.port_clock), switch.clk.eq(ClockSignal())]
-        switch_runs = registered(m, ~reset_request & ~switch.rst, reset=True)
-        return [("port", ~port.rst), ("switch", switch_runs)]
+        m.domains.attached = attached = ClockDomain(local=True)
+        m.submodules.resets = resets = ResetCrossing()
+        drive(m, port, clk=self.port_clock, rst=resets.port_reset)
+        drive(m, switch, clk=ClockSignal(), rst=resets.switch_reset)
+        drive(m, attached, clk=self.port_clock, rst=~self.port_resetn)
+        # If both were reset, the port waits until the switch's reset has arrived.
+        clocks_awake = Signal(RESET_CROSSING_CLOCKS)
+        m.d.attached += clocks_awake.eq(Cat(1, clocks_awake))
+        outer, inner = self.port_resetn & clocks_awake[-1], ~port.rst
+        source_runs, sink_runs = (outer, inner) if self.is_input else (inner, outer)
+        drive(m, guard, source_runs=source_runs, sink_runs=sink_runs)
+        return resets.switch_runs

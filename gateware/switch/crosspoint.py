@@ -26,6 +26,7 @@ from hopcell.golden.spec.switch import SAVED_QUANTA, SwitchParameters
 # Ticks after which a waiting queue is urgent.
 URGENT_AGE = 3
 # A claim outlasts a connection by up to 2^this clocks, for the next multicast run or class.
+# While its input sends a higher class, it is that many slots.
 LINGER_BITS = 5
 
 
@@ -51,9 +52,12 @@ class Crosspoint(wiring.Component):
         servable: It waits, and could have its output at once.
         urgent: It has waited for long.
         request: It `claims` the output if it is urgent, or waits at an input that has been idle
-            for a while: a short one will do if it has saved a quantum.
+            for a while: a short one will do if it has saved a quantum. The `lagging` classes have
+            long queues that could be sent. It `presses` if its turns come in short pieces, so that
+            a debtor must not take a whole turn between them.
         long, may_borrow: The queue that is read is long, and the one that is written is short.
-        full: The classes whose queue is at its cap, or at the input's limit.
+        full, half_full: The classes whose queue is at its cap or at the input's limit, and at half
+            of that limit with no other output to blame.
         selected: The class that is read.
         copy_due, shared: The oldest multicast run still needs this output, and it is next.
     """
@@ -66,6 +70,7 @@ class Crosspoint(wiring.Component):
                 "eligible owner connected in_tail take servable urgent long may_borrow",
             )
             | (members("copy_due", "shared") if p.multicast else {})
+            | ({"half_full": Out(p.priorities)} if p.multicast and p.drop_when_full else {})
             | {
                 "input": In(input_state(p)),
                 "output": In(output_state(p)),
@@ -108,7 +113,7 @@ class Crosspoint(wiring.Component):
         written = self.input.store_class if has_classes else Const(1)
         read = self.selected if has_classes else Const(1)
         queues = [self._add_queue(m, k, written[k], read[k]) for k in range(p.priorities)]
-        levels, short, shared, held_back = zip(*queues, strict=True)
+        levels, short, shared, held_back, lags = zip(*queues, strict=True)
         self._occupied = Cat(level.occupied for level in levels)
         self._pending = self._occupied | Cat(held_back)
         m.d.comb += self._level.eq(pick(read, [level.as_value() for level in levels]))
@@ -122,52 +127,93 @@ class Crosspoint(wiring.Component):
             drive(m, selector, chosen=self.chosen, urgent=self.urgent)
             drive(m, selector, owner=self.owner | self._in_tail)
             drive(m, self, selected=selector.selected)
+            self._selector = selector
             took_class = control(m, masked(selector.selected, self.take))
-            drive(m, self.request, offers=selector.offers, took_class=took_class)
+            lagging = control(m, masked(Cat(lags) & ~self.input.lower_classes, self.output.room))
+            drive(m, self.request, offers=selector.offers, lagging=lagging, took_class=took_class)
             self._outranked, self._switching = selector.outranked, selector.switching
 
     def _add_queue(self, m: Module, number: int, written: Value, read: Value) -> tuple[Any, ...]:
-        """Gives a class's level, whether it is short, and whether a copy is next or waits."""
+        """Gives a class's level, and whether it is short, has a copy next, waits, and lags."""
         p, row = self.parameters, self.input
         m.submodules[f"backlog{number}"] = backlog = Backlog(length_bits(p))
         drive(m, backlog, clearing=row.clearing, take=self.take & read)
         is_short, is_shared, held_back = ~backlog.level.long, Const(0), Const(0)
+        eights, has_many_runs = backlog.eights, Const(0)
         if p.multicast:
             m.submodules[f"sequencer{number}"] = sequencer = Sequencer(p)
             is_run_class = row.run_class[number] if p.priorities > 1 else 1
-            drive(m, sequencer, input=row, stores=self.stores & written)
+            drive(m, sequencer, input=row, stores=self.stores & written, take=backlog.take)
             drive(m, sequencer, copy_due=self.copy_due & is_run_class)
             drive(m, sequencer, drained=~backlog.level.occupied & ~backlog.level.grows)
             drive(m, backlog, stores=sequencer.shows, ends=sequencer.ends)
             is_shared, held_back = sequencer.shared, sequencer.holds_back
             is_short &= ~held_back
+            eights, has_many_runs = sequencer.eights, sequencer.has_many_runs
+            if p.drop_when_full:
+                is_half_full = (eights > row.queue_limit[1:]) & ~sequencer.is_held_up
+                m.d.comb += self.half_full[number].eq(
+                    control(m, is_half_full, f"half_full{number}")
+                )
         else:
             drive(m, backlog, stores=self.stores & written, ends=row.last_arrives)
         if len(self.full):
-            is_full = backlog.eights >= row.queue_limit if p.drop_when_full else Const(0)
-            if p.queue_bytes is not None:
-                cap = Const(-(-p.queue_bytes // (p.beat_bytes << EXACT_BITS)))
-                is_full |= greater(backlog.eights, cap, or_equal=True)
-            m.d.comb += self.full[number].eq(control(m, is_full, f"full{number}"))
-        return backlog.level, is_short, is_shared, held_back
+            # A cap that pauses the source must not count beats that wait for the end of its frame.
+            self._limit_queue(m, number, eights if p.drop_when_full else backlog.eights)
+        lags = greater(eights, Const(p.lagging_beats >> EXACT_BITS), or_equal=True) | has_many_runs
+        return backlog.level, is_short, is_shared, held_back, lags
+
+    def _limit_queue(self, m: Module, number: int, eights: Value) -> None:
+        p, row = self.parameters, self.input
+        is_full = eights >= row.queue_limit if p.drop_when_full else Const(0)
+        if p.queue_bytes is not None:
+            cap = Const(-(-p.queue_bytes // (p.beat_bytes << EXACT_BITS)))
+            is_full |= greater(eights, cap, or_equal=True)
+        m.d.comb += self.full[number].eq(control(m, is_full, f"full{number}"))
 
     def _count_debt(self, m: Module) -> None:
-        """`spent` counts quanta. Those beyond `SAVED_QUANTA` are debt."""
+        """Each class has rounds of its own, and the output hears of the selected one's debt."""
+        p, selected, column = self.parameters, self.selected, self.output
+        if p.priorities == 1:
+            charge = self._count_quantum(m, self.request.took) if p.multicast else self.charge
+            account, is_claimed = self._keep_account(m, column.refund, charge), column.claimed
+            self._debts = account[0]
+        else:
+            took = self.request.took_class
+            if p.multicast:
+                charges = Cat(self._count_quantum(m, each) for each in took)
+            else:
+                charges = masked(control(m, took, "last_class", enable=took.any()), self.charge)
+            refunds = masked(selected & ~column.claimed_classes, column.refund & ~self._outranked)
+            accounts = [self._keep_account(m, *pair) for pair in zip(refunds, charges, strict=True)]
+            columns = list(zip(*accounts, strict=True))
+            self._debts = Cat(columns[0])
+            account = tuple(pick(selected, each) for each in columns)
+            is_claimed = (column.claimed_classes & selected).any()
+        in_debt, deep_in_debt, self._has_saved = account
+        drive(m, self.request, in_debt=in_debt, deep_in_debt=deep_in_debt)
+        self._owes = registered(m, is_claimed & in_debt, "owes")
+
+    def _keep_account(self, m: Module, refund: Value, charge: Value) -> tuple[Value, ...]:
+        """Gives whether a queue is in debt, is deep in debt, and has saved a quantum.
+
+        `spent` counts quanta. Those beyond `SAVED_QUANTA` are debt.
+        """
         spent = Signal(self.parameters.debt_bits, init=SAVED_QUANTA, reset_less=True)
         in_debt = registered(m, greater(spent, Const(SAVED_QUANTA)))
-        falls = self.output.refund & (in_debt | self._waits & spent.any())
-        if self.parameters.priorities > 1:
-            falls &= ~self._outranked  # Another class's rounds are not this one's.
-        charge = self.charge
+        falls = refund & (in_debt | self._waits & spent.any())
         moves = charge & ~spent.all() | ~charge & falls
         update(m, spent, stepped(spent, charge, ~charge), self.input.clearing, enable=moves)
-        self._has_saved = greater(Const(SAVED_QUANTA), spent)
-        deep_in_debt = greater(spent, Const(SAVED_QUANTA + 1))
-        drive(m, self.request, in_debt=in_debt, deep_in_debt=deep_in_debt)
-        is_claimed = self.output.claimed
-        if self.parameters.priorities > 1:
-            is_claimed = (self.output.claimed_classes & self.selected).any()
-        self._owes = registered(m, is_claimed & in_debt, "owes")
+        return in_debt, greater(spent, Const(SAVED_QUANTA + 1)), greater(Const(SAVED_QUANTA), spent)
+
+    def _count_quantum(self, m: Module, took: Value) -> Value:
+        """Stands in for `charge`. The buffer counts a multicast page once, for whoever reads it."""
+        last_beat = Cat(Const(self.parameters.page_beats - 1), self.input.quantum)
+        beats_sent = Signal(len(last_beat))
+        with m.If(took):
+            m.d.sync += beats_sent.eq(Mux(beats_sent == last_beat, 0, beats_sent + 1))
+        quantum_sent: Value = control(m, took & (beats_sent == last_beat))
+        return quantum_sent
 
     def _weigh(self, m: Module) -> None:
         """The weight is a logarithm of the length, so a bonus that is a factor adds to it."""
@@ -191,7 +237,9 @@ class Crosspoint(wiring.Component):
         is_open = contends & column.vacant & ~self._owes
         servable = registered(m, self._room & (is_open | waits & self.owner))
         is_neglected = row.long_idle | row.short_idle & self._has_saved
-        if self.parameters.priorities > 1 or self.parameters.multicast:
+        if self.parameters.cuts_turns:
+            # A run holds up all that is behind it.
+            is_neglected |= self._is_shared & row.idle
             claims = registered(m, self._keep_claim(m, waits & (self.urgent | is_neglected)))
         else:
             claims = registered(m, contends & (self.urgent | is_neglected))
@@ -201,27 +249,42 @@ class Crosspoint(wiring.Component):
     def _keep_claim(self, m: Module, is_due: Value) -> Value:
         """Classes and multicast cut connections short, and each cut must not cost a turn.
 
-        So a claim lingers until the quantum is sent, and stands while another class is served.
+        So a claim lingers until the quantum is sent, and stands while the output serves another
+        class. While the input does, debtors may use the output, but their round does not end.
         """
-        in_credit = ~self.request.in_debt
+        row, in_credit = self.input, self._pending & ~self._debts
         lingers = Signal()
         lingered_clocks = Signal(LINGER_BITS + 1)
-        m.d.sync += [
-            lingers.eq(in_credit & self._pending.any() & (is_due | lingers & ~lingered_clocks[-1])),
-            lingered_clocks.eq(Mux(is_due | self.connected, 0, lingered_clocks + 1)),
-        ]
+        is_away: Value = Const(0)
         if self.parameters.priorities > 1:
-            classes = masked(self._occupied, is_due) | masked(self._pending, lingers)
-            claimed_classes = control(m, masked(classes & ~self.input.lower_classes, in_credit))
+            is_away = control(m, (row.lower_classes & self.selected).any(), "is_away")
+            next_classes = self._occupied | self._pending & self.selected
+            classes = masked(self._occupied, is_due) | masked(next_classes, lingers)
+            claimed_classes = control(m, classes & ~row.lower_classes & ~self._debts)
             drive(m, self.request, claimed_classes=claimed_classes)
-        return (is_due | lingers) & ~self._outranked
+        is_passed_over = self._outranked & ~is_away
+        renews = is_due & ~is_away | self._outranked & self.connected
+        stays = renews | lingers & ~lingered_clocks[-1]
+        m.d.sync += lingers.eq(in_credit.any() & stays)
+        was_cut = Signal()
+        m.d.sync += was_cut.eq(self._outranked & self.connected | was_cut & lingers)
+        presses = control(m, lingers & (was_cut | self._is_shared))
+        drive(m, self.request, presses=presses)
+        with m.If(renews | self.connected | is_passed_over):
+            m.d.sync += lingered_clocks.eq(0)
+        with m.Elif(~is_away | row.slot):
+            m.d.sync += lingered_clocks.eq(lingered_clocks + 1)
+        return is_due & ~self._outranked | lingers & ~is_passed_over
 
     def _decide_to_yield(self, m: Module) -> Value:
         """It stays set for a few clocks after the end, so that others get the first choice."""
         row, owes = self.input, self._owes
         # A turn at an output that others want is not given up for a better match.
         is_due = self.output.contested & ~self.request.in_debt
-        reasons = row.move_on | row.has_better & ~is_due | owes & row.had_turn | self._outranked
+        had_turn = row.had_turn
+        if self.parameters.cuts_turns:
+            had_turn |= row.had_short_turn & self.output.pressed
+        reasons = row.move_on | row.has_better & ~is_due | owes & had_turn | self._outranked
         yielding = Signal(reset_less=True)
         unconnected = self.owner & (owes | self._outranked) | ~self.owner & yielding & ~row.rested
         # A copy ends by itself, with the others of its part.
@@ -238,7 +301,7 @@ class Crosspoint(wiring.Component):
         permitted = registered(m, ~is_barred & (self.urgent | ~row.has_urgent))
         favoured = registered(m, self.fires | self.urgent | self.owner & ~self.connected)
         has_beats = level.occupied & ~self._switching & ~self._blocked
-        if p.priorities == 1 and not p.multicast:
+        if not p.cuts_turns:
             # Asking while the beat is still being stored saves three clocks.
             has_beats |= self.starts | self.stores | level.grows
         may_ask = permitted & (self.owner | ~yielding) & (favoured | row.idle) & ~self._in_tail
@@ -266,5 +329,9 @@ class Crosspoint(wiring.Component):
         update(m, owner, self.granted | owner & ~finishes, row.clearing)
         update(m, connected, self.granted | connected & ~finishes & ~suspends, row.clearing)
         drive(m, self, owner=owner, connected=connected, in_tail=in_tail, take=sends | in_tail)
+        if p.priorities > 1:
+            ran_out = Signal()
+            m.d.sync += ran_out.eq(sends & (level.ends_now | ends_soon) | ran_out & in_tail)
+            drive(m, self._selector, ran_out=ran_out)
         took = registered(m, self.take)
         drive(m, self.request, took=took, connected=connected, suspends=suspends)

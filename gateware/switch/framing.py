@@ -1,13 +1,13 @@
 """Optional stages before an input's buffer that work on whole frames."""
 
-from amaranth import Const, Module, Mux, Signal
+from amaranth import Cat, Const, Module, Mux, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.data import StructLayout
 from amaranth.lib.wiring import In, Out
 
 from hopcell.gateware.memory import Ram
 from hopcell.gateware.pipeline import delayed, registered
-from hopcell.gateware.switch.layouts import routed
+from hopcell.gateware.switch.layouts import EXACT_BITS, measured, routed
 from hopcell.gateware.switch.parts import drive, members, several
 from hopcell.golden.spec.switch import SwitchParameters
 
@@ -36,7 +36,7 @@ class TurnFramer(wiring.Component):
         holding = Signal()
         beats_sent = Signal(range(p.turn_beats))
         idle_clocks = Signal(range(p.idle_clocks + 1))
-        held_beat = registered(m, i.payload, enable=i.ready)
+        held_beat = registered(m, i.payload, enable=i.valid & i.ready)
         turn_is_full, timed_out = beats_sent == p.turn_beats - 1, idle_clocks == p.idle_clocks
         dest_changes = i.payload.dest != held_beat.dest if "dest" in p.input_fields() else 0
         drive(m, o, valid=holding & (i.valid | turn_is_full | timed_out))
@@ -66,7 +66,7 @@ class FrameStore(wiring.Component):
 
     def __init__(self, parameters: SwitchParameters) -> None:
         self.parameters = p = parameters
-        super().__init__(members("", "bad oversize") | {"i": In(routed(p)), "o": Out(routed(p))})
+        super().__init__(members("", "bad oversize") | {"i": In(routed(p)), "o": Out(measured(p))})
 
     @staticmethod
     def depth(parameters: SwitchParameters) -> int:
@@ -77,7 +77,7 @@ class FrameStore(wiring.Component):
         m.submodules.frames = frames = Ram(self.i.payload.shape(), depth, latency=2)
         write_pointer = Signal(range(depth))
         read_pointer = Signal(range(depth))
-        released = self._write(m, frames, write_pointer)
+        released, frame_beats = self._write(m, frames, write_pointer)
         stored_beats = registered(m, (write_pointer - read_pointer)[: len(read_pointer)])
         m.d.sync += self.i.ready.eq(stored_beats < depth - SLACK_BEATS // 2)
 
@@ -86,11 +86,22 @@ class FrameStore(wiring.Component):
             m.d.sync += read_pointer.eq(read_pointer + 1)
         drive(m, frames.read, en=advances, addr=read_pointer)
         output_valid = delayed(m, has_beat, 2, enable=advances, reset=True)
-        drive(m, self.o, valid=output_valid, payload=frames.read.data)
+        payload = frames.read.data.as_value()
+        if self.parameters.drop_when_full:
+            # Each frame's length is at the address of its first beat.
+            m.submodules.lengths = lengths = Ram(len(self.o.payload.last_eight), depth, latency=2)
+            drive(m, lengths.write, en=frames.write.en, addr=released)
+            drive(m, lengths.write, data=frame_beats[EXACT_BITS:])
+            drive(m, lengths.read, en=advances, addr=read_pointer)
+            payload = Cat(payload, lengths.read.data)
+        drive(m, self.o, valid=output_valid, payload=payload)
         return m
 
-    def _write(self, m: Module, frames: Ram, write_pointer: Signal) -> Signal:
-        """Gives the end of what may be read. A frame is dropped by returning there."""
+    def _write(self, m: Module, frames: Ram, write_pointer: Signal) -> tuple[Signal, Signal]:
+        """Gives the end of what may be read, and the place in its frame of the beat being written.
+
+        A frame is dropped by returning to that end.
+        """
         p = self.parameters
         arrived = registered(m, self.i.valid & self.i.ready, reset=True)
         arrival = registered(m, self.i.payload)
@@ -116,4 +127,4 @@ class FrameStore(wiring.Component):
                 m.d.sync += released.eq(write_pointer + 1)
         m.d.sync += self.oversize.eq(arrived & last & too_long)
         m.d.sync += self.bad.eq(arrived & is_bad & ~too_long)
-        return released
+        return released, frame_beats

@@ -1,5 +1,7 @@
 """One input of the switch: the handshake that admits frames, its buffer and its arbiter."""
 
+from typing import Any
+
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
@@ -8,7 +10,7 @@ from hopcell.gateware.pipeline import delayed, registered
 from hopcell.gateware.switch.boundaries import BoundaryFinder
 from hopcell.gateware.switch.buffer import Buffer, Geometry
 from hopcell.gateware.switch.input_arbiter import InputArbiter, fabric_members
-from hopcell.gateware.switch.layouts import EXACT_BITS, class_set, routed
+from hopcell.gateware.switch.layouts import EXACT_BITS, class_set, measured
 from hopcell.gateware.switch.parts import (
     decode,
     drive,
@@ -36,12 +38,14 @@ class Ingress(wiring.Component):
     def __init__(self, parameters: SwitchParameters) -> None:
         self.parameters = p = parameters
         width = sum(p.beat_fields.values())
+        # With multicast, the crosspoints count their quanta themselves.
+        quantum = 1 if p.multicast else p.quantum_pages()
         self._geometry = Geometry(
-            width, p.queues, p.pages, p.page_beats, RESERVED_PAGES, p.quantum_pages(), p.multicast
+            width, p.queues, p.pages, p.page_beats, RESERVED_PAGES, quantum, p.multicast
         )
         super().__init__(
             members("clearing", "discarded refused")
-            | {"i": In(routed(p)), "quantum": In(range(p.quantum_pages())), "lane": Out(width)}
+            | {"i": In(measured(p)), "quantum": In(range(p.quantum_pages())), "lane": Out(width)}
             | fabric_members(p)
         )
 
@@ -61,6 +65,7 @@ class Ingress(wiring.Component):
         if p.multicast:
             drive(m, buffer, remember=arbiter.remember, restart=arbiter.restart)
             drive(m, buffer, keep_pages=arbiter.keep_pages)
+            drive(m, arbiter, quantum=self.quantum)
         drive(m, buffer, clearing=buffer_clearing, quantum=self.quantum)
         written_last = delayed(m, arbiter.last, 2)
         drive(m, boundaries, written=buffer.written, written_last=written_last)
@@ -76,13 +81,17 @@ class Ingress(wiring.Component):
     def _admit(self, m: Module, buffer: Buffer, arbiter: InputArbiter) -> None:
         p, port, offered = self.parameters, self.i, self.i.payload
         moves = port.valid & port.ready
+        if p.drop_when_full:
+            # The beats wait while their frame's length is compared with each queue's.
+            moves = delayed(m, moves, 2, name="judged_valid")
+            offered = delayed(m, offered, 2, name="judged")
         mid_frame = Signal(reset_less=True)
         stays_mid_frame = Mux(moves, ~offered.beat.last, mid_frame)
         update(m, mid_frame, stays_mid_frame, self.clearing)
 
         outputs = offered.outputs
         if p.drop_when_full:
-            outputs &= ~self._refusals(m, buffer, arbiter)
+            outputs &= ~self._refusals(m, offered, buffer, arbiter)
         is_shared = several(outputs) if p.multicast else Const(0)
         frame_outputs = registered(m, outputs, enable=~mid_frame)
         has_output = registered(m, outputs.any(), enable=~mid_frame)
@@ -119,17 +128,25 @@ class Ingress(wiring.Component):
         update(m, accepts, room | stays_mid_frame & may_borrow, self.clearing)
         drive(m, port, ready=accepts)
 
-    def _refusals(self, m: Module, buffer: Buffer, arbiter: InputArbiter) -> Value:
+    def _refusals(self, m: Module, offered: Any, buffer: Buffer, arbiter: InputArbiter) -> Value:
         """A queue may grow to the size of the free space (Choudhury and Hahne, 1998).
 
-        So a congested output leaves room for the others. A longest frame is kept out of the count.
+        So a congested output leaves room for the others. The free space is reckoned without the
+        frame and a quarter more, so even an empty queue cannot take the last of it. Copies of a
+        multicast frame are refused sooner, since one that waits holds up the other outputs.
         """
-        p, offered = self.parameters, self.i.payload
-        free_pages = buffer.free_pages - (p.pages_for(p.max_frame_beats) + UNCOUNTED_PAGES)
-        free_eights = free_pages[:-1] << (p.page_beats - 1).bit_length() - EXACT_BITS
-        queue_limit = registered(m, Mux(free_pages < 0, 0, free_eights))
+        p, last_eight = self.parameters, self.i.payload.last_eight
+        free_pages = buffer.free_pages - UNCOUNTED_PAGES
+        free_eights = free_pages << (p.page_beats - 1).bit_length() - EXACT_BITS
+        spare_eights = free_eights - (last_eight + (last_eight >> 2))
+        queue_limit = registered(m, Mux(spare_eights < 0, 0, spare_eights))
         drive(m, arbiter, queue_limit=queue_limit)
-        refusals = Cat(classes.bit_select(offered.priority, 1) for classes in arbiter.full)
+
+        def in_class(queues: Any) -> Value:
+            return Cat(classes.bit_select(offered.priority, 1) for classes in queues)
+
+        refusals = in_class(arbiter.full)
         if p.multicast:
-            refusals |= (several(offered.outputs) & ~arbiter.run_room).replicate(p.outputs)
+            no_copies = in_class(arbiter.half_full) | (~arbiter.run_room).replicate(p.outputs)
+            refusals |= masked(no_copies, several(offered.outputs))
         return refusals

@@ -1,5 +1,8 @@
 """The arbiter of one input, with its row of crosspoints."""
 
+from functools import reduce
+from operator import or_
+
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.data import ArrayLayout
@@ -8,7 +11,7 @@ from amaranth.lib.wiring import In, Out
 from hopcell.gateware.logic import pick
 from hopcell.gateware.pipeline import delayed, pulse_history, registered
 from hopcell.gateware.scheduler.matching import after_first
-from hopcell.gateware.switch.classes import below_highest
+from hopcell.gateware.switch.classes import ClassPrecedence, below_highest
 from hopcell.gateware.switch.crosspoint import Crosspoint
 from hopcell.gateware.switch.layouts import (
     TICKS,
@@ -22,8 +25,9 @@ from hopcell.gateware.switch.multicast import Runs
 from hopcell.gateware.switch.parts import control, drive, encode, incremented, masked, members
 from hopcell.golden.spec.switch import TAIL_BEATS, SwitchParameters
 
-# The bits of a connection's count of clocks that say: the marks are right, and it has had a turn.
-SETTLED_BIT, TURN_BIT = 3, 7
+# The bits of a connection's count of clocks that say: the marks are right, and it has had a short
+# or a whole turn.
+SETTLED_BIT, SHORT_TURN_BIT, TURN_BIT = 3, 4, 7
 # The bits of an input's count of idle clocks that let its queues claim outputs.
 SHORT_IDLE_BIT, LONG_IDLE_BIT = 4, 6
 # Clocks after which the marks show a beat that was stored.
@@ -48,7 +52,7 @@ class InputArbiter(wiring.Component):
 
         idle, rested: None is connected now, and none was two clocks ago.
         short_idle, long_idle: None has been for 16 clocks, and for 64.
-        had_turn: The connection has lasted 128 clocks.
+        had_turn, had_short_turn: The connection has lasted 128 clocks, and 16.
         at_boundary, near_boundary: As of `BoundaryFinder`.
         marks_trusted: Those two are right for the next beat.
         tail_ends: This is the last clock of a tail.
@@ -68,7 +72,7 @@ class InputArbiter(wiring.Component):
             it ends its frame.
         load, load_queue, fetch, charge, congested: To and from the buffer.
         queue_long: The connected queue held at least 16 beats three clocks ago.
-        may_borrow, full: Of each crosspoint.
+        may_borrow, full, half_full: Of each crosspoint.
     """
 
     def __init__(self, parameters: SwitchParameters) -> None:
@@ -77,8 +81,11 @@ class InputArbiter(wiring.Component):
         optional: dict[str, wiring.Member] = {}
         if p.multicast:
             optional |= members("stores_shared", "run_room restart remember keep_pages")
+            optional |= {"quantum": In(range(p.quantum_pages()))}
         if p.drop_when_full:
             optional |= {"queue_limit": In(input_state(p)["queue_limit"].width)}
+        if p.drop_when_full and p.multicast:
+            optional |= {"half_full": Out(ArrayLayout(p.priorities, p.outputs))}
         super().__init__(
             members("clearing last congested charge", "load fetch queue_long")
             | members("at_boundary near_boundary")
@@ -127,6 +134,8 @@ class InputArbiter(wiring.Component):
             self._track_runs(m, chosen)
         if p.drop_when_full:
             drive(m, state, queue_limit=self.queue_limit)
+        if p.drop_when_full and p.multicast:
+            drive(m, self, half_full=self._each("half_full"))
         return m
 
     def _each(self, name: str) -> Value:
@@ -189,6 +198,9 @@ class InputArbiter(wiring.Component):
         drive(m, self._state, idle=idle, rested=rested)
         drive(m, self._state, short_idle=short_idle, long_idle=idle_clocks[-1])
         drive(m, self._state, had_turn=connected_clocks[TURN_BIT])
+        if self.parameters.cuts_turns:
+            had_short_turn = connected_clocks[SHORT_TURN_BIT:].any()
+            drive(m, self._state, had_short_turn=had_short_turn, slot=self.ticks.slot)
         return settled
 
     def _trust_marks(self, m: Module, settled: Value) -> None:
@@ -241,8 +253,12 @@ class InputArbiter(wiring.Component):
             return
         sending_class = control(m, pick(self._each("connected"), selected))
         servable_classes = control(m, pick(self._each("servable"), selected))
-        lower_classes = control(m, below_highest(sending_class | servable_classes))
-        higher_classes = control(m, ~sending_class & ~below_highest(sending_class))
+        m.submodules.precedence = precedence = ClassPrecedence(len(sending_class))
+        lagging = control(m, reduce(or_, (point.request.lagging for point in self._points)))
+        drive(m, precedence, waiting=sending_class | servable_classes, lagging=lagging)
+        lower_classes = below_highest(precedence.first & ~precedence.resting)
+        not_higher = sending_class | below_highest(sending_class)
+        higher_classes = control(m, ~not_higher & ~masked(precedence.resting, sending_class.any()))
         drive(m, state, lower_classes=lower_classes, higher_classes=higher_classes)
 
     def _track_runs(self, m: Module, chosen: Value) -> None:
@@ -257,7 +273,7 @@ class InputArbiter(wiring.Component):
         part_room = control(m, ~(part & ~Cat(each.room for each in self.outputs)).any())
         drive(m, state, stores_last=self.last, stores_shared=self.stores_shared)
         drive(m, state, run_starts=runs.starts, run_class=runs.run_class, run_beats=runs.run_beats)
-        drive(m, state, part_running=part_running, part_room=part_room)
+        drive(m, state, part_running=part_running, part_room=part_room, quantum=self.quantum)
 
         # Each part but the first reads the run from its start again, and the last frees it.
         is_new_part = (chosen & shared).any() & ~part_running

@@ -1,6 +1,9 @@
 """The bundles of signals between the blocks of the switch."""
 
-from amaranth.lib import stream
+from collections.abc import Mapping
+from typing import Any
+
+from amaranth.lib import stream, wiring
 from amaranth.lib.data import StructLayout
 
 from hopcell.golden.spec.switch import RUN_BEATS, SwitchParameters
@@ -18,10 +21,26 @@ def flags(names: str) -> dict[str, int]:
 TICKS = StructLayout(flags("slot idle_age busy_age congested_idle_age congested_busy_age patience"))
 
 
+def ends(source: Mapping[str, int], sink: Mapping[str, int]) -> dict[str, wiring.Member]:
+    """The streams `i` and `o` of a stage at a port, from the widths of their signals."""
+    first, second = (stream.Signature(StructLayout(fields)) for fields in (source, sink))
+    return {"i": wiring.In(first), "o": wiring.Out(second)}
+
+
 def routed(p: SwitchParameters) -> stream.Signature:
     """A beat, with the mask of its outputs and its class. Those count in a frame's first beat."""
-    fields = {"beat": StructLayout(p.beat_fields), "outputs": p.outputs, "priority": p.class_bits}
-    return stream.Signature(StructLayout(fields))
+    return stream.Signature(StructLayout(_routed_fields(p)))
+
+
+def measured(p: SwitchParameters) -> stream.Signature:
+    """As `routed`. If frames are dropped when full, `last_eight` is their last beat's place / 8."""
+    bits = (p.max_frame_beats >> EXACT_BITS).bit_length()
+    length = {"last_eight": max(bits, 1)} if p.drop_when_full else {}
+    return stream.Signature(StructLayout(_routed_fields(p) | length))
+
+
+def _routed_fields(p: SwitchParameters) -> dict[str, Any]:
+    return {"beat": StructLayout(p.beat_fields), "outputs": p.outputs, "priority": p.class_bits}
 
 
 def delivered(p: SwitchParameters) -> stream.Signature:
@@ -51,9 +70,12 @@ def input_state(p: SwitchParameters) -> StructLayout:
         "overstays ages ages_if_vacant"
     )
     fields |= dict.fromkeys(("store_class", "lower_classes", "higher_classes"), class_set(p))
+    if p.cuts_turns:
+        fields |= flags("had_short_turn slot")
     if p.multicast:
         fields |= flags("stores_last stores_shared run_starts part_running part_room")
         fields |= {"run_class": class_set(p), "run_beats": run_bits(p)}
+        fields |= {"quantum": (p.quantum_pages() - 1).bit_length()}
     if p.drop_when_full:
         fields |= {"queue_limit": length_bits(p) - EXACT_BITS}
     return StructLayout(fields)
@@ -61,12 +83,13 @@ def input_state(p: SwitchParameters) -> StructLayout:
 
 def output_state(p: SwitchParameters) -> StructLayout:
     """What an output tells all of its crosspoints. `OutputArbiter` explains each."""
-    fields = flags("room vacant locked claimed contested refund")
+    fields = flags("room vacant locked claimed contested refund" + " pressed" * p.cuts_turns)
     return StructLayout(fields | dict.fromkeys(("favoured", "claimed_classes"), class_set(p)))
 
 
 def request(p: SwitchParameters) -> StructLayout:
     """What a crosspoint tells its output. `Crosspoint` explains each."""
     fields = flags("chosen owner connected suspends took claims in_debt deep_in_debt")
-    classes = dict.fromkeys(("offers", "took_class", "claimed_classes"), class_set(p))
-    return StructLayout(fields | classes)
+    fields |= flags("presses" * p.cuts_turns)
+    classes = ("offers", "lagging", "took_class", "claimed_classes")
+    return StructLayout(fields | dict.fromkeys(classes, class_set(p)))

@@ -5,18 +5,24 @@ outputs form a run. The oldest run is read for all of its outputs that are free 
 one part, and then again for the rest until none is left.
 """
 
-from amaranth import Cat, Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.data import StructLayout
 from amaranth.lib.fifo import SyncFIFO
 from amaranth.lib.wiring import In, Out
 
 from hopcell.gateware.pipeline import registered
-from hopcell.gateware.switch.layouts import class_set, input_state, length_bits, run_bits
-from hopcell.gateware.switch.parts import drive, members, step
+from hopcell.gateware.switch.layouts import (
+    EXACT_BITS,
+    class_set,
+    input_state,
+    length_bits,
+    run_bits,
+)
+from hopcell.gateware.switch.parts import control, drive, members, step
 from hopcell.golden.spec.switch import RUN_BEATS, SwitchParameters
 
-MAX_RUNS = 32
+MAX_RUNS, MANY_RUNS = 32, 4
 # Runs that can start after `room` has been seen high for the last time.
 RUNS_ON_THE_WAY = 6
 
@@ -104,13 +110,18 @@ class Sequencer(wiring.Component):
         drained: The backlog is empty, and does not grow.
         shared: The backlog is a copy of a run.
         holds_back: New beats wait behind a run.
+        is_held_up: Of late it has stood idle while a run waited for other outputs.
+        has_many_runs: Several runs wait.
+        take, eights: A beat leaves, and all that have yet to, shown or not, divided by eight.
     """
 
     def __init__(self, parameters: SwitchParameters) -> None:
         self.parameters = parameters
         super().__init__(
-            members("stores copy_due drained", "shows ends shared holds_back")
+            members("stores copy_due drained take", "shows ends shared holds_back")
+            | members("", "is_held_up has_many_runs")
             | {"input": In(input_state(parameters))}
+            | {"eights": Out(length_bits(parameters) - EXACT_BITS)}
         )
 
     def elaborate(self, platform: object) -> Module:
@@ -124,7 +135,12 @@ class Sequencer(wiring.Component):
         with m.If(unicast):
             m.d.sync += mid_frame.eq(~row.stores_last)
         drive(m, gaps, w_en=run_starts, w_data=withheld)
-        drive(m, self, holds_back=gaps.r_rdy)
+        drive(m, self, holds_back=gaps.r_rdy, has_many_runs=gaps.level >= MANY_RUNS)
+        if p.drop_when_full or p.priorities > 1:
+            length = Signal(length_bits(p))
+            length_change = control(m, step(self.stores, self.take))
+            m.d.sync += length.eq(length + length_change)
+            drive(m, self, eights=length[EXACT_BITS:])
 
         # Beats still to show, of the gap before the run and then of the run.
         to_show = Signal(max(length_bits(p), run_bits(p)))
@@ -140,4 +156,15 @@ class Sequencer(wiring.Component):
             m.d.sync += Cat(at_run, self.shared).eq(0)
         with m.Elif(self.drained & self.copy_due):
             m.d.sync += [to_show.eq(row.run_beats), self.shared.eq(1)]
+        if p.drop_when_full:
+            self._note_hold_up(m, at_run & ~to_show.any() & self.drained & ~self.shared)
         return m
+
+    def _note_hold_up(self, m: Module, is_ready: Value) -> None:
+        """The verdict stands from one run to the next, while the beats between them leave."""
+        was_early = Signal()
+        m.d.sync += was_early.eq(is_ready & ~self.copy_due)
+        with m.If(is_ready):
+            m.d.sync += self.is_held_up.eq(was_early | ~self.copy_due)
+        with m.If(~self.holds_back):
+            m.d.sync += self.is_held_up.eq(0)

@@ -31,8 +31,8 @@ class OutputArbiter(wiring.Component):
         took: The input that took a beat a clock ago.
         state: It is `locked` while its owner is suspended, and otherwise `vacant` if it has been
             free for longer than a change of partner takes. It is `claimed` if a queue without debt
-            claims it. It is `contested` if any queue does. `refund` says that a
-            round ends, and `favoured` which class goes next. The
+            claims it. It is `contested` if any queue does, and `pressed` if one presses.
+            `refund` says that a round ends, and `favoured` which class goes next. The
             `claimed_classes` are those of the claims without debt.
     """
 
@@ -75,16 +75,19 @@ class OutputArbiter(wiring.Component):
         drive(m, self.state, room=self.room, vacant=vacant, locked=locked, claimed=claimed)
         drive(m, self.state, contested=contested, refund=refund)
 
+        if p.cuts_turns:
+            pressed = registered(m, self._each("presses").any())
+            drive(m, self.state, pressed=pressed)
         if p.priorities > 1:
             m.submodules.classes = classes = ClassArbiter(p)
-            offers = reduce(or_, (each.offers for each in self.requests))
-            took = reduce(or_, (each.took_class for each in self.requests))
-            drive(m, classes, slot=self.slot, offers=offers, took=took)
-            claimed_classes = registered(
-                m, reduce(or_, (each.claimed_classes for each in self.requests))
-            )
+            drive(m, classes, slot=self.slot, offers=self._any("offers"))
+            drive(m, classes, lagging=self._any("lagging"), took=self._any("took_class"))
+            claimed_classes = registered(m, self._any("claimed_classes"))
             drive(m, self.state, favoured=classes.favoured, claimed_classes=claimed_classes)
         return m
 
     def _each(self, name: str) -> Value:
         return Cat(each[name] for each in self.requests)
+
+    def _any(self, name: str) -> Value:
+        return reduce(or_, (each[name] for each in self.requests))

@@ -11,7 +11,7 @@ from hopcell.gateware.pipeline import registered
 from hopcell.gateware.streams import through_slice
 from hopcell.gateware.switch.converters import Fields, PortConverter
 from hopcell.gateware.switch.framing import FrameStore, TurnFramer
-from hopcell.gateware.switch.layouts import delivered, routed
+from hopcell.gateware.switch.layouts import delivered, measured, routed
 from hopcell.gateware.switch.parts import decode, drive, members
 from hopcell.golden.spec.switch import SwitchParameters
 
@@ -37,8 +37,8 @@ class InputPort(wiring.Component):
         self.parameters, self.fields = parameters, fields
         p = parameters
         super().__init__(
-            members("port_clock" if p.port_clocks else "", "ended bad oversize")
-            | {"i": In(port_signature(fields)), "allowed": In(p.outputs), "o": Out(routed(p))}
+            members("port_clock port_resetn" if p.port_clocks else "", "ended bad oversize")
+            | {"i": In(port_signature(fields)), "allowed": In(p.outputs), "o": Out(measured(p))}
         )
 
     def elaborate(self, platform: object) -> Module:
@@ -47,7 +47,7 @@ class InputPort(wiring.Component):
             converter = PortConverter(self.fields, p.input_fields(), True, p.port_clocks)
             m.submodules.converter = converter
             if p.port_clocks:
-                drive(m, converter, port_clock=self.port_clock)
+                drive(m, converter, port_clock=self.port_clock, port_resetn=self.port_resetn)
             feed(m, beats, converter.i)
             beats = converter.o
         if p.no_last:
@@ -72,7 +72,7 @@ class InputPort(wiring.Component):
         p = self.parameters
         tdest = beats.payload.dest if "dest" in p.input_fields() else Const(0, 0)
         dest, priority = tdest[: p.dest_bits], tdest[p.dest_bits :]
-        selector = dest[p.output_dest_width :]
+        selector = dest[p.selector_shift :]
         outputs: Value = selector[: p.outputs] if p.multicast else decode(selector, p.outputs)
         if p.dest_ranges:
             outputs = Cat(_within(dest, low, high) for low, high in p.dest_ranges)
@@ -103,7 +103,7 @@ class OutputPort(wiring.Component):
     def __init__(self, parameters: SwitchParameters, fields: Fields) -> None:
         self.parameters, self.fields = parameters, fields
         super().__init__(
-            members("port_clock" if parameters.port_clocks else "", "ended")
+            members("port_clock port_resetn" if parameters.port_clocks else "", "ended")
             | {"i": In(delivered(parameters)), "o": Out(port_signature(fields))}
         )
 
@@ -113,7 +113,7 @@ class OutputPort(wiring.Component):
             converter = PortConverter(p.output_fields(), self.fields, False, p.port_clocks)
             m.submodules.converter = converter
             if p.port_clocks:
-                drive(m, converter, port_clock=self.port_clock)
+                drive(m, converter, port_clock=self.port_clock, port_resetn=self.port_resetn)
             feed(m, converter.o, self.o)
             sink = converter.i
         beat = self.i.payload.beat

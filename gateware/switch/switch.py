@@ -44,7 +44,7 @@ class Switch(wiring.Component):
         ports = {input_name(i): In(port_signature(p.input_fields(i))) for i in range(p.inputs)}
         ports |= {output_name(j): Out(port_signature(p.output_fields(j))) for j in range(p.outputs)}
         if p.port_clocks:
-            ports |= {f"{name}_aclk": In(1) for name in ports}
+            ports |= {f"{name}_{pin}": In(1) for name in ports for pin in ("aclk", "aresetn")}
         super().__init__(ports | ({"s_axil": In(axi_lite())} if p.counters else {}))
 
     def elaborate(self, platform: object) -> Module:
@@ -70,9 +70,8 @@ class Switch(wiring.Component):
         drive(m, copy, extended=self._reset_extended)
         drive(m, domain, clk=ClockSignal(), rst=copy.resetting)
         # Only classes and multicast give the other blocks registers that have a reset.
-        has_options = self.parameters.priorities > 1 or self.parameters.multicast
         for name, block in (with_reset | others).items():
-            needs_reset = name in with_reset or has_options
+            needs_reset = name in with_reset or self.parameters.cuts_turns
             m.submodules[f"{group}_{name}"] = DomainRenamer(group)(block) if needs_reset else block
         return copy.resetting
 
@@ -81,6 +80,7 @@ class Switch(wiring.Component):
         source, sink = ends
         if self.parameters.port_clocks:
             drive(m, port, port_clock=getattr(self, f"{name}_aclk"))
+            drive(m, port, port_resetn=getattr(self, f"{name}_aresetn"))
             feed(m, source, sink)
         else:
             is_input = isinstance(port, InputPort)

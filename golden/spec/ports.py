@@ -17,6 +17,11 @@ class Port:
         """`aclk`, or a port's own clock such as `s00_axis_aclk`."""
         return self.name == "aclk" or self.name.endswith("_aclk")
 
+    @property
+    def is_reset(self) -> bool:
+        """`aresetn`, or a port's own reset such as `s00_axis_aresetn`."""
+        return self.name == "aresetn" or self.name.endswith("_aresetn")
+
 
 @dataclass(frozen=True)
 class Channel:

@@ -20,8 +20,9 @@ MIN_PAGE_BEATS = 16
 # An input takes no new frame while only these pages are free. They take the beats that are on
 # their way in, and let a frame end whose output is waiting for it.
 RESERVED_PAGES = 7
-# An input that drops frames judges by a count of free pages that can be this far out of date.
-UNCOUNTED_PAGES = 10
+# An input that drops frames judges by a count of free pages that can be this far out of date, and
+# a frame can straddle two more than its length.
+UNCOUNTED_PAGES = 10 + 2
 # The default buffer has this many beats for each of the first outputs, and fewer for each further
 # one, so that 16 x 16 x 64 fits an ECP5-85F. The sum is rounded to a block RAM's depth.
 FIRST_OUTPUTS, BEATS_PER_FIRST_OUTPUT, BEATS_PER_FURTHER_OUTPUT = 8, 192, 64
@@ -39,6 +40,8 @@ JUMBO_BYTES = 9216
 # Multicast frames for the same outputs go out as one run, which ends with the first frame past
 # this many beats.
 RUN_BEATS = 256
+# A class that runs out gives way to the lower ones for this many clocks.
+REST_CLOCKS = 64
 # Clocks for one update of the network.
 SLOT_CLOCKS = 8
 # Clocks from a frame's first beat in to its first beat out, when the switch is idle.
@@ -75,10 +78,11 @@ class SwitchParameters:
         priorities: Classes, named by the top bits of `tdest`. The highest goes first.
         class_weights: Each class's share of an output, in place of strict priority.
         input_weights: Each input's share of an overloaded output.
-        port_clocks: Give each port a clock of its own.
+        port_clocks: Give each port a clock and a reset of its own.
         input_widths, output_widths: Each port's bits of `tdata`.
         crossbar_register: Put a register behind the crossbar, which costs a clock of latency.
-        flat_ports: Also write a wrapper with the flattened ports of verilog-axis's `axis_switch`.
+        flat_ports: Also write a wrapper with the flattened ports of verilog-axis's `axis_switch`,
+            and like it take the output's number from the top bits of `tdest`.
     """
 
     inputs: int = 3
@@ -147,6 +151,8 @@ class SwitchParameters:
         check_range("grace", self.grace, 1, 1 << 20)
         check_range("patience", self.patience, 2, 1 << 20)
         _check_count("class weights", self.class_weights, self.priorities, "priorities")
+        if len(self.class_weights) == 1:
+            raise InputError("class weights need at least two priorities")
         _check_count("input weights", self.input_weights, self.inputs, "inputs")
         for weight in self.class_weights + self.input_weights:
             check_range("a weight", weight, 1, MAX_WEIGHT)
@@ -160,7 +166,10 @@ class SwitchParameters:
         for first, second in combinations(self.dest_ranges, 2):
             if max(first[0], second[0]) <= min(first[1], second[1]) and not self.multicast:
                 raise InputError(f"the tdest ranges {first} and {second} overlap without multicast")
-        check_range("the dest width", self.dest_bits, self._needed_dest_bits, 48)
+        fewest_bits = self._needed_dest_bits
+        if self._routes_by_top_bits:
+            fewest_bits = max((self.outputs - 1).bit_length(), self.output_dest_width)
+        check_range("the dest width", self.dest_bits, fewest_bits, 48)
         _check_count("connection masks", self.connections, self.inputs, "inputs")
         for mask in self.connections:
             check_range("a connection mask", mask, 0, (1 << self.outputs) - 1)
@@ -171,6 +180,13 @@ class SwitchParameters:
         check_range("a turn's beats", self.turn_beats, 1, 1 << 14)
         check_range("the idle clocks", self.idle_clocks, 1, 1 << 16)
         check_range("the longest frame's bytes", self.max_frame_bytes, 1, self.beat_bytes << 14)
+        for name, needs, has_effect in (
+            ("turn_beats", "no_last", self.no_last),
+            ("idle_clocks", "no_last", self.no_last),
+            ("max_frame_bytes", "whole frames with tlast", self.stores_frames and not self.no_last),
+        ):
+            if not has_effect and getattr(self, name) != getattr(SwitchParameters, name):
+                raise InputError(f"{name} has no effect without {needs}")
         if self.drop_bad_frames and (self.no_last or not self.user_width):
             raise InputError("to drop bad frames, the switch needs tuser and tlast")
 
@@ -219,6 +235,17 @@ class SwitchParameters:
             return max(highest.bit_length(), self.output_dest_width)
         selector = self.outputs if self.multicast else (self.outputs - 1).bit_length()
         return selector + self.output_dest_width
+
+    @property
+    def selector_shift(self) -> int:
+        """The bits of an input's `tdest` below the output's number or mask."""
+        if self._routes_by_top_bits:
+            return self.dest_bits - (self.outputs - 1).bit_length()
+        return self.output_dest_width
+
+    @property
+    def _routes_by_top_bits(self) -> bool:
+        return self.flat_ports and not self.multicast and not self.dest_ranges
 
     @property
     def class_bits(self) -> int:
@@ -276,6 +303,7 @@ class SwitchParameters:
         """Clocks for a lone beat to cross, between ports of the switch's own clock and width."""
         # The stages that a feature adds, and what it costs in the arbiters.
         clocks = LATENCY + self.crossbar_register + bool(self.dest_ranges) + 4 * self.stores_frames
+        clocks += 2 * self.drop_when_full
         clocks += (self.idle_clocks * (self.turn_beats > 1) + 2) * self.no_last
         return (
             clocks + 9 * (self.priorities > 1) + (1 if self.priorities > 1 else 4) * self.multicast
@@ -343,6 +371,16 @@ class SwitchParameters:
         return frames * self.max_frame_beats + RUN_BEATS * self.multicast
 
     # Sharing
+
+    @property
+    def cuts_turns(self) -> bool:
+        """Whether a class or the end of a multicast run can end a turn at an output early."""
+        return self.priorities > 1 or self.multicast
+
+    @property
+    def lagging_beats(self) -> int:
+        """A class does not rest while one of its queues is this long."""
+        return max(min(2 * REST_CLOCKS, self.usable_beats // 4), MIN_PAGE_BEATS)
 
     def quantum_pages(self, port: int | None = None) -> int:
         """An input's quantum, or with no `port` the largest."""

@@ -61,7 +61,7 @@ def tdest_of(parameters: SwitchParameters, outputs: ArrayLike, classes: ArrayLik
     if p.dest_ranges:
         dests = np.array([low for low, _ in p.dest_ranges])[outputs]
     else:
-        dests = (1 << outputs if p.multicast else outputs) << p.output_dest_width
+        dests = (1 << outputs if p.multicast else outputs) << p.selector_shift
     return np.asarray(dests | np.asarray(classes, np.int64) << p.dest_bits)
 
 

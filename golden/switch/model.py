@@ -45,7 +45,7 @@ def routes(
     """The mask of outputs and the class that each `tdest` names at an input."""
     p = parameters
     dests = tdests & (1 << p.dest_bits) - 1
-    selectors = dests >> p.output_dest_width
+    selectors = dests >> p.selector_shift
     if p.dest_ranges:
         masks = np.zeros_like(dests)
         for output, (low, high) in enumerate(p.dest_ranges):

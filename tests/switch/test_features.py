@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hopcell.golden.spec.switch import SwitchParameters
+from hopcell.golden.spec.switch import REST_CLOCKS, SwitchParameters
 from hopcell.golden.switch.model import input_ports
 from hopcell.golden.switch.traffic import Offers, in_class
 from hopcell.tools.flow.design import design_of
@@ -42,9 +42,9 @@ def test_ranges_and_connections_choose_the_output():
 
 def test_bad_and_oversize_frames_are_dropped_and_counted():
     with open_device(LOSSY, "verilator") as device:
-        bad = deliver(LOSSY, device, streams(LOSSY, [(2, 0), (128, 0)], bad_share=1))
-        long = deliver(LOSSY, device, streams(LOSSY, [(129, 0), (128, 0), (5000, 0), (2, 0)]))
-        assert (len(bad[0]), long[0].lengths.tolist()) == (0, [64, 1])
+        bad = deliver(LOSSY, device, streams(LOSSY, [(2, 0), (400, 0)], bad_share=1))
+        long = deliver(LOSSY, device, streams(LOSSY, [(401, 0), (400, 0), (5000, 0), (2, 0)]))
+        assert (len(bad[0]), long[0].lengths.tolist()) == (0, [200, 1])
         expected = {"s00_frames": 6, "s00_bad_frames": 2, "s00_oversize_frames": 2, "m00_frames": 2}
         assert counters(LOSSY, device) == expected
 
@@ -65,6 +65,14 @@ def test_drops_for_a_stalled_output_spare_the_other():
     due = np.flatnonzero(offers[0].tdests == to(LOSSY, 1))
     assert len(run.numbers) > 200
     assert run.numbers.tolist() == due[: len(run.numbers)].tolist()
+
+
+def test_longest_frames_for_a_stalled_output_leave_room_for_short_ones():
+    longest = [(400, to(LOSSY, 0, priority)) for priority in range(3) for _ in range(4)]
+    sizes, tdests = np.transpose(longest + [(64, to(LOSSY, 1))] * 50)
+    times = np.concatenate([np.zeros(12, int), 3000 + 100 * np.arange(50)])
+    offers = [Offers(times, sizes, tdests), SILENT, SILENT]
+    assert len(measure(LOSSY, offers, 9000, sink_rates={0: 0}, warmup=0).numbers) == 50
 
 
 def test_a_slow_source_does_not_tie_up_an_output():
@@ -127,14 +135,43 @@ def test_a_high_class_overtakes_the_backlog_of_its_own_input(urgent_output):
     assert np.median(run.latencies[mine & marked]) < np.median(run.latencies[mine & ~marked]) / 3
 
 
-@pytest.mark.parametrize("period", [27, 110])
-def test_a_low_class_is_shared_between_the_frames_of_a_high_one(period):
-    offers = offers_of(MULTICAST, {(0, 0): 1, (1, 0): 1}, [16], 30_000)
-    times = np.arange(0, 30_000, period)
-    offers[2] = Offers(times, np.full(len(times), 16), np.full(len(times), to(MULTICAST, 0, 1)))
-    rates = measure(MULTICAST, offers, 30_000).rates[:, 0]
-    assert rates[0] == pytest.approx(rates[1], rel=0.15)
-    assert rates[2] == pytest.approx(8 / period, rel=0.05)
+def periodic(period, sizes, tdests, clocks=15_000):
+    """A frame every `period` clocks, whose sizes and `tdests` repeat."""
+    times = np.arange(0, clocks, period).astype(int)
+    return Offers(times, np.resize(sizes, len(times)), np.resize(tdests, len(times)))
+
+
+@pytest.mark.parametrize("period", [*range(16, 42), 64, 110])
+def test_a_low_class_shares_most_of_what_a_high_one_leaves_at_any_period(period):
+    low = periodic(8, 16, to(MULTICAST, 0))
+    run = measure(MULTICAST, [low, low, periodic(period, 16, to(MULTICAST, 0, 1))], 15_000)
+    first, second, high = run.rates[:, 0]
+    assert first == pytest.approx(second, rel=0.15)
+    assert first + second > 0.6 * (1 - high)
+    assert high == pytest.approx(8 / period, rel=0.05)
+    assert run.latencies_of(2, 0).max() < 2 * REST_CLOCKS
+
+
+@pytest.mark.parametrize("every", [3, 5, 10])
+def test_an_input_that_keeps_leaving_for_a_high_class_keeps_its_share_of_the_low(every):
+    low = to(MULTICAST, 0)
+    mixed = periodic(8, 16, [to(MULTICAST, 1, 1), *[low] * (every - 1)])
+    assert measure(MULTICAST, [mixed, periodic(8, 16, low), SILENT], 15_000).rates[0, 0] > 0.3
+
+
+def test_short_multicast_runs_get_past_saturated_outputs_in_turn():
+    runs = periodic(80, 32, [mask(0b011), mask(0b101)])
+    saturating = [periodic(8, 16, to(MULTICAST, output)) for output in (0, 1)]
+    rates = measure(MULTICAST, [runs, *saturating], 15_000).rates
+    assert rates[0] == pytest.approx([0.2, 0.1, 0.1], rel=0.05)
+
+
+def test_each_part_of_a_multicast_run_is_charged_to_its_output():
+    """These lock into a cycle in which only the part for output 0 ever reads the end of a page."""
+    runs = periodic(40 / 3, 8, [mask(0b111), mask(0b011)])
+    both = periodic(10, 8, [to(MULTICAST, 0), to(MULTICAST, 1)])
+    rates = measure(MULTICAST, [runs, both, periodic(20, 8, to(MULTICAST, 0))], 15_000).rates
+    assert rates[:2, :2].min() > 0.15
 
 
 def test_an_input_cannot_hog_an_output_by_changing_its_class():
@@ -173,6 +210,12 @@ def test_an_idle_stream_without_tlast_gives_its_turn_up():
     with open_device(TURNS, "verilator") as device:
         deliver(TURNS, device, streams(TURNS, [(4 * 3, 0)]))
         deliver(TURNS, device, streams(TURNS, [], [(4 * 3, 0)]))
+
+
+def test_a_beat_without_tlast_is_held_while_the_bus_is_idle():
+    with open_device(TURNS, "verilator") as device:
+        (received,) = deliver(TURNS, device, sent := streams(TURNS, [(4 * 50, 0)]), idle=0.7)
+    assert (received.fields["data"] == sent[0].fields["data"]).all()
 
 
 def test_options_that_are_off_leave_no_trace():

@@ -74,6 +74,15 @@ def test_tdest_names_the_outputs_and_the_class():
     assert (masks.tolist(), classes.tolist()) == ([0, 1, 3, 2, 0], [0, 0, 0, 1, 2])
 
 
+@pytest.mark.parametrize(
+    ("outputs", "dest_width", "masks"),
+    [(4, 3, [1, 1, 2, 2, 4, 4, 8, 8]), (3, 2, [1, 2, 4, 0]), (1, 2, [1, 1, 1, 1])],
+)
+def test_flat_ports_route_by_the_top_bits_as_axis_switch_does(outputs, dest_width, masks):
+    p = SwitchParameters(2, outputs, dest_width=dest_width, output_dest_width=1, flat_ports=True)
+    assert routes(p, 0, np.arange(1 << dest_width))[0].tolist() == masks
+
+
 @given(st.lists(st.integers(1, 300), min_size=1, max_size=5), st.sampled_from([8, 16, 96, 1024]))
 def test_a_frame_is_the_same_after_a_change_of_width_and_back(sizes, width):
     stream = frames(sizes, [0] * len(sizes))
@@ -95,7 +104,7 @@ def test_at_least_half_of_any_buffer_is_usable(outputs, beat_bytes, size, priori
     assert p.usable_beats * beat_bytes >= size / 2
 
 
-@pytest.mark.parametrize(("ports", "beats"), [(2, 512), (4, 1024), (8, 1536), (16, 3072)])
+@pytest.mark.parametrize(("ports", "beats"), [(2, 512), (4, 1024), (8, 1536), (16, 2048)])
 @pytest.mark.parametrize("width", [8, 30, 512])
 def test_the_default_buffer_holds_as_many_beats_at_any_width(ports, beats, width):
     assert choose("switch", ports=ports, data_width=width).buffer_beats == beats
@@ -126,6 +135,11 @@ def test_lists_are_read_in_any_base():
         (["--dest-ranges", "0,1"], "3 outputs but 2"),
         (["--input-weights", "1,x,2"], "whole numbers"),
         (["--class-weights", "1,2"], "1 priorities but 2"),
+        (["--class-weights", "3"], "two priorities"),
+        (["--connections", "011,001,010"], "0b011"),
+        (["--turn-beats", 8], "without no_last"),
+        (["--idle-clocks", 8], "without no_last"),
+        (["--max-frame-bytes", 9000], "without whole frames"),
         (["--drop-bad-frames"], "tuser"),
         (["--input-widths", "64,24,64"], "multiple or a divisor"),
     ],

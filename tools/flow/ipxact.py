@@ -99,15 +99,18 @@ def _add_bus(interfaces: Element, name: str, ports: list[Port]) -> None:
 
 def _add_clocks(interfaces: Element, ports: list[Port], buses: list[str]) -> None:
     clocks = [port.name for port in ports if port.is_clock]
+    resets = [port.name for port in ports if port.is_reset]
     for clock in clocks:
         own = [
             bus for bus in buses if (f"{bus}_aclk" if f"{bus}_aclk" in clocks else "aclk") == clock
         ]
         settings = {"ASSOCIATED_BUSIF": ":".join(own)} if own else {}
-        settings |= {"ASSOCIATED_RESET": "aresetn"} if clock == "aclk" else {}
+        reset = clock.removesuffix("aclk") + "aresetn"
+        settings |= {"ASSOCIATED_RESET": reset} if reset in resets else {}
         _add_interface(interfaces, clock, ("signal", "clock"), "slave", {"CLK": clock}, **settings)
-    pins = {"RST": "aresetn"}
-    _add_interface(interfaces, "aresetn", ("signal", "reset"), "slave", pins, POLARITY="ACTIVE_LOW")
+    for reset in resets:
+        pins = {"RST": reset}
+        _add_interface(interfaces, reset, ("signal", "reset"), "slave", pins, POLARITY="ACTIVE_LOW")
 
 
 def _add_interface(

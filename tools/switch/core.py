@@ -1,5 +1,6 @@
 """The switch core."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -43,7 +44,7 @@ class SwitchCore(Core[SwitchParameters]):
         Flag("multicast", bool, "Read tdest as a mask of outputs."),
         Flag("priorities", int, "Classes, named by the top bits of tdest."),
         *LISTS,
-        Flag("port_clocks", bool, "Give each port a clock of its own."),
+        Flag("port_clocks", bool, "Give each port a clock and a reset of its own."),
         Flag("flat_ports", bool, "Also write a wrapper with the ports of axis_switch."),
         Flag("crossbar_register", bool, "Trade a clock of latency for a faster clock."),
         Flag("counters", bool, "Count frames and drops on AXI4-Lite."),
@@ -116,6 +117,9 @@ def _listed(name: str, text: str) -> tuple[Any, ...]:
         return int(item, 10 if item.isdigit() else 0)
 
     items = text.replace(",", " ").split()
+    for item in items:
+        if name == "connections" and re.fullmatch(r"0\d+", item):
+            raise InputError(f"write the mask {item} as 0b{item} if it is binary, or without its 0")
     try:
         if name == "dest_ranges":
             ends = (item.split("-", 1) for item in items)
