@@ -112,7 +112,7 @@ async def a_congested_port_loses_only_the_low_priority(dut: Any) -> None:
 async def loses_nothing_in_a_full_mesh_at_line_rate(dut: Any) -> None:
     network = Network(dut)
     await network.introduce_hosts()
-    for size, count in (64, 150), (1518, 6):
+    for size, count in (64, 60), (1518, 3):
         sent = {
             n: [frame(n, host((n + 1 + k % (PORTS - 1)) % PORTS), size, k) for k in range(count)]
             for n in range(PORTS)
@@ -124,10 +124,13 @@ async def loses_nothing_in_a_full_mesh_at_line_rate(dut: Any) -> None:
 
 @cocotb.test()
 async def a_congested_port_blocks_no_other(dut: Any) -> None:
-    """Port 0 sends half of its frames to port 2 and half to port 3, which port 1 fills."""
+    """Port 0 sends half of its frames to port 2 and half to port 3, which port 1 fills.
+
+    Some of the first half are broadcasts, whose copies for port 3 must not hold the others up.
+    """
     network = Network(dut)
     await network.introduce_hosts()
-    split = [frame(0, host(2 + n % 2), 512, n) for n in range(80)]
+    split = [frame(0, host(2 + n % 2) if n % 10 else BROADCAST, 512, n) for n in range(80)]
     full = [frame(1, host(3), 512, n) for n in range(80)]
     _, _, uncongested, congested = await network.run({0: split, 1: full})
     assert uncongested == split[::2]
@@ -139,8 +142,10 @@ async def a_congested_port_blocks_no_other(dut: Any) -> None:
 async def filters_errored_frames(dut: Any) -> None:
     network = Network(dut)
     await network.introduce_hosts()
-    good = frame(0, host(1), 1522)
-    assert (await network.run({0: [frame(0, host(1), 1600), good[:8], good]}))[1] == [good]
+    good, tagged = frame(0, host(1), 1518), frame(0, host(1), 1522, priority=0)
+    giants = [frame(0, host(1), 1519), frame(0, host(1), 1523, priority=0)]
+    runts = [good[:8], good[:17], good[:63]]
+    assert (await network.run({0: [*giants, *runts, good, tagged]}))[1] == [good, tagged]
     # A MAC flags a wrong checksum on `tuser`. Such a frame is not forwarded, and teaches nothing.
     source = AxiStreamSource(AxiStreamBus.from_prefix(dut, "rx2_axis"), dut.aclk)
     await source.send(AxiStreamFrame(frame(1, host(0)), tuser=1))

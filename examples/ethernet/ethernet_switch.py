@@ -28,7 +28,8 @@ CORE = SwitchParameters(
     drop_when_full=True,
 )
 TABLE_BITS = 9
-SHORTEST_FRAME_BEATS = 8
+# With the checksum. A VLAN tag adds to the longest.
+SHORTEST_FRAME_BYTES, LONGEST_FRAME_BYTES, TAG_BYTES = 64, 1518, 4
 # Values are as on the bus, with the first byte lowest.
 VLAN_TYPE = 0x0081
 # 01:80:C2:00:00:00 to 0F, for pause frames and spanning tree, which a bridge never forwards.
@@ -45,6 +46,8 @@ def hashed(address: Value) -> Value:
 
 class Forwarder(wiring.Component):
     """Gives each frame of one port its `tdest`: a mask of outputs, and a class above it.
+
+    It sets `tuser` on a frame that is too short or too long, and the core drops that.
 
     It has its own copy of the address table, so a look-up never waits. An address whose place
     another has taken is unknown again, and is flooded.
@@ -69,12 +72,13 @@ class Forwarder(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m, beat = Module(), self.i.payload
+        is_bad = Signal()
         # Beats wait here for the two clocks that it takes to see a header and look it up.
         m.submodules.beats = beats = SyncFIFO(width=len(beat.as_value()), depth=8)
         m.submodules.decisions = decisions = SyncFIFO(width=len(self.o.payload.dest), depth=8)
         m.d.comb += [
             beats.w_en.eq(self.i.valid),
-            beats.w_data.eq(beat),
+            beats.w_data.eq(Cat(beat.data, beat.keep, beat.last, is_bad)),
             self.i.ready.eq(beats.w_rdy),
             self.o.valid.eq(beats.r_rdy & decisions.r_rdy),
             self.o.payload.eq(Cat(beats.r_data, decisions.r_data)),
@@ -82,24 +86,33 @@ class Forwarder(wiring.Component):
             decisions.r_en.eq(beats.r_en & self.o.payload.last),
         ]
 
-        moves, position = self.i.valid & self.i.ready, Signal(range(SHORTEST_FRAME_BEATS))
-        is_long_enough = position == SHORTEST_FRAME_BEATS - 1
+        moves, position = self.i.valid & self.i.ready, Signal(range(CORE.max_frame_beats + 1))
+        is_tagged = Signal()
+
+        def exceeds(size: int) -> Value:
+            """Whether the frame has more than `size` bytes, up to and with this beat."""
+            return (position > size // 8) | (position == size // 8) & beat.keep[size % 8]
+
+        is_giant = Mux(
+            is_tagged, exceeds(LONGEST_FRAME_BYTES + TAG_BYTES), exceeds(LONGEST_FRAME_BYTES)
+        )
+        m.d.comb += is_bad.eq(beat.user | is_giant | ~exceeds(SHORTEST_FRAME_BYTES - 1))
         target, source, priority_code = Signal(48), Signal(48), Signal(3)
         header_done, is_runt = Signal(), Signal()
         m.d.sync += header_done.eq(moves & ((position == 1) | (position == 0) & beat.last))
         with m.If(self.seen_taken):
             m.d.sync += self.seen.valid.eq(0)
         with m.If(moves):
-            m.d.sync += position.eq(Mux(beat.last, 0, position + ~is_long_enough))
+            m.d.sync += position.eq(Mux(beat.last, 0, position + ~position.all()))
             m.d.sync += is_runt.eq(beat.last)
             with m.If(position == 0):
                 m.d.sync += Cat(target, source[:16]).eq(beat.data)
             with m.If(position == 1):
                 m.d.sync += source[16:].eq(beat.data[:32])
-                m.d.sync += priority_code.eq(
-                    Mux(beat.data[32:48] == VLAN_TYPE, beat.data[53:56], 0)
-                )
-            with m.If(beat.last & is_long_enough & ~beat.user & ~source[0]):
+                has_tag = beat.data[32:48] == VLAN_TYPE
+                m.d.sync += is_tagged.eq(has_tag)
+                m.d.sync += priority_code.eq(Mux(has_tag, beat.data[53:56], 0))
+            with m.If(beat.last & ~is_bad & ~source[0]):
                 m.d.sync += self.seen.eq(Cat(source, self.number, 1))
 
         outputs = Mux(is_runt, 0, self._look_up(m, target))[:PORTS]
