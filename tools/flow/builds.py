@@ -80,8 +80,11 @@ def cocotb_launch(design: Design, simulator: str, module: str, waves: str = "") 
     return Launch([*command, f"-{waves[1:] or 'none'}"], {**os.environ, **settings})
 
 
-def verilator_build(design: Design, waves: str = "") -> Path:
-    """A folder with cocotb's program `bench` and, without waves, the clock loop's library."""
+def verilator_build(design: Design, waves: str = "", *, library_only: bool = False) -> Path:
+    """A folder with cocotb's program `bench` and, without waves, the clock loop's library.
+
+    With `library_only` no signal is exposed to cocotb, which makes a small design quicker.
+    """
     verilator = require("verilator")
     flags = [*VERILATOR_FLAGS, *{"": [], ".vcd": ["--trace"], ".fst": ["--trace-fst"]}[waves]]
     if waves == ".fst" and verilator.folder:
@@ -100,6 +103,8 @@ def verilator_build(design: Design, waves: str = "") -> Path:
     }
     arguments = [*flags, "--top-module", design.name, "public.vlt", "design.v", "cocotb_main.cpp"]
     products = ["bench"] if waves else ["bench", LIBRARY]
+    if library_only:
+        sources["public.vlt"], products = "`verilator_config\n", [LIBRARY]
 
     def build(out: Path) -> None:
         with work_folder(out) as work:

@@ -69,15 +69,17 @@ def open_device(
     *,
     seed: int = 1,
     patience: int | None = None,
+    long_run: bool = False,
 ) -> Iterator[Simulation]:
     """The core that `parameters` describe, just out of reset, on `verilator` or `icarus`.
 
-    An exchange in which no beat moves for `patience` clocks raises `WorkError`.
+    An exchange in which no beat moves for `patience` clocks raises `WorkError`. For a `long_run`,
+    Verilator makes a quicker build, which cocotb cannot share.
     """
     design = parameters if isinstance(parameters, Design) else design_of(parameters)
     patience = patience or patience_for(design.manifest["latency"])
     if simulator == "verilator":
-        device = _ClockLoop(design, seed, patience)
+        device = _ClockLoop(design, seed, patience, long_run)
         try:
             yield device
         finally:
@@ -101,13 +103,14 @@ def open_device(
 class _ClockLoop(Simulation):
     """Verilator, through `clock_loop.cpp`."""
 
-    def __init__(self, design: Design, seed: int, patience: int) -> None:
+    def __init__(self, design: Design, seed: int, patience: int, long_run: bool) -> None:
         super().__init__(design)
         self._patience = patience
         self._index = {name: index for index, name in enumerate(self.widths)}
         self._counters = (ctypes.c_int64 * 2)()
         pointer, integer, real = ctypes.c_void_p, ctypes.c_int64, ctypes.c_double
-        self._library = library = ctypes.CDLL(str(verilator_build(design) / LIBRARY))
+        build = verilator_build(design, library_only=long_run)
+        self._library = library = ctypes.CDLL(str(build / LIBRARY))
         library.hopcell_open.argtypes, library.hopcell_open.restype = [integer] * 2, pointer
         library.hopcell_close.argtypes = [pointer]
         library.hopcell_run.argtypes = (pointer, *(pointer, integer) * 3, real, real)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from hopcell.golden.beats import Beats
 from hopcell.golden.spec.errors import WorkError
-from hopcell.golden.spec.switch import OUTPUT_BEATS, SwitchParameters, input_name, output_name
+from hopcell.golden.spec.switch import SwitchParameters, input_name, output_name
 from hopcell.golden.switch.frames import Integers, Stream, random_frames, stream_of
 from hopcell.golden.switch.model import Mismatch, Scoreboard, input_ports
 from hopcell.golden.switch.traffic import Offers, hostile_streams, poisson_offers
@@ -18,8 +18,11 @@ from hopcell.tools.flow.devices import Simulation, open_device
 
 # Chances that a source pauses and that a sink stalls, in each clock.
 PRESSURES = (0.0, 0.0, 0.05, 0.5, 0.9)
+LONG_RUN_CLOCKS, LONG_RUN_REPEATS = 10**6, 6
 # The part of a run that is left out of its figures, while the buffers fill.
 WARMUP_SHARE = 0.2
+# Longer than an output stays silent while the switch holds a frame for it.
+QUIET_CLOCKS = 1000
 # A clock that no run reaches.
 NEVER = 1 << 60
 
@@ -35,7 +38,8 @@ class Soak:
 class Deliveries:
     """The frames that left the switch from clock `start` to clock `end`, an item for each.
 
-    `beats` counts those in that time. `latencies` runs from the clock in which a frame's first
+    `beats` counts those in that time, at the switch's own width.
+    `latencies` runs from the clock in which a frame's first
     beat was offered at the input to the one in which it left. `delays` also counts the time for
     which it waited at its source, behind other frames.
     """
@@ -74,22 +78,43 @@ def deliver(
     stall: float = 0.0,
 ) -> list[Stream]:
     """What each output gives for the inputs' streams. Raises `WorkError` if it breaks a rule."""
-    p, scoreboard = parameters, Scoreboard(parameters, sent)
-    send, due = input_ports(sent), _due(scoreboard)
+    return _deliver(Scoreboard(parameters, sent), device, sent, idle, stall)
+
+
+def _deliver(
+    scoreboard: Scoreboard, device: Simulation, sent: Sequence[Stream], idle: float, stall: float
+) -> list[Stream]:
+    p = scoreboard.parameters
+    due = _due(scoreboard)
     if p.drop_when_full:
-        # Nobody knows how much will come, so wait until all that can be inside has had time.
-        narrowest = min(p.output_widths or [p.data_width])
-        held = p.inputs * (p.buffer_beats + 2 * p.max_frame_beats) * p.data_width // narrowest
-        slowest = max(p.input_widths or [p.data_width]) // p.data_width + 1
-        clocks = max(map(len, sent)) * slowest / (1 - idle) + 4 * OUTPUT_BEATS
-        clocks += min(held, sum(due.values())) * (8 if p.multicast else 2) / (1 - stall)
-        beats = device.exchange(send, due, idle=idle, stall=stall, clocks=int(2 * clocks))
+        beats = _exchange_until_quiet(p, device, sent, due, idle, stall)
     else:
-        beats = device.exchange(send, due, idle=idle, stall=stall)
+        beats = device.exchange(input_ports(sent), due, idle=idle, stall=stall)
     received = _streams(p, beats)
     for fault in scoreboard.faults(received):
         raise WorkError(fault)
     return received
+
+
+def _exchange_until_quiet(
+    p: SwitchParameters,
+    device: Simulation,
+    sent: Sequence[Stream],
+    due: Mapping[str, int],
+    idle: float,
+    stall: float,
+) -> dict[str, Beats]:
+    """For a switch that drops when full, nobody knows how many beats will come."""
+    clocks_per_beat = -(-max(p.input_widths or [p.data_width]) // p.data_width)
+    clocks = (1.3 * max(map(len, sent)) * clocks_per_beat + 200) / (1 - idle) + p.clearing_clocks
+    parts = [device.exchange(input_ports(sent), due, idle=idle, stall=stall, clocks=int(clocks))]
+    times = [device.times]
+    quiet_clocks = QUIET_CLOCKS + p.latency + 2 * p.max_frame_beats
+    while len(parts) < 2 or any(map(len, parts[-1].values())):
+        parts.append(device.exchange({}, due, stall=stall, clocks=quiet_clocks))
+        times.append(device.times)
+    device.times = {name: np.concatenate([each[name] for each in times]) for name in times[0]}
+    return {name: np.concatenate([part[name] for part in parts]) for name in due}
 
 
 def soak(
@@ -100,12 +125,16 @@ def soak(
     frames = beats = 0
     # Enough to fill the buffers a few times over.
     most = max(4 * parameters.buffer_beats, 4000)
-    with open_device(parameters, simulator, seed=seed) as device:
+    # Making frames costs as much as simulating them, so a long run sends each set several times.
+    long_run = clocks >= LONG_RUN_CLOCKS
+    with open_device(parameters, simulator, seed=seed, long_run=long_run) as device:
         while device.clocks < clocks:
             sent = hostile_streams(parameters, int(rng.integers(1, most)), rng)
-            for stream in deliver(parameters, device, sent, *rng.choice(PRESSURES, 2)):
-                frames += len(stream.starts)
-                beats += len(stream)
+            scoreboard = Scoreboard(parameters, sent)
+            for idle, stall in rng.choice(PRESSURES, (LONG_RUN_REPEATS if long_run else 1, 2)):
+                for stream in _deliver(scoreboard, device, sent, idle, stall):
+                    frames += len(stream.starts)
+                    beats += len(stream)
         return Soak(device.clocks, frames, beats)
 
 
@@ -137,7 +166,10 @@ def measure(
         not_before[f"{output_name(j)}_t"] = start + ready.astype(np.int64)
     # Long enough for every beat to cross alone, and the run ends sooner if they all have.
     last_offer = max(each.clocks.max(initial=0) for each in offers)
-    end = start + (clocks or last_offer + p.latency + 100 + 4 * sum(map(len, sent)))
+    beats_in_all = sum(map(len, sent)) + sum(map(scoreboard.beats_due, range(p.outputs)))
+    beats_in_all += sum(int(each.sizes.sum()) for each in offers) // p.beat_bytes
+    clocks_per_beat = 1 if p.drop_when_full else p.latency
+    end = start + (clocks or last_offer + p.latency + 100 + clocks_per_beat * beats_in_all)
     with open_device(design or p, "verilator") as device:
         beats = device.exchange(
             input_ports(sent), _due(scoreboard), not_before=not_before, clocks=end
@@ -166,7 +198,15 @@ def measure(
         left = times[f"{output_name(j)}_t"][: len(stream)]
         early = np.searchsorted(left, start)
         counted = np.clip(stream.starts + stream.lengths - early, 0, stream.lengths)
-        waits = left[stream.starts] - np.hstack(offered)[:, first_frames[sources] + numbers]
+        frames = first_frames[sources] + numbers
+        if p.output_widths:
+            taken_sizes = (
+                each.sizes[: at.shape[1]] for each, at in zip(offers, offered, strict=True)
+            )
+            sizes = np.concatenate(list(taken_sizes))[frames]
+            own_beats, port_beats = (-(-8 * sizes // w) for w in (p.data_width, p.output_widths[j]))
+            counted = counted * own_beats // port_beats
+        waits = left[stream.starts] - np.hstack(offered)[:, frames]
         table = np.stack([sources, np.full_like(sources, j), numbers, counted, *waits])
         tables.append(table[:, counted > 0])
     return Deliveries((p.inputs, p.outputs), start, end, *np.concatenate(tables, axis=1))
