@@ -14,6 +14,8 @@ from hopcell.golden.switch.model import Scoreboard, input_ports, routes
 FRAMES_PER_EXCHANGE = 24
 # The simple Internet mix of frame sizes, in bytes.
 IMIX = (64,) * 7 + (576,) * 4 + (1500,)
+# A source whose rates add up to this never pauses.
+SATURATED = 1 - 1e-9
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,9 @@ def poisson_offers(
         load, mean_beats = row.sum(), np.mean(-(-mix // p.beat_bytes))
         expected = min(load, 1) * clocks / mean_beats
         count = int(expected + 6 * expected**0.5 + 6) if load else 0
-        gaps = rng.exponential(mean_beats / load, count) if 0 < load < 1 - 1e-9 else np.zeros(count)
+        gaps = (
+            rng.exponential(mean_beats / load, count) if 0 < load < SATURATED else np.zeros(count)
+        )
         outputs = rng.choice(p.outputs, count, p=row / load if load else None)
         times = np.cumsum(gaps).astype(np.int64)
         offers.append(Offers(times, rng.choice(mix, count), tdest_of(p, outputs)))

@@ -12,7 +12,7 @@ from hopcell.golden.spec.errors import InputError
 from hopcell.tools.switch.pcap import Packet, read_capture
 from hopcell.tools.switch.traffic_job import run_frame_traffic
 
-from .builds import MULTICAST
+from .builds import CONVERTING, MULTICAST
 
 
 def ethernet(source, target, priority=None):
@@ -59,16 +59,17 @@ def pcapng(packets, order):
         pcapng(PACKETS, "<"),
         pcapng(PACKETS, ">"),
         gzip.compress(pcapng(PACKETS, "<")),
+        gzip.compress(pcap(PACKETS)[:50]) + gzip.compress(pcap(PACKETS)[50:]),
     ],
-    ids=["pcap", "big-endian nanoseconds", "cut off", "pcapng", "big-endian pcapng", "gzip"],
+    ids=["pcap", "big-endian nanoseconds", "cut off", "pcapng", "big-endian pcapng", "gzip", "two"],
 )
 def test_every_kind_of_capture_gives_the_same_packets(raw, tmp_path):
     (path := tmp_path / "capture").write_bytes(raw)
     one, two = bytes([10, 0, 0, 1]), bytes([10, 0, 0, 2])
     assert read_capture(path) == [
-        Packet(pytest.approx(1.5), 1500, one, two, 0),
-        Packet(pytest.approx(2.0), 64, two, one, 5),
-        Packet(pytest.approx(2.25), 64, one, None, 0),
+        Packet(1_500_000_000, 1500, one, two, 0),
+        Packet(2_000_000_000, 64, two, one, 5),
+        Packet(2_250_000_000, 64, one, None, 0),
     ]
 
 
@@ -80,9 +81,10 @@ def test_every_kind_of_capture_gives_the_same_packets(raw, tmp_path):
         (pcap([]), "no packets"),
         (pcap(PACKETS, link=105), "link type 105"),
         (pcapng([], "<") + bytes(12), "damaged"),
+        (pcap(PACKETS) + b"\x7f" * 16, "damaged"),
         (gzip.compress(pcap(PACKETS))[:10] + b"\xff" * 9, "damaged"),
     ],
-    ids=["empty", "text", "header only", "wireless", "damaged", "damaged gzip"],
+    ids=["empty", "text", "header only", "wireless", "damaged", "length", "damaged gzip"],
 )
 def test_what_is_no_capture_is_refused(raw, cause, tmp_path):
     (path := tmp_path / "capture").write_bytes(raw)
@@ -100,7 +102,7 @@ def test_a_damaged_capture_is_read_in_order_or_refused(tmp_path_factory, data):
     path.write_bytes(raw[: data.draw(st.integers(len(raw) // 2, len(raw)))])
     with suppress(InputError):
         packets = read_capture(path)
-        assert packets == sorted(packets, key=lambda packet: packet.seconds)
+        assert packets == sorted(packets, key=lambda packet: packet.nanoseconds)
         assert all(packet.size > 0 for packet in packets)
 
 
@@ -115,12 +117,31 @@ def test_a_capture_is_replayed_whole_and_floods_only_with_multicast(tmp_path):
     assert (plain.frames, plain.skipped, plain.latency_max) == (40, 20, 10)
 
 
+def test_times_keep_their_nanoseconds_at_any_date(tmp_path):
+    header, data = pcap([], magic=0xA1B23C4D), ethernet(1, 2)
+    records = (struct.pack("<4I", 1_790_000_000, at, len(data), 64) + data for at in (0, 67))
+    (path := tmp_path / "a.pcap").write_bytes(header + b"".join(records))
+    first, second = read_capture(path)
+    assert second.nanoseconds - first.nanoseconds == 67
+
+
+def test_ports_of_other_widths_are_measured_at_the_width_of_the_switch(tmp_path):
+    """The capture has no times, so it is spread evenly."""
+    (path := tmp_path / "a.pcap").write_bytes(
+        pcap([(0, 65, ethernet(1, 2)), (0, 65, ethernet(2, 1))] * 100)
+    )
+    result = run_frame_traffic(pcap=path, config=CONVERTING, load=0.1)
+    assert result.frames == 200
+    for flow in result.flows:
+        assert (flow.offered, flow.rate) == pytest.approx((0.05, 0.05), abs=0.002)
+
+
 def test_the_command_reports_each_flow(hopcell, tmp_path):
     flags = ["--ports", 8, "--pattern", "diagonal", "--load", 0.3, "--clocks", 20_000]
     table = tmp_path / "flows.csv"
     report = hopcell("traffic", "--frames", "64:3,200", *flags, "--flows", table, "--json").json
     assert report["throughput"] == pytest.approx(0.3, abs=0.02)
-    assert [flow["offered"] for flow in report["flows"][:2]] == [0.2, 0.1]
+    assert [flow["offered"] for flow in report["flows"][:2]] == pytest.approx([0.2, 0.1], abs=0.03)
     assert 10 == report["latency_p50"] < report["latency_p99"] <= report["latency_max"] < 400
     assert len(table.read_text().splitlines()) == 1 + len(report["flows"]) == 17
 
@@ -134,6 +155,7 @@ def test_the_command_reports_each_flow(hopcell, tmp_path):
         (["--frames", "imix", "--clocks", 10**12], "clocks"),
         (["--frames", "imix", "--window", 4], "for cells"),
         (["--frames", "imix", "--scheduler", "mwm"], "scheduler"),
+        (["--frames", "imix", "--pattern", "bursty"], "pattern for frames"),
         (["--clocks", 1000], "needs --frames"),
     ],
 )

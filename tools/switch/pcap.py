@@ -7,10 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hopcell.golden.spec.errors import InputError
+from hopcell.tools.console import note
 from hopcell.tools.files import MAX_TEXT_BYTES, read_bytes
 
-# A pcap file's first word, and the seconds in one unit of its timestamps.
-PCAP_MAGIC = {0xA1B2C3D4: 1e-6, 0xA1B23C4D: 1e-9}
+# A pcap file's first word, and the nanoseconds in one unit of its timestamps.
+PCAP_MAGIC = {0xA1B2C3D4: 1000, 0xA1B23C4D: 1}
+SECOND = 10**9
+# No capture program writes a longer record, so a length above this is damage and not a cut.
+MAX_RECORD_BYTES = 1 << 24
 SECTION_BLOCK, INTERFACE_BLOCK, SIMPLE_PACKET_BLOCK, PACKET_BLOCK = 0x0A0D0D0A, 1, 3, 6
 BYTE_ORDER_MAGIC, RESOLUTION_OPTION = 0x1A2B3C4D, 9
 GZIP_MAGIC = b"\x1f\x8b"
@@ -28,7 +32,7 @@ class Packet:
     Ethernet addresses. `priority` is that of its VLAN tag.
     """
 
-    seconds: float
+    nanoseconds: int
     size: int
     source: bytes
     target: bytes | None
@@ -42,26 +46,30 @@ def read_capture(path: Path | str) -> list[Packet]:
         raw = _unzipped(raw, path)
     is_pcapng = raw[:4] == struct.pack("<I", SECTION_BLOCK)
     try:
-        records = _pcapng_records(raw) if is_pcapng else _pcap_records(raw, path)
+        records = _pcapng_records(raw, path) if is_pcapng else _pcap_records(raw, path)
         packets = [_packet(*record, path) for record in records if record[2]]
     except (struct.error, IndexError):
-        raise InputError(f"{path} is damaged: a block is shorter than its fields") from None
+        raise InputError(f"{path} is damaged: the length of a record is wrong") from None
     if not packets:
         raise InputError(f"{path} holds no packets")
-    return sorted(packets, key=lambda packet: packet.seconds)
+    return sorted(packets, key=lambda packet: packet.nanoseconds)
 
 
 def _unzipped(raw: bytes, path: object) -> bytes:
-    try:
-        capture = zlib.decompressobj(16 + zlib.MAX_WBITS).decompress(raw, MAX_TEXT_BYTES + 1)
-    except zlib.error as error:
-        raise InputError(f"{path} is damaged: {error}") from None
-    if len(capture) > MAX_TEXT_BYTES:
-        raise InputError(f"{path} unpacks to more than the limit of {MAX_TEXT_BYTES:,} bytes")
-    return capture
+    capture = bytearray()
+    while raw.startswith(GZIP_MAGIC):
+        member = zlib.decompressobj(16 + zlib.MAX_WBITS)
+        try:
+            capture += member.decompress(raw, MAX_TEXT_BYTES + 1 - len(capture))
+        except zlib.error as error:
+            raise InputError(f"{path} is damaged: {error}") from None
+        if len(capture) > MAX_TEXT_BYTES:
+            raise InputError(f"{path} unpacks to more than the limit of {MAX_TEXT_BYTES:,} bytes")
+        raw = member.unused_data
+    return bytes(capture)
 
 
-Record = tuple[int, float, int, bytes]
+Record = tuple[int, int, int, bytes]
 
 
 def _pcap_records(raw: bytes, path: object) -> Iterator[Record]:
@@ -76,47 +84,57 @@ def _pcap_records(raw: bytes, path: object) -> Iterator[Record]:
     while at + header.size <= len(raw):
         seconds, fraction, captured, size = header.unpack_from(raw, at)
         at += header.size + captured
+        if captured > MAX_RECORD_BYTES:
+            raise IndexError
         if at <= len(raw):
-            time = seconds + fraction * PCAP_MAGIC[magic]
+            time = seconds * SECOND + fraction * PCAP_MAGIC[magic]
             yield link & 0xFFFF, time, size, raw[at - captured : at]
+    _note_cut(at, raw, path)
 
 
-def _pcapng_records(raw: bytes) -> Iterator[Record]:
-    at, order, time = 0, "<", 0.0
-    interfaces: list[tuple[int, float]] = []
+def _note_cut(end: int, raw: bytes, path: object) -> None:
+    if end != len(raw):
+        note(f"{path} ends in the middle of a packet. Those before it are used.")
+
+
+def _pcapng_records(raw: bytes, path: object) -> Iterator[Record]:
+    at, order, time = 0, "<", 0
+    interfaces: list[tuple[int, int]] = []
     while at + 12 <= len(raw):
         if raw[at : at + 4] == raw[:4]:
             order = "<" if raw[at + 8 : at + 12] == struct.pack("<I", BYTE_ORDER_MAGIC) else ">"
             interfaces = []
         kind, length = struct.unpack_from(f"{order}2I", raw, at)
-        if length < 12:
+        if not 12 <= length <= MAX_RECORD_BYTES:
             raise IndexError
         body, at = raw[at + 8 : at + length - 4], at + length
         if at > len(raw):
-            return
+            break
         if kind == INTERFACE_BLOCK:
-            interfaces.append((struct.unpack_from(f"{order}H", body)[0], _unit(body[8:], order)))
+            link = struct.unpack_from(f"{order}H", body)[0]
+            interfaces.append((link, _ticks_per_second(body[8:], order)))
         elif kind == PACKET_BLOCK:
             interface, high, low, captured, size = struct.unpack_from(f"{order}5I", body)
-            link, unit = interfaces[interface]
-            time = (high << 32 | low) * unit
+            link, ticks_per_second = interfaces[interface]
+            time = (high << 32 | low) * SECOND // ticks_per_second
             yield link, time, size, body[20 : 20 + captured]
         elif kind == SIMPLE_PACKET_BLOCK:
             yield interfaces[0][0], time, struct.unpack_from(f"{order}I", body)[0], body[4:]
+    _note_cut(at, raw, path)
 
 
-def _unit(options: bytes, order: str) -> float:
-    """The seconds in one unit of an interface's timestamps."""
+def _ticks_per_second(options: bytes, order: str) -> int:
+    """The resolution of an interface's timestamps."""
     at = 0
     while at + 4 <= len(options):
         code, length = struct.unpack_from(f"{order}2H", options, at)
         if code == RESOLUTION_OPTION:
-            return float((2 if options[at + 4] & 0x80 else 10) ** -(options[at + 4] & 0x7F))
+            return int((2 if options[at + 4] & 0x80 else 10) ** (options[at + 4] & 0x7F))
         at += 4 + length + -length % 4
-    return 1e-6
+    return 10**6
 
 
-def _packet(link: int, seconds: float, size: int, data: bytes, path: object) -> Packet:
+def _packet(link: int, nanoseconds: int, size: int, data: bytes, path: object) -> Packet:
     source, target, is_group, priority = b"", b"", False, 0
     if link == ETHERNET:
         target, source, at = data[:6], data[6:12], 12
@@ -134,4 +152,4 @@ def _packet(link: int, seconds: float, size: int, data: bytes, path: object) -> 
         source, target, is_group = header[12:16], header[16:20], is_group or header[16] >= 224
     elif len(header) >= 40 and header[0] >> 4 == 6:
         source, target, is_group = header[8:24], header[24:40], is_group or header[24] == 0xFF
-    return Packet(seconds, size, source, None if is_group else target, priority)
+    return Packet(nanoseconds, size, source, None if is_group else target, priority)

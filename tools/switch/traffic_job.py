@@ -4,15 +4,15 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from hopcell.golden.scheduler.arrivals import Reals, pattern_rates
-from hopcell.golden.spec.errors import InputError, check_range
+from hopcell.golden.spec.errors import InputError, check_known, check_range
 from hopcell.golden.spec.switch import SwitchParameters
 from hopcell.golden.switch.frames import Integers, tdest_of
-from hopcell.golden.switch.traffic import IMIX, Offers, offered_rates, poisson_offers
+from hopcell.golden.switch.traffic import IMIX, SATURATED, Offers, offered_rates, poisson_offers
 from hopcell.tools.files import job, write_csv
 from hopcell.tools.flow.cores import choose
 from hopcell.tools.scheduler.traffic_files import read_matrix
@@ -103,6 +103,7 @@ def run_frame_traffic(
     if pcap is None:
         clocks = clocks or min(DEFAULT_CLOCKS, longest)
         if rates is None:
+            check_known("pattern for frames", pattern or "uniform", get_args(Pattern))
             rates = pattern_rates(pattern or "uniform", max(p.inputs, p.outputs))
             rates = rates[: p.inputs, : p.outputs]
         if rates.shape != (p.inputs, p.outputs) or (rates < 0).any() or not rates.any():
@@ -121,11 +122,16 @@ def run_frame_traffic(
         rates, warmup = offered_rates(p, offers, 0, clocks or span), 0
 
     run = measure(p, offers, clocks, warmup=warmup)
+    offered = rates
+    if pcap is None:
+        # What was drawn, except at a source that never pauses.
+        is_saturated = rates.sum(axis=1, keepdims=True) > SATURATED
+        offered = np.where(is_saturated, rates, offered_rates(p, offers, run.start, run.end))
     figures = [
         FlowFigures(
             int(i),
             int(j),
-            round(float(rates[i, j]), 4),
+            round(float(offered[i, j]), 4),
             round(float(run.rates[i, j]), 4),
             len(run.latencies_of(i, j)),
             *_percentiles(run.latencies_of(i, j)),
@@ -198,8 +204,10 @@ def _replay(
 
     busiest = np.bincount(inputs[kept], -(-sizes[kept] // p.beat_bytes)).max()
     span = int(busiest / load) + 1
-    seconds = np.array([packet.seconds for packet in packets]) - packets[0].seconds
-    times = (seconds / (seconds[-1] or 1) * (span - 1)).astype(np.int64)
+    elapsed = np.array([each.nanoseconds - packets[0].nanoseconds for each in packets], float)
+    if not elapsed[-1]:  # A capture without times is spread evenly.
+        elapsed = np.cumsum(sizes, dtype=float) - sizes
+    times = (elapsed / (elapsed[-1] or 1) * (span - 1)).astype(np.int64)
     mine = [kept & (inputs == i) for i in range(p.inputs)]
     return [Offers(times[m], sizes[m], tdests[m]) for m in mine], int((~kept).sum()), span
 
