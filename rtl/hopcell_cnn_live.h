@@ -6,7 +6,7 @@
 #define HOPCELL_CNN_LIVE_CHECKSUM 0x000u
 /* Bit 0 runs passes, and bit 1 streams readings (2 bits, read/write) */
 #define HOPCELL_CNN_LIVE_CONTROL 0x004u
-/* Clocks from one pass to the next, or 0 (32 bits, read/write) */
+/* Clocks from one pass to the next, or 0. Clears late (32 bits, read/write) */
 #define HOPCELL_CNN_LIVE_PERIOD 0x008u
 /* Writing it makes so many passes (32 bits, read/write) */
 #define HOPCELL_CNN_LIVE_ADVANCE 0x00cu

@@ -279,7 +279,7 @@
         </spirit:register>
         <spirit:register>
           <spirit:name>period</spirit:name>
-          <spirit:description>Clocks from one pass to the next, or 0</spirit:description>
+          <spirit:description>Clocks from one pass to the next, or 0. Clears late</spirit:description>
           <spirit:addressOffset>0x8</spirit:addressOffset>
           <spirit:size>32</spirit:size>
           <spirit:access>read-write</spirit:access>
@@ -727,7 +727,7 @@
       </spirit:file>
     </spirit:fileSet>
   </spirit:fileSets>
-  <spirit:description>A thermal model of 20 cells in block RAM. A pass covers a time of 0.0024 in at most 148 clocks, so if that is in seconds, real time needs 0.0617 MHz. Temperatures reach +-256 and powers +-16.</spirit:description>
+  <spirit:description>A thermal model of 5 x 4 cells in block RAM. A pass covers a time of 0.0024 in at most 148 clocks, so if that is in seconds, real time needs 0.0617 MHz. Temperatures reach +-256 and powers +-16.</spirit:description>
   <spirit:vendorExtensions>
     <xilinx:coreExtensions>
       <xilinx:supportedFamilies>

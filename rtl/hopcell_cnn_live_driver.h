@@ -59,7 +59,7 @@ static inline void hopcell_write(const hopcell_bus *bus, uint32_t offset, uint32
 #endif
 
 /* What the checksum reads */
-#define HOPCELL_CNN_LIVE_BUILD (686690643)
+#define HOPCELL_CNN_LIVE_BUILD (1846193180)
 /* In the problem's unit */
 #define HOPCELL_CNN_LIVE_TIME_PER_PASS (0.0024)
 /* At most */
@@ -88,7 +88,7 @@ static inline void hopcell_write(const hopcell_bus *bus, uint32_t offset, uint32
 /* The readings after one pass. HOPCELL_CNN_LIVE_READING(readings, HOPCELL_CNN_LIVE_PEAK) gives that register's. */
 typedef struct hopcell_cnn_live_readings {
     uint32_t passes;
-    int is_late; /* Since hopcell_cnn_live_run, a pass was left out, so the model is behind the clock. */
+    int is_late; /* Since the last hopcell_cnn_live_run, a pass was left out, so the model is behind. */
     double values[HOPCELL_CNN_LIVE_READING_COUNT];
 } hopcell_cnn_live_readings;
 

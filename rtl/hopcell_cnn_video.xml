@@ -837,7 +837,7 @@
       </spirit:file>
     </spirit:fileSet>
   </spirit:fileSets>
-  <spirit:description>A filter for 8-bit grey AXI4-Stream video of up to 1920 pixels a line. Its Chua-Yang templates run for 2 + 1 iterations, which delays the picture by 3 lines.</spirit:description>
+  <spirit:description>A filter for 8-bit grey AXI4-Stream video of up to 1920 pixels a line. Its Chua-Yang templates run for 1 + 1 time constants in 2 + 1 iterations, which delays the picture by 3 lines.</spirit:description>
   <spirit:vendorExtensions>
     <xilinx:coreExtensions>
       <xilinx:supportedFamilies>
