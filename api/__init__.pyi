@@ -6,6 +6,7 @@ from .golden.fixed import to_real as to_real
 from .golden.spec.cnn.array import ArrayParameters as ArrayParameters
 from .golden.spec.cnn.cell import CellParameters as CellParameters
 from .golden.spec.cnn.live import LiveParameters as LiveParameters
+from .golden.spec.cnn.memory import MemoryParameters as MemoryParameters
 from .golden.spec.cnn.template import Template as Template
 from .golden.spec.cnn.template_parameters import TemplateParameters as TemplateParameters
 from .golden.spec.cnn.video import VideoParameters as VideoParameters
