@@ -58,6 +58,13 @@ SOLID = MemoryParameters(
 )
 
 
+@pytest.fixture
+def slow_memory():
+    """`SOLID` in Verilator, on a memory that is slow and far away."""
+    with open_simulated(SOLID, "verilator", Timing(0.6, latency=150)) as system:
+        yield system
+
+
 def on_model(core, job):
     return Host(core, MemoryModel(core)).run(job)
 
@@ -140,31 +147,30 @@ def test_table_has_each_kind_of_cell_once():
     assert np.array_equal(np.moveaxis(table[rows], -1, 0), [*codes, np.full((1, 9, 11), 7)])
 
 
-def test_verilog_tiles_a_solid_grid_on_a_slow_and_distant_memory():
+def test_verilog_tiles_a_solid_grid_on_a_slow_and_distant_memory(slow_memory):
     cases = [((9, 5, 40), (False,) * 3), ((3, 14, 9), (True,) * 3), ((24, 4, 6), (False,) * 3)]
-    with open_simulated(SOLID, "verilator", Timing(0.6, latency=150)) as system:
-        host = Host(SOLID, system)
-        for shape, periodic in cases:
-            given_steps, expected = solid_steps(shape, periodic)
-            job = cell_job(SOLID, *given_steps)
-            assert np.array_equal(host.run(job), expected)
-            assert np.array_equal(on_model(SOLID, cell_job(SOLID, *given_steps)), expected)
-        # Equal passes follow each other through the array, and must wait for their own writes.
-        (*first, _), _ = solid_steps(*cases[2])
-        equal = [np.zeros((6, 1), np.int64)]
-        chained = host.run(cell_job(SOLID, *first, equal))
-        assert chained is not None
-        assert np.array_equal(chained, on_model(SOLID, cell_job(SOLID, *first, equal)))
-        overflowing, _ = solid_steps(*cases[0], size=1 << 17)
-        assert host.run(cell_job(SOLID, *overflowing)) is None
-        assert on_model(SOLID, cell_job(SOLID, *overflowing)) is None
-        # A frame that is one row short never leaves the array. The core must still stop.
-        short = compile_job(SOLID, cell_job(SOLID, *given_steps))
-        words = np.frombuffer(short.parts[short.program], "<u4").copy()
-        words[np.flatnonzero(words == Command.JOB << 28 | 3)[0] + 1] += 1 << 16
-        with pytest.raises(WorkError, match="stalled"):
-            host.run_image(replace(short, parts=short.parts | {short.program: words.tobytes()}))
-        assert np.array_equal(host.run(cell_job(SOLID, *given_steps)), expected)
+    host = Host(SOLID, slow_memory)
+    for shape, periodic in cases:
+        given_steps, expected = solid_steps(shape, periodic)
+        job = cell_job(SOLID, *given_steps)
+        assert np.array_equal(host.run(job), expected)
+        assert np.array_equal(on_model(SOLID, cell_job(SOLID, *given_steps)), expected)
+    # Equal passes follow each other through the array, and must wait for their own writes.
+    (*first, _), _ = solid_steps(*cases[2])
+    equal = [np.zeros((6, 1), np.int64)]
+    chained = host.run(cell_job(SOLID, *first, equal))
+    assert chained is not None
+    assert np.array_equal(chained, on_model(SOLID, cell_job(SOLID, *first, equal)))
+    overflowing, _ = solid_steps(*cases[0], size=1 << 17)
+    assert host.run(cell_job(SOLID, *overflowing)) is None
+    assert on_model(SOLID, cell_job(SOLID, *overflowing)) is None
+    # A frame that is one row short never leaves the array. The core must still stop.
+    short = compile_job(SOLID, cell_job(SOLID, *given_steps))
+    words = np.frombuffer(short.parts[short.program], "<u4").copy()
+    words[np.flatnonzero(words == Command.JOB << 28 | 3)[0] + 1] += 1 << 16
+    with pytest.raises(WorkError, match="stalled"):
+        host.run_image(replace(short, parts=short.parts | {short.program: words.tobytes()}))
+    assert np.array_equal(host.run(cell_job(SOLID, *given_steps)), expected)
 
 
 def test_equal_passes_over_a_whole_grid_are_one_job_of_the_array():
@@ -290,21 +296,21 @@ def test_fill_follows_the_memory_and_the_room():
     assert min(updates_per_second(sizings[0], slow, domain, False)) > 4.5e9
 
 
-def test_c_driver_plans_and_runs_a_job(tmp_path):
+def test_c_driver_plans_a_job_and_runs_it_on_the_verilog(tmp_path, slow_memory):
     size_of = "int whole_job_bytes(void) { return (int)sizeof(whole_job); }\n"
     library = CompiledDriver(SOLID, "whole", tmp_path, size_of).library
     shape, periodic = (3, 14, 30), (True, False, True)
     (_, (tabled, streamed), start, stretches), expected = solid_steps(shape, periodic)
     table, rows = tabulate([tabled], shape)
     job = ctypes.create_string_buffer(library.whole_job_bytes())
-    memory, model = ctypes.create_string_buffer(1 << 16), MemoryModel(SOLID)
+    memory, system = ctypes.create_string_buffer(1 << 16), slow_memory
 
     def array(values, kind=np.uint32):
         return np.ctypeslib.as_ctypes(np.ascontiguousarray(values, kind).ravel())
 
     def read(_, offset):
-        model.wait()
-        return model.read_register(offset)
+        system.wait()
+        return system.read_register(offset)
 
     def begin(size, cells=shape):
         return library.whole_begin(job, memory, size, array(cells), array(periodic), 3)
@@ -325,17 +331,23 @@ def test_c_driver_plans_and_runs_a_job(tmp_path):
         assert library.whole_steps(job, source, target, 10**6, steps, 1) == OUT_OF_RANGE
         assert library.whole_steps(job, source, target, len(registers), steps, len(registers)) == OK
 
-    bus = ctypes.byref(Bus(READ(read), WRITE(lambda _, *write: model.write_register(*write)), None))
-    model.write_memory(0, memory.raw)
+    bus = ctypes.byref(
+        Bus(READ(read), WRITE(lambda _, *write: system.write_register(*write)), None)
+    )
+    system.write_memory(0, memory.raw)
     assert library.whole_start(bus, job, ctypes.c_uint64(4)) == OUT_OF_RANGE
-    assert library.whole_check(bus) == library.whole_start(bus, job, ctypes.c_uint64(0)) == OK
+    assert (
+        library.whole_check(bus)
+        == library.whole_start(bus, job, ctypes.c_uint64(system.base))
+        == OK
+    )
     library.whole_stop(bus)
-    assert library.whole_wait(bus, 1) == FAULT
-    assert model.read_register(REGISTERS["status"]) == Status.STOPPED
-    assert library.whole_start(bus, job, ctypes.c_uint64(0)) == OK
+    assert library.whole_wait(bus, 9) == FAULT
+    assert system.read_register(REGISTERS["status"]) == Status.STOPPED
+    assert library.whole_start(bus, job, ctypes.c_uint64(system.base)) == OK
     assert library.whole_wait(bus, 1) == TIMED_OUT
     assert library.whole_wait(bus, 1000) == OK
-    memory.raw, code = model.read_memory(0, len(memory)), ctypes.c_int64()
+    memory.raw, code = system.read_memory(0, len(memory)), ctypes.c_int64()
     for grid, layers in enumerate(expected, 1):
         for at in np.ndindex(shape):
             assert library.whole_get(job, grid, 0, array(at), ctypes.byref(code)) == OK

@@ -30,7 +30,8 @@ from hopcell.golden.spec.cnn.memory import (
 from hopcell.golden.spec.fixed import Format
 from hopcell.golden.spec.registers import WORD_BITS, WORD_BYTES
 
-MODEL_BYTES = 1 << 30
+# As much as an ECPIX-5 has. The host holds a job's snapshots at several times their size here.
+MODEL_BYTES = 1 << 29
 # Told the offset and the bytes of each run of words that a job writes.
 Observer = Callable[[int, bytes], None]
 
