@@ -20,7 +20,7 @@ LIBRARIES = ("litex", "litedram", "liteeth", "litex-boards", "migen")
 TOP, CORE_NAME = "top", "hopcell"
 # LiteX's own address for a board. Nothing contacts it unless it is told to.
 BOARD_IP = "192.168.1.50"
-SYSTEM_MHZ, ARRAY_MHZ, NETWORK_MHZ, ETHERNET_MHZ = 87.5, 125.0, 50.0, 125.0
+SYSTEM_MHZ, ARRAY_MHZ, NETWORK_MHZ, ETHERNET_MHZ = 75.0, 100.0, 50.0, 125.0
 # LiteX's ECP5 boards run their DDR3 within this range.
 SYSTEM_RANGE, ARRAY_RANGE = (48, 100), (25, 200)
 

@@ -50,8 +50,8 @@ class Sizing:
     columns: int | None = None
     bus_width: int | None = None
     fill: bool = False
-    memory_rate: float = 560.0
-    array_mhz: float = 125.0
+    memory_rate: float = 470.0
+    array_mhz: float = 100.0
     reserved_rams: int = 22
     reserved_luts: int = 15_000
 
