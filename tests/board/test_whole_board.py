@@ -4,10 +4,12 @@ import json
 import re
 from collections import Counter
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 
 from hopcell.golden.spec.cnn.memory import SMALL
+from hopcell.golden.spec.ports import Port
 from hopcell.tools.board import whole_board
 from hopcell.tools.board.floorplan import winding_sites
 from hopcell.tools.board.litex_designs import BOARD_IP, CORE_NAME, Clocks, written_system
@@ -37,6 +39,23 @@ def test_litexs_target_keeps_its_dram_ethernet_and_processor():
     assert "network_clk" in verilog
     # The BIOS reports on the DRAM only if it finds this name.
     assert "CSR_DDRCTRL_BASE" in (folder / "software/include/generated/csr.h").read_text()
+
+
+def test_netlist_has_the_cells_of_stages_that_are_mapped_apart(tmp_path):
+    (tmp_path / "top.v").write_text(
+        "module top(input network_clk, d, output reg q); wire y; hopcell core(network_clk, d, y);"
+        "always @(posedge network_clk) q <= y ^ d; endmodule"
+    )
+    logic = (
+        "(* keep_hierarchy *) module stage(input aclk, d, output reg q);"
+        "always @(posedge aclk) q <= d; endmodule module hopcell(input aclk, d, output q);"
+        "wire y; stage stage0(aclk, d, y); stage stage1(aclk, y, q); endmodule"
+    )
+    ports = Port("aclk", "input", 1), Port("d", "input", 1), Port("q", "output", 1)
+    folder = whole_board._netlist(tmp_path, SimpleNamespace(ports=ports, logic=logic))
+    cells = json.loads((folder / "netlist.json").read_bytes())["modules"]["top"]["cells"]
+    kinds = Counter(cell["type"] for cell in cells.values())
+    assert (kinds["TRELLIS_FF"], kinds["stage"]) == (3, 0)
 
 
 @pytest.fixture

@@ -128,13 +128,15 @@ def _netlist(system: Path, core: Design) -> Path:
     rest = {path.name: path.read_text() for path in sorted(system.glob("*.init"))}
     rest |= {path.name: path.read_text() for path in sorted(system.glob("*.v"))}
     rest["box.v"] = f"(* blackbox *) module {CORE_NAME} ({ports}); endmodule\n"
+    # A generated stage is mapped once, as a module of its own, and only then copied out.
+    flatten = ["setattr -mod -unset keep_hierarchy", "flatten"]
     parts = [
         _synthesized(rest, TOP, SET_NETWORK_APART, [f"delete ={CORE_NAME}", "write_rtlil part.il"]),
         _synthesized(
             {"core.v": core.logic},
             CORE_NAME,
             [],
-            [f"select {CORE_NAME}", "write_rtlil -selected part.il"],
+            [*flatten, f"select {CORE_NAME}", "write_rtlil -selected part.il"],
         ),
     ]
     script = ["read_rtlil 0.il 1.il", f"hierarchy -top {TOP}", "flatten", "opt_clean"]
