@@ -25,7 +25,7 @@ from hopcell.golden.jit import digest_with_imports
 from hopcell.golden.machine_code import ENTRY, MachineCode
 from hopcell.golden.spec.cnn.cell import NEIGHBOURS, Cell, Operation
 
-OUTER, MIDDLE, INNER = range(3)
+OUTER, MIDDLE, INNER = AXES = (0, 1, 2)
 # A kernel's one argument is an array of 64-bit words. These hold addresses, and the first slab.
 REGISTERS, RECORD, KEPT, SLAB = range(4)
 # These start a word for each axis: the tile's length, the cells to step, and the cells to watch.
@@ -86,7 +86,8 @@ def kept_nodes(cell: Cell | RealCell) -> list[int]:
 class _Loops:
     """Most vectors are far from the tile's sides and all watched. They get a loop of their own.
 
-    The others of such a plain row need tests along the inner axis alone, and the rest along all.
+    The rest need tests along all axes. On a large grid, the ends of a plain row get a third piece
+    of code, with tests along the inner axis alone.
     """
 
     def __init__(
@@ -118,18 +119,26 @@ class _Loops:
             self._row_block, place = code.block, [words[SLAB], self._middle]
             plain = [_within(code, place[axis], *self._plain_range(axis)) for axis in range(2)]
             code.store(code.and_(words[START + INNER], INT64(-lanes)), column)
-            with code.if_else(code.and_(*plain)) as (plain_row, other_row):
-                with plain_row, self._loop(column, stop, 0) as inner:
-                    with code.if_else(_within(code, inner, low, high)) as (far, near):
-                        with far, self._loop(column, high, lanes) as each:
-                            _Vector(self, [*place, each], ()).emit()
-                        with near:
-                            _Vector(self, [*place, inner], (INNER,)).emit()
-                            code.store(code.add(inner, INT64(lanes)), column)
-                with other_row, self._loop(column, stop, lanes) as inner:
-                    _Vector(self, [*place, inner], (OUTER, MIDDLE, INNER)).emit()
+            is_plain = code.and_(*plain)
+            with self._loop(column, stop, 0) as inner:
+                is_far = code.and_(is_plain, _within(code, inner, low, high))
+                with code.if_else(is_far) as (far, near):
+                    with far, self._loop(column, high, lanes) as each:
+                        _Vector(self, [*place, each], ()).emit()
+                    with near:
+                        self._near_a_side([*place, inner], is_plain)
+                        code.store(code.add(inner, INT64(lanes)), column)
         self.arithmetic.report(words[RECORD])
         code.ret_void()
+
+    def _near_a_side(self, place: list[Any], is_plain: Any) -> None:
+        if self.layout.depth == 1:
+            _Vector(self, place, AXES).emit()
+            return
+        with self.code.if_else(is_plain) as branches:
+            for branch, tested in zip(branches, ((INNER,), AXES), strict=True):
+                with branch:
+                    _Vector(self, place, tested).emit()
 
     def row_start(self, word: int, slab: int = 0, rows: int = 0, coefficient: int = 0) -> Any:
         """The address of the present row, or of one `rows` further, in a `slab` of the call."""
@@ -214,7 +223,7 @@ class _Vector:
         for offset in ((slab, 0, 0) for slab in range(loops.layout.depth)):
             masks = [self._is_watched(axis, offset) for axis in tested]
             self._own[offset] = not tested or reduce(self._code.and_, masks)
-        # Stores come last, or the loads after them would have to wait.
+        # Stores come last, since they overwrite cells that are loaded here.
         self._stores: list[tuple[Any, Any]] = []
 
     def emit(self) -> None:
