@@ -113,6 +113,8 @@ def test_the_model_follows_the_specification_in_any_tiles_and_threads(seed, monk
     monkeypatch.setattr(models, "SOLID_SLAB_BYTES", 512)
     monkeypatch.setattr(models, "DEEP_CELLS", seed % 2 << 20)
     monkeypatch.setattr(models, "DEEP_NODES", 99)
+    # Two slabs in a call, or four, whatever the processor.
+    monkeypatch.setattr(models, "vector_bits", lambda: 256 << seed // 2 % 2)
     shape = tuple(
         int(random.integers(1, most)) if r else 1
         for r, most in zip(cell.reach, (18, 24, 50), strict=True)

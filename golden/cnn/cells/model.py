@@ -20,13 +20,17 @@ from hopcell.golden.cnn.cells.kernel import INNER, WORDS, Layout, kept_nodes, ke
 from hopcell.golden.cnn.cells.real import RealCell
 from hopcell.golden.cnn.cells.wavefront import ORIGIN, SIZE, Batch, Integers, Memory, step_tile
 from hopcell.golden.fixed import check_codes
+from hopcell.golden.machine_code import vector_bits
 from hopcell.golden.spec.cnn.cell import COLUMNS, Cell, CellParameters, Input
 from hopcell.golden.threads import thread_count
 
 # Indexed `[field, plane, row, column]`.
 Fields = NDArray[Any]
 
-CACHE_LINE = 64
+CACHE_LINE, PAGE = 64, 4096
+# Slabs start so much further on in each page, which is the golden section. A load waits for any
+# recent store to the same place in another page.
+STAGGER = 25 * CACHE_LINE
 # The steps in a batch and the size of a tile's slab: on a flat grid, a solid one and a line. Long
 # rows keep the processor's prefetch going, which matters more than which cache holds them.
 FLAT_STEPS, FLAT_ROW_BYTES = 48, 1 << 14
@@ -266,13 +270,17 @@ class _Tiling:
         self.tiles = [np.array(tile).T.copy() for tile in product(*cuts)]
         height, width = (max(cut[1] for cut in each) for each in cuts[1:])
         row_pitch = _pitch(width * item) // item
-        field_pitch = _pitch(height * row_pitch * item) // item
         # Equal layouts share a kernel, so all flat grids take the same few.
         if height == 1:
-            row_pitch = field_pitch = _pitch(-(-width * item // 1024) * 1024) // item
+            row_pitch = _pitch(-(-width * item // 1024) * 1024) // item
+        # The bytes by which each step moves a slab's cells back.
+        self.shift = (height > 1) * reaches[1] * row_pitch * item + CACHE_LINE
+        field = height * row_pitch * item + steps * self.shift
+        field_pitch = (field + (STAGGER - field) % PAGE) // item
         streams = sum(node.op in ("layer", "coefficient") for node in cell.nodes)
         is_deep = prod(lengths) >= DEEP_CELLS and lengths[0] > 1 and len(cell.nodes) <= DEEP_NODES
-        depth = (4 if streams == 1 else 2) if is_deep else 1
+        # Each stream takes registers in each slab, and wider vectors come with twice as many.
+        depth = (4 if streams <= (3 if vector_bits() > 256 else 1) else 2) if is_deep else 1
         self.layout = Layout(tuple(map(order.index, range(3))), row_pitch, field_pitch, depth)
         # A call may take slabs beyond the tile's ends, whose results are never used.
         self._margins = self.grid[1, :INNER] + [depth - 1, 0]
@@ -355,23 +363,23 @@ def _pitch(size: int) -> int:
 
 
 class _Worker:
-    """One thread's rings and record. `counts` are of layers and of kept nodes."""
+    """One thread's ring and record. `counts` are of layers and of kept nodes."""
 
     def __init__(self, tiling: _Tiling, item: int, counts: tuple[int, int], record: int):
         layers, kept = counts
         row, field = tiling.layout.row_pitch * item, tiling.layout.field_pitch * item
         lag, reach = int(tiling.grid[1, 0]), int(tiling.grid[1].max())
         depth = tiling.layout.depth
-        slots = (tiling.steps + 1) * lag + depth
+        slots = 2 * tiling.steps * lag + depth
         # Cells beyond the sides are read, though never used.
         margin = (reach + 1) * (row + CACHE_LINE)
-        size = (2 * slots * layers + tiling.steps * kept) * field
+        size = (slots * layers + tiling.steps * kept) * field
         self._store = np.zeros(size + 2 * margin + CACHE_LINE, np.uint8)
         first = (self._store.ctypes.data + margin + CACHE_LINE) // CACHE_LINE * CACHE_LINE
         self.record = np.zeros(record)
-        places = np.arange(-lag, slots + depth + lag) % slots
-        self._rings: Integers = first + np.array([places, places + slots]) * layers * field
-        keep, address = first + 2 * slots * layers * field, self.record.ctypes.data
+        starts = first + np.arange(slots + depth + 2 * lag) % slots * layers * field
+        self._ring: Integers = np.add.outer(np.arange(tiling.steps, -1, -1) * tiling.shift, starts)
+        keep, address = first + slots * layers * field, self.record.ctypes.data
         self._memory = Memory(item, row, field, *counts, depth, slots, keep, address)
         self._grid, self._words = tiling.grid, np.zeros(WORDS, np.int64)
 
@@ -382,4 +390,4 @@ class _Worker:
                 tile, rows = tiles.pop()
             except IndexError:
                 return
-            step_tile(batch, self._memory, self._rings, self._grid, tile, rows, self._words)
+            step_tile(batch, self._memory, self._ring, self._grid, tile, rows, self._words)

@@ -1,8 +1,11 @@
 """Many steps of one tile while it is in the cache: wavefront temporal blocking.
 
 As in the core, each step follows a slab or so behind the one before. The slabs that are under way
-lie in small rings, so a batch of steps reads and writes main memory once. See Wellein and others,
+lie in a small ring, so a batch of steps reads and writes main memory once. See Wellein and others,
 "Efficient temporal blocking for stencil computations by multicore-aware wavefront parallelization".
+
+A step writes each cell over the last old one that it needed, a little behind along every axis. That
+is known as a compressed grid. The line has just been read, so a store never waits for a cache.
 """
 
 from typing import Any, NamedTuple
@@ -49,7 +52,7 @@ class Memory(NamedTuple):
     field: int
     layer_count: int
     kept_count: int
-    # Slabs in a call of the kernel, and in a ring.
+    # Slabs in a call of the kernel, and in the ring.
     depth: int
     slots: int
     kept: int
@@ -114,7 +117,7 @@ def _set_rounding(typing_context: Any, mode: Any) -> Any:
 def step_tile(
     batch: Batch,
     memory: Memory,
-    rings: Integers,
+    ring: Integers,
     grid: Integers,
     tile: Integers,
     rows: Integers,
@@ -122,13 +125,13 @@ def step_tile(
 ) -> None:
     """Write the kept cells of `tile` to the target. `grid` has a row of lengths and one of reaches.
 
-    Steps read and write two `rings` of slabs in turn. Each is a list of addresses that goes round
-    once and then on as far as a call looks. `rows[slab, row, coefficient]` has the addresses of the
-    tile's coefficients, with equal margins on each side. `words` is room for the kernel's argument.
+    `ring[steps]` lists where the slabs start after so many steps. It goes round once and then on as
+    far as a call looks. `rows[slab, row, coefficient]` has the addresses of the tile's
+    coefficients, with equal margins on each side. `words` is room for the kernel's argument.
     """
     lag, slabs, slots, depth = grid[1, OUTER], tile[SIZE, OUTER], memory.slots, memory.depth
     margin = (len(rows) - slabs) // 2 * rows.strides[0] + grid[1, MIDDLE] * rows.strides[1]
-    first_row, first_slot = np.int64(rows.ctypes.data) + margin, np.int64(rings.ctypes.data)
+    first_row, first_slot = np.int64(rows.ctypes.data) + margin, np.int64(ring.ctypes.data)
     assert len(words) == WORDS
     words[RECORD], words[COEFFICIENTS_PER_SLAB] = memory.record, rows.strides[0] // 8
     for axis in range(3):
@@ -138,15 +141,14 @@ def step_tile(
     for front in range(0, tile[KEEP_TO, OUTER] + batch.steps * lag, depth):
         slot = front % slots
         for slab in range(front, min(front + depth, slabs)):
-            _gather(rings[0, lag + slot + slab - front], batch.source, slab, memory, grid, tile)
+            _gather(ring[0, slot + slab - front], batch.source, slab, memory, grid, tile)
         for step in range(batch.steps):
-            first, slot = front - (step + 1) * lag, slot - lag + slots * (slot < lag)
+            first, slot = front - (step + 1) * lag, slot - 2 * lag + slots * (slot < 2 * lag)
             _narrow(words, batch.steps - step - 1, memory.kept_count > 0, grid, tile)
             if not words[START + OUTER] - depth < first < words[STOP + OUTER]:
                 continue
-            place, written = first_slot + 8 * (lag + slot), 1 - step % 2
-            words[LAYERS] = place + (1 - written) * rings.strides[0]
-            words[TARGETS] = place + written * rings.strides[0]
+            place = first_slot + step * ring.strides[0] + 8 * slot
+            words[LAYERS], words[TARGETS] = place + 8 * lag, place + ring.strides[0]
             words[COEFFICIENTS] = first_row + first * rows.strides[0]
             words[REGISTERS] = batch.registers + step * batch.register_row
             words[KEPT] = memory.kept + step * memory.kept_count * memory.field
@@ -155,7 +157,7 @@ def step_tile(
             if step == batch.steps - 1:
                 stop = min(first + depth, tile[KEEP_TO, OUTER])
                 for slab in range(max(first, tile[KEEP_FROM, OUTER]), stop):
-                    source = rings[written, lag + slot + slab - first]
+                    source = ring[batch.steps, slot + slab - first]
                     _scatter(batch.target, source, slab, memory, grid, tile)
     if batch.rounded_down:
         _set_rounding(TO_NEAREST)
