@@ -168,8 +168,10 @@ def measure(
     last_offer = max(each.clocks.max(initial=0) for each in offers)
     beats_in_all = sum(map(len, sent)) + sum(map(scoreboard.beats_due, range(p.outputs)))
     beats_in_all += sum(int(each.sizes.sum()) for each in offers) // p.beat_bytes
-    clocks_per_beat = 1 if p.drop_when_full else p.latency
-    end = start + (clocks or last_offer + p.latency + 100 + clocks_per_beat * beats_in_all)
+    # A switch that drops holds only so many, and its run never ends sooner.
+    most_held = p.inputs * p.outputs * p.buffer_beats if p.drop_when_full else beats_in_all
+    crossing_clocks = beats_in_all + p.latency * (1 + min(most_held, beats_in_all))
+    end = start + (clocks or last_offer + 100 + crossing_clocks)
     with open_device(design or p, "verilator") as device:
         beats = device.exchange(
             input_ports(sent), _due(scoreboard), not_before=not_before, clocks=end
