@@ -1,5 +1,6 @@
 """The optional features of the switch."""
 
+import re
 import subprocess
 from dataclasses import replace
 
@@ -15,7 +16,7 @@ from hopcell.tools.flow.generate import generated_texts
 from hopcell.tools.flow.programs import require
 from hopcell.tools.switch.runs import deliver, measure
 
-from .builds import LOSSY, MULTICAST, TURNS, counters, offer, offers_of, streams, to
+from .builds import CONVERTING, LOSSY, MULTICAST, TURNS, counters, offer, offers_of, streams, to
 
 SILENT = Offers(*np.zeros((3, 0), int))
 
@@ -216,6 +217,14 @@ def test_a_beat_without_tlast_is_held_while_the_bus_is_idle():
     with open_device(TURNS, "verilator") as device:
         (received,) = deliver(TURNS, device, sent := streams(TURNS, [(4 * 50, 0)]), idle=0.7)
     assert (received.fields["data"] == sent[0].fields["data"]).all()
+
+
+def test_the_registers_that_constraints_name_are_marked_as_synchronizers():
+    verilog = design_of(CONVERTING).verilog
+    first_stages = re.findall(r"reg [^;]*_sync1;", verilog)
+    marked = re.findall(r'async_reg = "true" \*\)\s*\(\*.*\*\)\s*reg [^;]*_sync1;', verilog)
+    # Each port has two pointers, and a reset's request and answer.
+    assert len(marked) == len(first_stages) == 4 * (CONVERTING.inputs + CONVERTING.outputs)
 
 
 def test_options_that_are_off_leave_no_trace():
