@@ -127,12 +127,14 @@ def peer_rate(name: str, cells: tuple[int, ...]) -> float:
 
 def main() -> None:
     has_peer = find_spec("pystencils") and not OPTIONS.tiny
+    rows = []
     for name, (problem, tolerance) in problems(FLAT, SOLID, STEPS).items():
         if name in (OPTIONS.cases or [name]):
             own = np.max([hopcell_rates(problem, tolerance) for _ in range(OPTIONS.runs)], axis=0)
             peer = peer_rate(name, problem["grid"]["cells"]) if has_peer else np.nan
-            row = (name, *own / 1e9, peer / 1e9, *own[::2] / peer)
-            print_table(f"G updates/s, {STEPS:,} steps, {OPTIONS.threads} threads", HEADER, [row])
+            figures = (*own / 1e9, peer / 1e9, *own[::2] / peer)
+            rows.append((name, *("" if np.isnan(each) else f"{each:.2f}" for each in figures)))
+    print_table(f"G updates/s, {STEPS:,} steps, {OPTIONS.threads} threads", HEADER, rows)
 
 
 if __name__ == "__main__":
