@@ -234,6 +234,11 @@ class RealModel(_Grid):
         careless = len(registers) - surveyed if surveyed else 0
         self._run(registers, Care.THOROUGH if surveyed else Care.NONE, careless)
 
+    def change_in_step(self, registers: Fields) -> Fields:
+        """Take one step with that row of `registers`. What it added is valid until the next."""
+        self.advance(registers[np.newaxis])
+        return np.subtract(self._layers, self._spare, out=self._spare)
+
     @property
     def ranges(self) -> NDArray[np.float64]:
         """The least and the greatest value of each node but the inputs, in the surveyed steps."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -58,7 +59,7 @@ class Trial:
     def gaps(self, fields: list[Field]) -> Field:
         """How far other fields are from these at each mark: the most, as a share of the span."""
         pairs = zip(self.fields, fields, strict=True)
-        gaps = np.array([[_peak(a - b) for a, b in zip(*pair, strict=True)] for pair in pairs])
+        gaps = np.array([list(map(_gap, *pair)) for pair in pairs])
         shares: Field = (gaps / np.maximum(self.spans, 1e-300)).max(axis=1)
         return shares
 
@@ -142,20 +143,17 @@ def run_trial(
         elif 0 < high - low < LEAST_RANGE * size < HUGE:
             extremes[index] = low, low + LEAST_RANGE * size
     trial = Trial(stepping, marks, fields, ranges, extremes, failed_at)
-    if flicker and not failed_at and _flickers(model, rows[-1:], flicker * trial.spans):
+    if flicker and not failed_at and _flickers(model, rows[-1], flicker * trial.spans):
         return replace(trial, flicker=model.layers[:count].copy())
     return trial
 
 
 def _flickers(model: RealModel, registers: Field, least: Field) -> bool:
     """Whether a cell turns back twice in the next three steps, each time by its field's `least`."""
-    fields, least = slice(len(least)), least.reshape(-1, 1, 1, 1)
-    fall, rose, fell = np.empty_like(model.layers[fields]), np.array(True), np.array(True)
+    least, rose, fell = least.reshape(-1, 1, 1, 1), np.array(True), np.array(True)
     for _ in range(3):
-        fall[...] = model.layers[fields]
-        model.advance(registers)
-        fall -= model.layers[fields]
-        rose, fell = fell & (fall < -least), rose & (fall > least)
+        rise = model.change_in_step(registers)[: len(least)]
+        rose, fell = fell & (rise > least), rose & (rise < -least)
         if not (rose.any() or fell.any()):
             return False
     return True
@@ -239,6 +237,13 @@ def _sizes(fields: Field, drifts: Field) -> Field:
 def _peak(values: Field) -> float:
     """The largest magnitude, or NaN."""
     return abs(float(np.maximum(values.max(), -values.min())))
+
+
+def _gap(first: Field, second: Field) -> float:
+    """The largest difference. Pieces stay in the cache, and need no fresh pages."""
+    flags: list[Any] = ["external_loop", "buffered"]
+    pieces = np.nditer((first, second), flags, buffersize=1 << 15)
+    return float(np.max([_peak(a - b) for a, b in pieces]))
 
 
 def _extremes(values: Field) -> tuple[float, float]:
