@@ -266,7 +266,7 @@ def _holding(bits: int) -> int:
 
 
 class RealArithmetic(Arithmetic):
-    """After a survey, the record holds the least and the greatest value of each node."""
+    """After a survey, the record holds two vectors for each node: its least and greatest values."""
 
     def __init__(self, code: Any, cell: RealCell, care: Care) -> None:
         super().__init__(code, DOUBLE, 64)
@@ -288,14 +288,12 @@ class RealArithmetic(Arithmetic):
 
     def report(self, record: Any) -> None:
         code = self.code
-        pairs = code.inttoptr(record, DOUBLE.as_pointer())
+        pairs = code.inttoptr(record, self.vector.as_pointer())
         for (index, side), pointer in self._extremes.items():
             place = code.gep(pairs, [INT64(2 * index + (side == ">"))])
-            extreme, found = code.load(place), code.load(pointer)
-            for lane in map(INT32, range(self.lanes)):
-                item = code.extract_element(found, lane)
-                extreme = code.select(code.fcmp_ordered(side, item, extreme), item, extreme)
-            code.store(extreme, place)
+            known, found = code.load(place, align=8), code.load(pointer)
+            beyond = code.fcmp_ordered(side, found, known)
+            code.store(code.select(beyond, found, known), place, align=8)
 
     def _computed(self, node: Operation, operands: Sequence[Any]) -> Any:
         code, zero = self.code, splat(self.vector, 0.0)

@@ -108,7 +108,7 @@ class _Grid:
             self._store_coefficient(index, values)
         counts = len(cell.results), len(kept_nodes(cell)) * self._tiling.layout.depth
         self._workers = [
-            _Worker(self._tiling, kind.itemsize, counts, 2 * len(cell.nodes))
+            _Worker(self._tiling, kind.itemsize, counts, len(cell.nodes))
             for _ in range(min(max(threads, 1), len(self._tiling.tiles)))
         ]
         self._pool = ThreadPoolExecutor(len(self._workers))
@@ -190,9 +190,9 @@ class CellModel(_Grid):
     def advance(self, registers: Integers) -> bool:
         check_inputs(registers.T, self._fixed.registers)
         for worker in self._workers:
-            worker.record[0] = 0
+            worker.record.flat[0] = 0
         self._run(registers, self.care)
-        return any(worker.record[0] for worker in self._workers)
+        return any(worker.record.flat[0] for worker in self._workers)
 
 
 @dataclass(frozen=True)
@@ -227,7 +227,7 @@ class RealModel(_Grid):
     ) -> None:
         super().__init__(cell, domain, coefficients, np.dtype(np.float64), None)
         for worker in self._workers:
-            worker.record.reshape(-1, 2)[:] = np.inf, -np.inf
+            worker.record[:] = [[np.inf], [-np.inf]]
 
     def advance(self, registers: Fields, surveyed: int = 0) -> None:
         """Take a step for each row of `registers`. The last `surveyed` widen the `ranges`."""
@@ -242,8 +242,8 @@ class RealModel(_Grid):
     @property
     def ranges(self) -> NDArray[np.float64]:
         """The least and the greatest value of each node but the inputs, in the surveyed steps."""
-        records = np.array([worker.record.reshape(-1, 2) for worker in self._workers])
-        return np.column_stack([records[..., 0].min(axis=0), records[..., 1].max(axis=0)])
+        records = np.concatenate([worker.record for worker in self._workers], axis=-1)
+        return np.column_stack([records[:, 0].min(axis=1), records[:, 1].max(axis=1)])
 
 
 class _Tiling:
@@ -370,7 +370,7 @@ def _pitch(size: int) -> int:
 class _Worker:
     """One thread's ring and record. `counts` are of layers and of kept nodes."""
 
-    def __init__(self, tiling: _Tiling, item: int, counts: tuple[int, int], record: int):
+    def __init__(self, tiling: _Tiling, item: int, counts: tuple[int, int], nodes: int):
         layers, kept = counts
         row, field = tiling.layout.row_pitch * item, tiling.layout.field_pitch * item
         lag, reach = int(tiling.grid[1, 0]), int(tiling.grid[1].max())
@@ -381,7 +381,7 @@ class _Worker:
         size = (slots * layers + tiling.steps * kept) * field
         self._store = np.zeros(size + 2 * margin + CACHE_LINE, np.uint8)
         first = (self._store.ctypes.data + margin + CACHE_LINE) // CACHE_LINE * CACHE_LINE
-        self.record = np.zeros(record)
+        self.record = np.zeros((nodes, 2, vector_bits() // 64))
         starts = first + np.arange(slots + depth + 2 * lag) % slots * layers * field
         self._ring: Integers = np.add.outer(np.arange(tiling.steps, -1, -1) * tiling.shift, starts)
         keep, address = first + slots * layers * field, self.record.ctypes.data
