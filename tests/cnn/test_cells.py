@@ -135,6 +135,21 @@ def test_the_model_follows_the_specification_in_any_tiles_and_threads(seed, monk
     assert np.array_equal(model.layers, layers)
 
 
+@pytest.mark.parametrize("shape", [(1, 1, 70), (1, 9, 70), (9, 5, 70)])
+def test_steps_in_place_overwrite_no_cell_before_its_last_use(shape):
+    builder = Builder(32)
+    state = corner = builder.input("layer", Input("u", 20))
+    for axis in 2 * np.flatnonzero(np.array(shape) > 1).tolist():
+        corner = builder.combine("previous", corner, builder.constant(1), axis)
+    cell = builder.finish([builder.combine("subtract", state, corner)])
+    model = CellModel(cell, Domain(shape), [])
+    model.load(layers := codes(np.random.default_rng(1), cell.layers, shape, 8))
+    assert not model.advance(np.zeros((3, 0), np.int64))
+    for _ in range(3):
+        layers = by_the_table(cell, layers, [], [], [False] * 3)[0]
+    assert np.array_equal(model.layers, layers)
+
+
 @pytest.mark.parametrize("places", [1, 13, 24])
 def test_narrow_products_in_floats_round_ties_up_and_flag_what_does_not_fit(places):
     builder, random = Builder(25), np.random.default_rng(places)
