@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+from collections import defaultdict
 from dataclasses import replace
 from itertools import pairwise
 
@@ -14,7 +15,7 @@ import hopcell
 from hopcell.golden.cnn.cells.builder import Builder
 from hopcell.golden.cnn.cells.model import CellModel, Domain
 from hopcell.golden.cnn.memory.host import Host
-from hopcell.golden.cnn.memory.model import MemoryModel
+from hopcell.golden.cnn.memory.model import MemoryModel, _Block
 from hopcell.golden.cnn.memory.program import Job, Pass, cell_job, compile_job
 from hopcell.golden.cnn.memory.storage import tabulate
 from hopcell.golden.cnn.memory.tiles import Layout, equal_spans
@@ -22,7 +23,7 @@ from hopcell.golden.cnn.memory.vectors import random_job
 from hopcell.golden.cnn.model import ArrayModel, Frame
 from hopcell.golden.spec.cnn.array import PRESETS
 from hopcell.golden.spec.cnn.cell import CellParameters, Input
-from hopcell.golden.spec.cnn.memory import SMALL, Command, MemoryParameters, Status
+from hopcell.golden.spec.cnn.memory import COUNT_BITS, SMALL, Command, MemoryParameters, Status
 from hopcell.golden.spec.errors import InputError, WorkError
 from hopcell.golden.spec.registers import addresses
 from hopcell.tools.cnn.memory.simulated import Timing, open_simulated
@@ -69,12 +70,12 @@ def on_model(core, job):
     return Host(core, MemoryModel(core)).run(job)
 
 
-def solid_steps(shape, periodic, counts=(3, 1), size=50):
+def solid_steps(shape, periodic, counts=(3, 1), size=50, offsets=(-16, 16)):
     """What `cell_job` takes, and the layers that one huge array gives after each stretch."""
     random, domain = np.random.default_rng(1), Domain(shape, periodic)
     coefficients = [random.choice([-64, 5, 63], shape), random.integers(-64, 64, shape)]
     start = random.integers(-size, size, (1, *shape))
-    stretches = [random.integers(-16, 16, (count, 1)) for count in counts]
+    stretches = [random.integers(*offsets, (count, 1)) for count in counts]
     model, expected = CellModel(SOLID.generated.cell, domain, coefficients), []
     model.load(start)
     for registers in stretches:
@@ -140,6 +141,29 @@ def test_any_packing_and_tiling_gives_the_bits_of_one_huge_array(data):
     assert np.array_equal(on_model(core, job), expected)
 
 
+@given(st.tuples(*(st.integers(1, most) for most in (9, 40, 90))), st.tuples(*[st.booleans()] * 3))
+def test_no_block_reads_what_may_not_have_been_written(shape, periodic):
+    """A simulated memory writes too soon to show a missing wait, so this reads the program."""
+    passes = [Pass(np.ones((2, 2), np.int64), 1)] * 3
+    image = compile_job(SOLID, Job(Domain(shape, periodic), [np.zeros(1, int)], passes))
+    words = np.frombuffer(image.parts[image.program], "<u4").tolist()
+    # For each grid's groups, the count of words written by which they are in memory.
+    ready, written, waited = defaultdict(lambda: np.zeros(image.layout.groups)), 0, 0
+    while words:
+        command, count = divmod(words[0], 1 << COUNT_BITS)
+        own, words = words[1 : 1 + count], words[1 + count :]
+        if command == Command.WAIT:
+            (waited,) = own
+        elif command == Command.BLOCK:
+            block = _Block.of(own, SOLID.group)
+            groups = np.add.outer(block.lines, block.positions // SOLID.group)
+            assert ready[block.source][groups].max() <= waited
+            kept = np.unique(groups[np.ix_(block.own_lines, block.own_positions)])
+            written += len(kept) * SOLID.group_words(SOLID.state_fields)
+            ready[block.target][kept] = written
+    assert written == image.words
+
+
 def test_table_has_each_kind_of_cell_once():
     codes = np.random.default_rng(1).integers(-2, 2, (3, 1, 9, 11))
     table, rows = tabulate([*codes, np.array(7)], (1, 9, 11))
@@ -155,12 +179,10 @@ def test_verilog_tiles_a_solid_grid_on_a_slow_and_distant_memory(slow_memory):
         job = cell_job(SOLID, *given_steps)
         assert np.array_equal(host.run(job), expected)
         assert np.array_equal(on_model(SOLID, cell_job(SOLID, *given_steps)), expected)
-    # Equal passes follow each other through the array, and must wait for their own writes.
-    (*first, _), _ = solid_steps(*cases[2])
-    equal = [np.zeros((6, 1), np.int64)]
-    chained = host.run(cell_job(SOLID, *first, equal))
-    assert chained is not None
-    assert np.array_equal(chained, on_model(SOLID, cell_job(SOLID, *first, equal)))
+    # Equal passes follow each other through the array, and never wait in vain.
+    for case in cases[2], ((5, 3, 60), (False,) * 3), ((5, 3, 60), (False, False, True)):
+        equal, expected_later = solid_steps(*case, counts=(6,), offsets=(1, 2), size=5)
+        assert np.array_equal(host.run(cell_job(SOLID, *equal)), expected_later)
     overflowing, _ = solid_steps(*cases[0], size=1 << 17)
     assert host.run(cell_job(SOLID, *overflowing)) is None
     assert on_model(SOLID, cell_job(SOLID, *overflowing)) is None
@@ -173,13 +195,14 @@ def test_verilog_tiles_a_solid_grid_on_a_slow_and_distant_memory(slow_memory):
     assert np.array_equal(host.run(cell_job(SOLID, *given_steps)), expected)
 
 
-def test_equal_passes_over_a_whole_grid_are_one_job_of_the_array():
+@pytest.mark.parametrize(("shape", "frames"), [((1, 64, 100), 10), ((1, 25, 256), 30)])
+def test_equal_passes_are_one_job_of_the_array(shape, frames):
     equal = np.tile([1 << 15, 0], (4, 1))
     passes = [Pass(equal, 4, is_snapshot=number == 9) for number in range(10)]
-    image = compile_job(SMALL, Job(Domain((1, 64, 100)), [np.zeros(1, int)], passes))
+    image = compile_job(SMALL, Job(Domain(shape), [np.zeros(1, int)], passes))
     words = np.frombuffer(image.parts[image.program], "<u4")
     (start,) = np.flatnonzero(words == Command.JOB << 28 | 3)
-    assert words[start + 3] == 10
+    assert words[start + 3] == frames
     # 28 bits for each cell, with no padding between the rows.
     assert image.words * SMALL.bus_width == 10 * 64 * 100 * 28
 

@@ -161,15 +161,22 @@ class _Compiler:
                 self._block(grids, [span, *outer])
 
     def _tile(self, passes: Sequence[Pass], tiling: Tiling) -> None:
-        """A pass is one job if each tile can push the one before it out of the array."""
+        """A pass is one job if each tile can push the one before it out of the array.
+
+        So are equal passes together, if the first tile needs nothing that the last one writes.
+        """
         frames = MAX_FRAMES if tiling.beats >= tiling.latency else 1
-        for each in passes:
-            grids, earlier = self._turn(each), self._written
-            for number, spans in enumerate(product(*tiling.spans[::-1])):
-                if number % frames == 0:
-                    self._begin(each, tiling, min(frames, tiling.count - number))
-                self._wait(earlier)
-                self._block(grids, spans[::-1])
+        tiles = [spans[::-1] for spans in product(*tiling.spans[::-1])]
+        for run in [passes] if tiling.ends_are_apart else [[each] for each in passes]:
+            for index, each in enumerate(run):
+                grids, earlier = self._turn(each), self._written
+                in_array = self._words_of(tiles[-1]) if index else 0
+                for number, spans in enumerate(tiles, index * len(tiles)):
+                    if number % frames == 0:
+                        self._begin(each, tiling, min(frames, len(run) * len(tiles) - number))
+                    self._wait(earlier - in_array)
+                    self._block(grids, spans)
+                    in_array = 0
 
     def _turn(self, each: Pass) -> list[int]:
         """The source, the constants and the target of the next pass."""

@@ -89,6 +89,14 @@ class Tiling:
         """Whether the one tile is the grid itself."""
         return self.count == 1 and self.beats == prod(each[0].kept for each in self.spans)
 
+    @property
+    def ends_are_apart(self) -> bool:
+        """Whether the first tile, with its halos, lies clear of what the last one keeps."""
+        return any(
+            each[0].before == 0 and each[0].length <= sum(span.kept for span in each[:-1])
+            for each in self.spans
+        )
+
 
 class Layout:
     """A grid on a core. `sizes` counts the beats of a line, the lines of a sheet, and the sheets.
