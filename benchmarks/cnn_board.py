@@ -26,13 +26,13 @@ import hopcell
 from hopcell.golden.cnn.memory import host
 from hopcell.golden.cnn.memory.model import MemoryModel
 from hopcell.golden.cnn.memory.tiles import Layout
-from hopcell.golden.spec.cnn.memory import SMALL
+from hopcell.golden.spec.cnn.memory import COUNT_BITS, SMALL, Command
 from hopcell.golden.spec.registers import addresses
 from hopcell.tools.board.litex_designs import Clocks
 from hopcell.tools.board.remote import RemoteMemory
 from hopcell.tools.board.simulated import open_simulated
 from hopcell.tools.cnn.fill import stage_area
-from hopcell.tools.cnn.memory.sizing import Sizing, block_rams_of, with_array
+from hopcell.tools.cnn.memory.sizing import Sizing, block_rams_of, updates_per_second, with_array
 from hopcell.tools.console import print_table
 
 EXAMPLES = Path(__file__).parents[1] / "examples" / "board"
@@ -90,6 +90,14 @@ def planned(problem, core):
     return image, whole - sum(modelling)
 
 
+def array_jobs(image):
+    words, at, count = np.frombuffer(image.parts[image.program], "<u4").tolist(), 0, 0
+    while at < len(words):
+        command, length = divmod(words[at], 1 << COUNT_BITS)
+        at, count = at + 1 + length, count + (command == Command.JOB)
+    return count
+
+
 def run_seconds(core, image):
     """The job's time, and its bytes a second. Timing does not depend on data, so grids stay 0."""
     offsets, pass_words = addresses(core.registers), image.words // image.passes
@@ -111,42 +119,57 @@ def run_seconds(core, image):
     first, third = np.interp(marks, written, times)
     words = np.diff(np.interp(marks, written, read + written))[0]
     total = first + (image.passes - 0.5) * (third - first) / 2
+    # The array empties and fills again between its jobs, which those passes may not have shown.
+    layout = image.layout
+    tiling = layout.tiling(layout.depth)
+    refill = layout.clocks(tiling) - layout.groups_read(tiling) * core.group
+    total += array_jobs(image) * refill / CLOCKS.array_mhz / 1e6
     return total, words * core.word_bytes / (third - first)
 
 
-class ThroughSockets:
-    """A simulated system's packets also pass a real socket, so that the host's share is timed."""
+class Replay:
+    """Gives a host the `replies` that it got before. Each packet also passes a real socket.
 
-    def __init__(self, system, connection):
-        self.system, self.connection, self.name, self.not_the_hosts = system, connection, "", 0.0
+    So the host runs alone, and pays for both ends of every packet, which is more than its share.
+    """
+
+    name = "the replay"
+
+    def __init__(self, replies, connection):
+        self.replies, self.connection = iter(replies), connection
 
     def send(self, packet):
         self.connection.send(packet)
-        self.not_the_hosts += seconds(lambda: self.system.send(self.connection.recv(2048)))
+        return self.connection.recv(2048)
 
     def receive(self, limit):
-        start = time.process_time()
-        if packet := self.system.receive(limit):
-            self.connection.send(packet)
-        self.not_the_hosts += time.process_time() - start
-        return packet and self.connection.recv(2048)
+        self.connection.settimeout(limit)
+        packet = next(self.replies)
+        return packet and self.send(packet)
 
 
 def link_rates(size):
     """Bytes a second up and down, each as the wire and the board allow and as the host does."""
-    data, rates = np.random.default_rng(1).bytes(size), []
-    with (
-        open_simulated(SMALL, CLOCKS, ROUND_TRIP_SECONDS) as system,
-        socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as connection,
-    ):
+    data, replies = np.random.default_rng(1).bytes(size), []
+
+    def rates(datagrams, clock):
+        # The same tags and tickets in each run, so that the replies fit.
+        with patch("secrets.randbits", lambda bits: 1 << 20):
+            memory, start = RemoteMemory(datagrams), clock()
+        memory.write_memory(0, data)
+        middle = clock()
+        assert memory.read_memory(0, size) == data
+        return size / (middle - start), size / (clock() - middle)
+
+    with open_simulated(SMALL, CLOCKS, ROUND_TRIP_SECONDS) as system:
+        receive = system.receive
+        system.receive = lambda limit: replies.append(receive(limit)) or replies[-1]
+        simulated = rates(system, lambda: system.seconds)
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as connection:
         connection.bind(("127.0.0.1", 0))
         connection.connect(connection.getsockname())
-        memory = RemoteMemory(way := ThroughSockets(system, connection))
-        for work in lambda: memory.write_memory(0, data), lambda: memory.read_memory(0, size):
-            start, way.not_the_hosts = system.seconds, 0.0
-            own = seconds(work) - way.not_the_hosts
-            rates.append((size / (system.seconds - start), size / own))
-    return rates
+        runs = [rates(Replay(replies, connection), time.process_time) for _ in range(5)]
+    return list(zip(simulated, np.median(runs, axis=0), strict=True))
 
 
 def float32_rate(shape, has_materials):
@@ -182,7 +205,8 @@ def on_paper(core, domain, has_constants, paper):
     sizing, best = Sizing(memory_rate=paper.megabytes_per_second, array_mhz=paper.mhz), (0, 0, 0)
     for lanes, columns in product((1, 2, 4, 8, 16), (512, 1024)):
         array = replace(core.array, lanes=lanes, columns=columns, stages=1)
-        single = replace(with_array(core, array), bus_width=paper.bus_width)
+        group = max(core.group // lanes, 1)
+        single = replace(with_array(core, array), bus_width=paper.bus_width, group=group)
         area = stage_area(array)[0]
         spare_rams = BLOCK_SHARE * paper.rams - block_rams_of(single)
         stages = min(
@@ -208,6 +232,8 @@ def measure(problem, core, rates, options):
     cell_bytes = (2 * state + has_constants * constants) / 8 / array.lanes
     limits = DRAM_RATE / cell_bytes * array.stages
     limits = limits, array.lanes * array.stages * CLOCKS.array_mhz * 1e6
+    sizing = Sizing(memory_rate=DRAM_RATE / 1e6, array_mhz=CLOCKS.array_mhz)
+    tiled_limit = min(updates_per_second(sizing, core, layout.domain, has_constants))
     up = sum(map(len, image.parts.values())) / min(rates[0])
     down = len(image.snapshots) * cells * state / 8 / array.lanes / min(rates[1])
     board = up + run + down + ROUND_TRIPS * ROUND_TRIP_SECONDS
@@ -217,7 +243,8 @@ def measure(problem, core, rates, options):
         "Limits of memory and array, G updates/s": " ".join(f"{x / 1e9:.2f}" for x in limits),
         "Simulated, G updates/s": steps * cells / run / 1e9,
         "Share of the limit": steps * cells / run / min(limits),
-        "The DRAM moves, MB/s": dram_rate / 1e6,
+        "The DRAM moves, of its most, MB/s": f"{dram_rate / 1e6:.0f} {DRAM_RATE / 1e6:.0f}",
+        "Share of the limit, if halos count as needed": steps * cells / run / tiled_limit,
         "Upload, run and download, s": f"{up:.3f} {run:.3f} {down:.3f}",
         "The job with its transfers, s": board,
         "The whole solve with the board, s": board + own,
@@ -226,9 +253,9 @@ def measure(problem, core, rates, options):
     if not options.tiny:
         loop = float32_rate(layout.domain.shape, has_constants)
         rows["A float32 loop's steps on one core, s"] = steps * cells / loop
-        for name, paper in PAPERS.items():
-            rate, *size = on_paper(core, layout.domain, has_constants, paper)
-            rows[f"On paper: {name}"] = f"{rate / 1e9:.1f} G updates/s, with {size}"
+    for name, paper in list(PAPERS.items())[: 1 if options.tiny else None]:
+        rate, lanes, stages = on_paper(core, layout.domain, has_constants, paper)
+        rows[f"On paper: {name}"] = f"{rate / 1e9:.1f} G updates/s, on {lanes} x {stages}"
     return rows
 
 
