@@ -24,7 +24,8 @@ TIMING = {
     "$glbnet$clk100$TRELLIS_IO_IN": (100, 400),
     "$glbnet$ecpix5_hopcell_aclk": (CLOCKS.system_mhz, 101),
     "$glbnet$eth_clocks_rx$TRELLIS_IO_IN": (125, 180),
-    "$glbnet$network_clk": (50, 60),
+    "$glbnet$ecpix5_clkout1": (50, 60),
+    "$glbnet$ecpix5_crg_clkout1": (25, 380),
 }
 
 
@@ -83,7 +84,7 @@ def routed(monkeypatch, tmp_path_factory):
 def test_bitstream_comes_with_the_manifest_that_solve_needs(hopcell, routed, tmp_path):
     routed({})
     result = hopcell(*COMMAND, "--json").json
-    assert list(result["clocks"]) == ["array", "input", "system", "ethernet", "network"]
+    assert " ".join(result["clocks"]) == "array input system ethernet network dram_start"
     assert (result["clocks"]["system"]["fmax_mhz"], result["brams"]) == (101, 3)
     assert (tmp_path / result["file"]).read_bytes() == b"bits"
     assert choose("cnn", config=result["manifest"]) == SMALL

@@ -39,7 +39,7 @@ SET_NETWORK_APART = (
 CLOCK_NAMES = {
     "system": ("sys_clk", "hopcell_aclk"),
     "array": ("array_",),
-    "network": ("network_clk",),
+    "network": ("network_clk", "ecpix5_clkout1"),
     "ethernet": ("eth_",),
     "dram_start": ("init_clk", "crg_clkout1"),
     "input": ("clk100", "por_clk"),
@@ -70,7 +70,7 @@ def route_system(parameters: object, clocks: Clocks, ip: str, seed: int) -> Rout
         raise WorkError(
             "LiteX's BIOS needs a RISC-V compiler, such as Debian's gcc-riscv64-unknown-elf"
         )
-    note("Building the BIOS and the gateware. A full array takes a quarter of an hour or more.")
+    note("Building the BIOS and the gateware. A full array takes half an hour or more.")
     core = design_of(parameters, CORE_NAME, DEVICE)
     logs = _route(written_system(core, settings), core, seed)
     report = json.loads((logs / "report.json").read_bytes())
