@@ -314,22 +314,22 @@ module hopcell_cnn_memory__memory_array (
   output wire m_axi_r_ready,
   output wire irq
 );
-  wire _14;
-  wire _18;
-  wire [4:0] _19;
-  wire [5:0] _20;
+  wire _15;
+  wire _19;
+  wire [4:0] _20;
   wire [5:0] _21;
-  wire _22;
-  wire [9:0] _23;
-  wire _24;
-  wire [9:0] _25;
-  wire [5:0] _26;
+  wire [5:0] _22;
+  wire _23;
+  wire [9:0] _24;
+  wire _25;
+  wire [9:0] _26;
   wire [5:0] _27;
   wire [5:0] _28;
   wire [5:0] _29;
-  wire [4:0] _30;
+  wire [5:0] _30;
   wire [4:0] _31;
-  wire [9:0] _32;
+  wire [4:0] _32;
+  wire [9:0] _33;
   wire [33:0] array_m_axis_payload;
   wire array_m_axis_ready;
   reg array_rst; initial array_rst = 1'h1;
@@ -410,7 +410,14 @@ module hopcell_cnn_memory__memory_array (
   wire reader_is_halted;
   wire reader_is_quiet;
   wire [19:0] reader_page;
-  wire reset_synchronizer_o;
+  (* altera_attribute = "-name SYNCHRONIZER_IDENTIFICATION FORCED_IF_ASYNCHRONOUS" *)
+  (* async_reg = "true" *)
+  (* shreg_extract = "no" *)
+  reg reset_sync1; initial reset_sync1 = 1'h1;
+  (* altera_attribute = "-name SYNCHRONIZER_IDENTIFICATION FORCED_IF_ASYNCHRONOUS" *)
+  (* async_reg = "true" *)
+  (* shreg_extract = "no" *)
+  reg reset_sync2; initial reset_sync2 = 1'h1;
   wire result_bursts_bursts_ready;
   wire result_bursts_is_outside;
   wire [73:0] result_bursts_runs_payload;
@@ -453,7 +460,6 @@ module hopcell_cnn_memory__memory_array (
   wire [127:0] writer_words_payload;
   wire writer_words_valid;
 
-  wire reset_synchronizer_i = ~control_array_runs;
   wire engine_rst = rst | ~control_engine_runs;
   wire program_bursts_runs_valid = ~unnamed;
   wire entry_token_fifo_i_valid = sequencer_tokens_valid | read_walker_tokens_valid;
@@ -470,16 +476,20 @@ module hopcell_cnn_memory__memory_array (
   wire _9 = |{ result_bursts_is_outside, constant_bursts_is_outside, state_bursts_is_outside, program_bursts_is_outside };
   wire control_has_bad_program = sequencer_is_lost | _9;
   wire control_reads_word = |reader_arrives;
-  wire [28:0] _12 = program_bursts_limit - control_program;
+  wire [28:0] _13 = program_bursts_limit - control_program;
   always @(posedge array_aclk)
-    array_rst <= reset_synchronizer_o;
+    reset_sync1 <= ~control_array_runs;
+  always @(posedge array_aclk)
+    reset_sync2 <= reset_sync1;
+  always @(posedge array_aclk)
+    array_rst <= reset_sync2;
   always @(posedge clk)
-    program_words <= _12[27:0];
+    program_words <= _13[27:0];
   always @(posedge clk)
-    has_constants <= _14;
-  wire _auto37 = ~program_fifo_freed[4];
-  wire _auto38 = ~state_fifo_freed[9];
-  wire _auto39 = ~constant_fifo_freed[9];
+    has_constants <= _15;
+  wire _auto38 = ~program_fifo_freed[4];
+  wire _auto39 = ~state_fifo_freed[9];
+  wire _auto40 = ~constant_fifo_freed[9];
   hopcell_cnn_memory__iteration_array array (
     .clk(array_aclk),
     .rst(array_rst),
@@ -505,8 +515,8 @@ module hopcell_cnn_memory__memory_array (
     .o_payload(write_walker_words_payload),
     .o_valid(write_walker_words_valid),
     .o_ready(block_fifo_o_ready),
-    .stored(_26),
-    .freed(_27)
+    .stored(_27),
+    .freed(_28)
   );
   hopcell_cnn_memory__bursts_state_bursts constant_bursts (
     .clk(clk),
@@ -524,11 +534,11 @@ module hopcell_cnn_memory__memory_array (
   hopcell_cnn_memory__fifo_state_fifo constant_fifo (
     .i_payload(program_fifo_i_payload),
     .i_valid(reader_arrives[2]),
-    .i_ready(_24),
+    .i_ready(_25),
     .o_payload(entry_constants_payload),
     .o_valid(entry_constants_valid),
     .o_ready(constant_fifo_o_ready),
-    .stored(_25),
+    .stored(_26),
     .freed(constant_fifo_freed),
     .engine_rst(engine_rst),
     .engine_clk(clk),
@@ -600,8 +610,8 @@ module hopcell_cnn_memory__memory_array (
     .o_payload(entry_tokens_payload),
     .o_valid(entry_tokens_valid),
     .o_ready(entry_token_fifo_o_ready),
-    .stored(_20),
-    .freed(_21),
+    .stored(_21),
+    .freed(_22),
     .engine_rst(engine_rst),
     .engine_clk(clk),
     .array_rst(array_rst),
@@ -630,8 +640,8 @@ module hopcell_cnn_memory__memory_array (
     .o_payload(exit_tokens_payload),
     .o_valid(exit_tokens_valid),
     .o_ready(exit_token_fifo_o_ready),
-    .stored(_28),
-    .freed(_29),
+    .stored(_29),
+    .freed(_30),
     .engine_rst(engine_rst),
     .engine_clk(clk),
     .array_rst(array_rst),
@@ -655,11 +665,11 @@ module hopcell_cnn_memory__memory_array (
     .rst(engine_rst),
     .i_payload(program_fifo_i_payload),
     .i_valid(reader_arrives[0]),
-    .i_ready(_18),
+    .i_ready(_19),
     .o_payload(program_gearbox_i_payload),
     .o_valid(program_gearbox_i_valid),
     .o_ready(program_fifo_o_ready),
-    .stored(_19),
+    .stored(_20),
     .freed(program_fifo_freed)
   );
   hopcell_cnn_memory__gearbox_program_gearbox program_gearbox (
@@ -721,12 +731,6 @@ module hopcell_cnn_memory__memory_array (
     .is_quiet(reader_is_quiet),
     .has_failed(reader_has_failed)
   );
-  hopcell_cnn_memory__synchronizer_reset_synchronizer reset_synchronizer (
-    .clk(array_aclk),
-    .rst(array_rst),
-    .i(reset_synchronizer_i),
-    .o(reset_synchronizer_o)
-  );
   hopcell_cnn_memory__bursts_state_bursts result_bursts (
     .clk(clk),
     .rst(engine_rst),
@@ -748,7 +752,7 @@ module hopcell_cnn_memory__memory_array (
     .o_valid(writer_words_valid),
     .o_ready(result_fifo_o_ready),
     .stored(result_bursts_supply),
-    .freed(_32),
+    .freed(_33),
     .array_rst(array_rst),
     .array_clk(array_aclk),
     .engine_rst(engine_rst),
@@ -790,11 +794,11 @@ module hopcell_cnn_memory__memory_array (
   hopcell_cnn_memory__fifo_state_fifo state_fifo (
     .i_payload(program_fifo_i_payload),
     .i_valid(reader_arrives[1]),
-    .i_ready(_22),
+    .i_ready(_23),
     .o_payload(entry_states_payload),
     .o_valid(entry_states_valid),
     .o_ready(state_fifo_o_ready),
-    .stored(_23),
+    .stored(_24),
     .freed(state_fifo_freed),
     .engine_rst(engine_rst),
     .engine_clk(clk),
@@ -810,8 +814,8 @@ module hopcell_cnn_memory__memory_array (
     .o_payload(result_bursts_runs_payload),
     .o_valid(result_bursts_runs_valid),
     .o_ready(write_run_fifo_o_ready),
-    .stored(_30),
-    .freed(_31)
+    .stored(_31),
+    .freed(_32)
   );
   hopcell_cnn_memory__walker_write_walker write_walker (
     .clk(clk),
@@ -877,12 +881,12 @@ module hopcell_cnn_memory__memory_array (
   assign program_bursts_runs_payload[27:0] = control_program;
   assign program_bursts_runs_payload[28] = 1'h0;
   assign program_bursts_supply[3:0] = program_fifo_freed[3:0];
-  assign program_bursts_supply[4] = _auto37;
+  assign program_bursts_supply[4] = _auto38;
   assign state_bursts_supply[8:0] = state_fifo_freed[8:0];
-  assign state_bursts_supply[9] = _auto38;
+  assign state_bursts_supply[9] = _auto39;
   assign constant_bursts_supply[8:0] = constant_fifo_freed[8:0];
-  assign constant_bursts_supply[9] = _auto39;
-  assign _14 = |read_walker_constants;
+  assign constant_bursts_supply[9] = _auto40;
+  assign _15 = |read_walker_constants;
 
   // Other names of the signals above, for waveforms.
   wire array_clk = array_aclk;
@@ -1200,12 +1204,26 @@ module hopcell_cnn_memory__control (
   reg bus_error; initial bus_error = 1'h0;
   reg busy; initial busy = 1'h0;
   reg [47:0] clocks; initial clocks = 48'h000000000000;
-  wire ended_synchronizer_o;
+  (* altera_attribute = "-name SYNCHRONIZER_IDENTIFICATION FORCED_IF_ASYNCHRONOUS" *)
+  (* async_reg = "true" *)
+  (* shreg_extract = "no" *)
+  reg ended_sync1; initial ended_sync1 = 1'h0;
+  (* altera_attribute = "-name SYNCHRONIZER_IDENTIFICATION FORCED_IF_ASYNCHRONOUS" *)
+  (* async_reg = "true" *)
+  (* shreg_extract = "no" *)
+  reg ended_sync2; initial ended_sync2 = 1'h0;
   reg has_halted; initial has_halted = 1'h0;
   reg has_halted_stage1; initial has_halted_stage1 = 1'h0;
   reg has_halted_stage2; initial has_halted_stage2 = 1'h0;
   reg has_halted_stage3; initial has_halted_stage3 = 1'h0;
-  wire in_reset_synchronizer_o;
+  (* altera_attribute = "-name SYNCHRONIZER_IDENTIFICATION FORCED_IF_ASYNCHRONOUS" *)
+  (* async_reg = "true" *)
+  (* shreg_extract = "no" *)
+  reg in_reset_sync1; initial in_reset_sync1 = 1'h0;
+  (* altera_attribute = "-name SYNCHRONIZER_IDENTIFICATION FORCED_IF_ASYNCHRONOUS" *)
+  (* async_reg = "true" *)
+  (* shreg_extract = "no" *)
+  reg in_reset_sync2; initial in_reset_sync2 = 1'h0;
   reg is_started; initial is_started = 1'h0;
   reg [2:0] job_state; initial job_state = 3'h0;
   reg [15:0] next_job; initial next_job = 16'h0001;
@@ -1222,29 +1240,24 @@ module hopcell_cnn_memory__control (
   wire registers_written_start;
   wire registers_written_stop;
   reg saturated; initial saturated = 1'h0;
-  wire saturated_synchronizer_o;
+  (* altera_attribute = "-name SYNCHRONIZER_IDENTIFICATION FORCED_IF_ASYNCHRONOUS" *)
+  (* async_reg = "true" *)
+  (* shreg_extract = "no" *)
+  reg saturated_sync1; initial saturated_sync1 = 1'h0;
+  (* altera_attribute = "-name SYNCHRONIZER_IDENTIFICATION FORCED_IF_ASYNCHRONOUS" *)
+  (* async_reg = "true" *)
+  (* shreg_extract = "no" *)
+  reg saturated_sync2; initial saturated_sync2 = 1'h0;
   reg stopped; initial stopped = 1'h0;
 
   wire _6 = registers_fields_interrupt_enable & (registers_fields_finished != registers_fields_acknowledged);
   wire [48:0] _7 = clocks + busy;
   wire [32:0] _16 = registers_fields_words_read + reads_word;
   wire [32:0] _17 = words_written + confirmed;
-  wire _18 = ~in_reset_synchronizer_o;
-  wire _21 = ended_synchronizer_o | bus_error | bad_program | stopped;
+  wire _18 = ~in_reset_sync2;
+  wire _21 = ended_sync2 | bus_error | bad_program | stopped;
   wire _22 = has_halted & is_quiet;
   wire [16:0] _23 = next_job + 1'h1;
-  hopcell_cnn_memory__synchronizer_in_reset_synchronizer ended_synchronizer (
-    .clk(clk),
-    .rst(rst),
-    .i(array_ended),
-    .o(ended_synchronizer_o)
-  );
-  hopcell_cnn_memory__synchronizer_in_reset_synchronizer in_reset_synchronizer (
-    .clk(clk),
-    .rst(rst),
-    .i(array_in_reset),
-    .o(in_reset_synchronizer_o)
-  );
   hopcell_cnn_memory__register_file registers (
     .clk(clk),
     .rst(rst),
@@ -1287,12 +1300,77 @@ module hopcell_cnn_memory__control (
     .written_acknowledged(_28),
     .written_interrupt_enable(_29)
   );
-  hopcell_cnn_memory__synchronizer_in_reset_synchronizer saturated_synchronizer (
-    .clk(clk),
-    .rst(rst),
-    .i(array_saturated),
-    .o(saturated_synchronizer_o)
-  );
+  always @(posedge clk) begin
+    irq <= _6;
+    if (rst) irq <= 1'h0;
+  end
+  always @(posedge clk) begin
+    clocks <= _7[47:0];
+    casez (job_state)
+      3'h0:
+          if (is_started) clocks <= 48'h000000000000;
+      default: ;
+    endcase
+    if (rst) clocks <= 48'h000000000000;
+  end
+  always @(posedge clk) begin
+    if (busy & registers_written_stop & (registers_fields_stop == next_job)) stopped <= 1'h1;
+    casez (job_state)
+      3'h0:
+          if (is_started) stopped <= 1'h0;
+      default: ;
+    endcase
+    if (rst) stopped <= 1'h0;
+  end
+  always @(posedge clk) begin
+    if (engine_runs) saturated <= saturated | saturated_sync2;
+    casez (job_state)
+      3'h0:
+          if (is_started) saturated <= 1'h0;
+      default: ;
+    endcase
+    if (rst) saturated <= 1'h0;
+  end
+  always @(posedge clk) begin
+    if (engine_runs) bus_error <= bus_error | has_bus_error;
+    casez (job_state)
+      3'h0:
+          if (is_started) bus_error <= 1'h0;
+      default: ;
+    endcase
+    if (rst) bus_error <= 1'h0;
+  end
+  always @(posedge clk) begin
+    if (engine_runs) bad_program <= bad_program | (has_bad_program & ~bus_error);
+    casez (job_state)
+      3'h0:
+          if (is_started) bad_program <= 1'h0;
+      default: ;
+    endcase
+    if (rst) bad_program <= 1'h0;
+  end
+  always @(posedge clk) begin
+    if (engine_runs) registers_fields_words_read <= _16[31:0];
+    casez (job_state)
+      3'h0:
+          if (is_started) registers_fields_words_read <= 32'd0;
+      default: ;
+    endcase
+    if (rst) registers_fields_words_read <= 32'd0;
+  end
+  always @(posedge clk) begin
+    if (engine_runs) words_written <= _17[31:0];
+    casez (job_state)
+      3'h0:
+          if (is_started) words_written <= 32'd0;
+      default: ;
+    endcase
+    if (rst) words_written <= 32'd0;
+  end
+  always @(posedge clk) begin
+    has_halted_stage1 <= is_halted;
+    if (rst) has_halted_stage1 <= 1'h0;
+  end
   always @(posedge clk) begin
     has_halted_stage2 <= has_halted_stage1;
     if (rst) has_halted_stage2 <= 1'h0;
@@ -1350,7 +1428,7 @@ module hopcell_cnn_memory__control (
       3'h0:
           if (is_started) job_state <= 3'h1;
       3'h1:
-          if (in_reset_synchronizer_o) job_state <= 3'h2;
+          if (in_reset_sync2) job_state <= 3'h2;
       3'h2:
           if (_18) job_state <= 3'h3;
       3'h3:
@@ -1366,7 +1444,7 @@ module hopcell_cnn_memory__control (
       3'h0:
           /* empty */;
       3'h1:
-          if (in_reset_synchronizer_o) array_runs <= 1'h1;
+          if (in_reset_sync2) array_runs <= 1'h1;
       3'h2:
           /* empty */;
       3'h3:
@@ -1442,84 +1520,35 @@ module hopcell_cnn_memory__control (
     if (rst) next_job <= 16'h0001;
   end
   always @(posedge clk) begin
+    in_reset_sync1 <= array_in_reset;
+    if (rst) in_reset_sync1 <= 1'h0;
+  end
+  always @(posedge clk) begin
+    in_reset_sync2 <= in_reset_sync1;
+    if (rst) in_reset_sync2 <= 1'h0;
+  end
+  always @(posedge clk) begin
+    saturated_sync1 <= array_saturated;
+    if (rst) saturated_sync1 <= 1'h0;
+  end
+  always @(posedge clk) begin
+    saturated_sync2 <= saturated_sync1;
+    if (rst) saturated_sync2 <= 1'h0;
+  end
+  always @(posedge clk) begin
+    ended_sync1 <= array_ended;
+    if (rst) ended_sync1 <= 1'h0;
+  end
+  always @(posedge clk) begin
+    ended_sync2 <= ended_sync1;
+    if (rst) ended_sync2 <= 1'h0;
+  end
+  always @(posedge clk) begin
     is_started <= registers_written_start & (registers_fields_start == next_job) & ~busy;
     if (rst) is_started <= 1'h0;
   end
-  always @(posedge clk) begin
-    irq <= _6;
-    if (rst) irq <= 1'h0;
-  end
-  always @(posedge clk) begin
-    clocks <= _7[47:0];
-    casez (job_state)
-      3'h0:
-          if (is_started) clocks <= 48'h000000000000;
-      default: ;
-    endcase
-    if (rst) clocks <= 48'h000000000000;
-  end
-  always @(posedge clk) begin
-    if (busy & registers_written_stop & (registers_fields_stop == next_job)) stopped <= 1'h1;
-    casez (job_state)
-      3'h0:
-          if (is_started) stopped <= 1'h0;
-      default: ;
-    endcase
-    if (rst) stopped <= 1'h0;
-  end
-  always @(posedge clk) begin
-    if (engine_runs) saturated <= saturated | saturated_synchronizer_o;
-    casez (job_state)
-      3'h0:
-          if (is_started) saturated <= 1'h0;
-      default: ;
-    endcase
-    if (rst) saturated <= 1'h0;
-  end
-  always @(posedge clk) begin
-    if (engine_runs) bus_error <= bus_error | has_bus_error;
-    casez (job_state)
-      3'h0:
-          if (is_started) bus_error <= 1'h0;
-      default: ;
-    endcase
-    if (rst) bus_error <= 1'h0;
-  end
-  always @(posedge clk) begin
-    if (engine_runs) bad_program <= bad_program | (has_bad_program & ~bus_error);
-    casez (job_state)
-      3'h0:
-          if (is_started) bad_program <= 1'h0;
-      default: ;
-    endcase
-    if (rst) bad_program <= 1'h0;
-  end
-  always @(posedge clk) begin
-    if (engine_runs) registers_fields_words_read <= _16[31:0];
-    casez (job_state)
-      3'h0:
-          if (is_started) registers_fields_words_read <= 32'd0;
-      default: ;
-    endcase
-    if (rst) registers_fields_words_read <= 32'd0;
-  end
-  always @(posedge clk) begin
-    if (engine_runs) words_written <= _17[31:0];
-    casez (job_state)
-      3'h0:
-          if (is_started) words_written <= 32'd0;
-      default: ;
-    endcase
-    if (rst) words_written <= 32'd0;
-  end
-  always @(posedge clk) begin
-    has_halted_stage1 <= is_halted;
-    if (rst) has_halted_stage1 <= 1'h0;
-  end
 
   // Other names of the signals above, for waveforms.
-  wire ended_synchronizer_i = array_ended;
-  wire in_reset_synchronizer_i = array_in_reset;
   wire [31:0] registers_fields_clocks = clocks[31:0];
   wire [15:0] registers_fields_clocks_high = clocks[47:32];
   wire [4:0] registers_fields_status = { stopped, bad_program, bus_error, saturated, busy };
@@ -1553,7 +1582,6 @@ module hopcell_cnn_memory__control (
   wire [1:0] s_axil_r_payload_resp = s_axil_r_payload[33:32];
   wire [31:0] s_axil_w_payload_data = s_axil_w_payload[31:0];
   wire [3:0] s_axil_w_payload_strb = s_axil_w_payload[35:32];
-  wire saturated_synchronizer_i = array_saturated;
   wire unnamed = !job_state;
   wire unnamed_2 = job_state == 1'h1;
   wire unnamed_3 = job_state == 2'h2;
@@ -1902,56 +1930,6 @@ module hopcell_cnn_memory__register_file (
   wire [11:0] write_address_addr = write_address;
   wire [31:0] write_word_data = write_word[31:0];
   wire [3:0] write_word_strb = write_word[35:32];
-endmodule
-
-/// o is i, which comes from a register on another clock, after two flip-flops.
-///
-/// At most one bit may change at a time. One that holds_reset starts high and has no reset.
-module hopcell_cnn_memory__synchronizer_in_reset_synchronizer (
-  input  wire clk,
-  input  wire rst,
-  input  wire i,
-  (* ASYNC_REG = "TRUE" *)
-  output reg  o
-);
-  initial o = 1'h0;
-  (* ASYNC_REG = "TRUE" *)
-  reg metastable; initial metastable = 1'h0;
-  (* ASYNC_REG = "TRUE" *)
-  wire settled;
-
-  always @(posedge clk) begin
-    metastable <= i;
-    if (rst) metastable <= 1'h0;
-  end
-  always @(posedge clk) begin
-    o <= metastable;
-    if (rst) o <= 1'h0;
-  end
-  assign settled = o;
-endmodule
-
-/// o is i, which comes from a register on another clock, after two flip-flops.
-///
-/// At most one bit may change at a time. One that holds_reset starts high and has no reset.
-module hopcell_cnn_memory__synchronizer_reset_synchronizer (
-  input  wire clk,
-  input  wire rst,
-  input  wire i,
-  (* ASYNC_REG = "TRUE" *)
-  output reg  o
-);
-  initial o = 1'h1;
-  (* ASYNC_REG = "TRUE" *)
-  reg metastable; initial metastable = 1'h1;
-  (* ASYNC_REG = "TRUE" *)
-  wire settled;
-
-  always @(posedge clk)
-    metastable <= i;
-  always @(posedge clk)
-    o <= metastable;
-  assign settled = o;
 endmodule
 
 /// Feeds the array as its tokens say: with a job, a setting for each stage, and cells.
@@ -6398,12 +6376,26 @@ module hopcell_cnn_memory__fifo_entry_token_fifo (
   wire [5:0] _21;
   wire _8;
   reg [5:0] read_count; initial read_count = 6'h00;
-  reg [5:0] read_count_synchronizer_i; initial read_count_synchronizer_i = 6'h00;
-  wire [5:0] read_count_synchronizer_o;
+  reg [5:0] read_count_gray; initial read_count_gray = 6'h00;
+  (* altera_attribute = "-name SYNCHRONIZER_IDENTIFICATION FORCED_IF_ASYNCHRONOUS" *)
+  (* async_reg = "true" *)
+  (* shreg_extract = "no" *)
+  reg [5:0] read_count_gray_sync1; initial read_count_gray_sync1 = 6'h00;
+  (* altera_attribute = "-name SYNCHRONIZER_IDENTIFICATION FORCED_IF_ASYNCHRONOUS" *)
+  (* async_reg = "true" *)
+  (* shreg_extract = "no" *)
+  reg [5:0] read_count_gray_sync2; initial read_count_gray_sync2 = 6'h00;
   wire [36:0] words_read_data;
   reg [5:0] write_count; initial write_count = 6'h00;
   reg [5:0] write_count_gray; initial write_count_gray = 6'h00;
-  wire [5:0] write_count_synchronizer_o;
+  (* altera_attribute = "-name SYNCHRONIZER_IDENTIFICATION FORCED_IF_ASYNCHRONOUS" *)
+  (* async_reg = "true" *)
+  (* shreg_extract = "no" *)
+  reg [5:0] write_count_gray_sync1; initial write_count_gray_sync1 = 6'h00;
+  (* altera_attribute = "-name SYNCHRONIZER_IDENTIFICATION FORCED_IF_ASYNCHRONOUS" *)
+  (* async_reg = "true" *)
+  (* shreg_extract = "no" *)
+  reg [5:0] write_count_gray_sync2; initial write_count_gray_sync2 = 6'h00;
 
   wire words_write_en = i_valid & i_ready;
   wire [6:0] _9 = write_count + 1'h1;
@@ -6411,12 +6403,6 @@ module hopcell_cnn_memory__fifo_entry_token_fifo (
   wire _24 = ~o_valid | o_ready;
   wire _25 = read_count != stored;
   wire [6:0] _27 = read_count + 1'h1;
-  hopcell_cnn_memory__synchronizer_write_count_synchronizer read_count_synchronizer (
-    .clk(engine_clk),
-    .rst(engine_rst),
-    .i(read_count_synchronizer_i),
-    .o(read_count_synchronizer_o)
-  );
   hopcell_cnn_memory__ram_words_5 words_inst (
     .clk(engine_clk),
     .rst(engine_rst),
@@ -6426,18 +6412,20 @@ module hopcell_cnn_memory__fifo_entry_token_fifo (
     .read_addr(read_count[4:0]),
     .read_data(words_read_data)
   );
-  hopcell_cnn_memory__synchronizer_write_count_synchronizer write_count_synchronizer (
-    .clk(array_clk),
-    .rst(array_rst),
-    .i(write_count_gray),
-    .o(write_count_synchronizer_o)
-  );
   always @(posedge engine_clk) begin
     write_count_gray <= write_count ^ _1;
     if (engine_rst) write_count_gray <= 6'h00;
   end
   always @(posedge engine_clk) begin
-    freed <= { _8, (^read_count_synchronizer_o[5:4]), (^read_count_synchronizer_o[5:3]), (^read_count_synchronizer_o[5:2]), (^read_count_synchronizer_o[5:1]), (^read_count_synchronizer_o) };
+    read_count_gray_sync1 <= read_count_gray;
+    if (engine_rst) read_count_gray_sync1 <= 6'h00;
+  end
+  always @(posedge engine_clk) begin
+    read_count_gray_sync2 <= read_count_gray_sync1;
+    if (engine_rst) read_count_gray_sync2 <= 6'h00;
+  end
+  always @(posedge engine_clk) begin
+    freed <= { _8, (^read_count_gray_sync2[5:4]), (^read_count_gray_sync2[5:3]), (^read_count_gray_sync2[5:2]), (^read_count_gray_sync2[5:1]), (^read_count_gray_sync2) };
     if (engine_rst) freed <= 6'h00;
   end
   always @(posedge engine_clk) begin
@@ -6449,12 +6437,20 @@ module hopcell_cnn_memory__fifo_entry_token_fifo (
     if (engine_rst) i_ready <= 1'h0;
   end
   always @(posedge array_clk) begin
-    stored <= { _20, (^write_count_synchronizer_o[5:4]), (^write_count_synchronizer_o[5:3]), (^write_count_synchronizer_o[5:2]), (^write_count_synchronizer_o[5:1]), (^write_count_synchronizer_o) };
+    write_count_gray_sync1 <= write_count_gray;
+    if (array_rst) write_count_gray_sync1 <= 6'h00;
+  end
+  always @(posedge array_clk) begin
+    write_count_gray_sync2 <= write_count_gray_sync1;
+    if (array_rst) write_count_gray_sync2 <= 6'h00;
+  end
+  always @(posedge array_clk) begin
+    stored <= { _20, (^write_count_gray_sync2[5:4]), (^write_count_gray_sync2[5:3]), (^write_count_gray_sync2[5:2]), (^write_count_gray_sync2[5:1]), (^write_count_gray_sync2) };
     if (array_rst) stored <= 6'h00;
   end
   always @(posedge array_clk) begin
-    read_count_synchronizer_i <= read_count ^ _21;
-    if (array_rst) read_count_synchronizer_i <= 6'h00;
+    read_count_gray <= read_count ^ _21;
+    if (array_rst) read_count_gray <= 6'h00;
   end
   always @(posedge array_clk) begin
     if (_24 & _25) read_count <= _27[5:0];
@@ -6468,8 +6464,8 @@ module hopcell_cnn_memory__fifo_entry_token_fifo (
     if (array_rst) o_valid <= 1'h0;
   end
   assign _1 = { 1'h0, write_count[5:1] };
-  assign _8 = read_count_synchronizer_o[5];
-  assign _20 = write_count_synchronizer_o[5];
+  assign _8 = read_count_gray_sync2[5];
+  assign _20 = write_count_gray_sync2[5];
   assign _21 = { 1'h0, read_count[5:1] };
 
   // Other names of the signals above, for waveforms.
@@ -6483,7 +6479,6 @@ module hopcell_cnn_memory__fifo_entry_token_fifo (
   wire [32:0] oldest_word_count = o_payload[32:0];
   wire oldest_word_has_constants = o_payload[36];
   wire [2:0] oldest_word_kind = o_payload[35:33];
-  wire [5:0] read_count_gray = read_count_synchronizer_i;
   wire [5:0] read_count_seen = freed;
   wire [4:0] words_read_addr = read_count[4:0];
   wire [32:0] words_read_data_count = words_read_data[32:0];
@@ -6495,7 +6490,6 @@ module hopcell_cnn_memory__fifo_entry_token_fifo (
   wire words_write_data_has_constants = i_payload[36];
   wire [2:0] words_write_data_kind = i_payload[35:33];
   wire [5:0] write_count_seen = stored;
-  wire [5:0] write_count_synchronizer_i = write_count_gray;
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -6552,33 +6546,6 @@ module hopcell_cnn_memory__ram_words_5 (
   wire [32:0] write_data_count = write_data[32:0];
   wire write_data_has_constants = write_data[36];
   wire [2:0] write_data_kind = write_data[35:33];
-endmodule
-
-/// o is i, which comes from a register on another clock, after two flip-flops.
-///
-/// At most one bit may change at a time. One that holds_reset starts high and has no reset.
-module hopcell_cnn_memory__synchronizer_write_count_synchronizer (
-  input  wire clk,
-  input  wire rst,
-  input  wire [5:0] i,
-  (* ASYNC_REG = "TRUE" *)
-  output reg  [5:0] o
-);
-  initial o = 6'h00;
-  (* ASYNC_REG = "TRUE" *)
-  reg [5:0] metastable; initial metastable = 6'h00;
-  (* ASYNC_REG = "TRUE" *)
-  wire [5:0] settled;
-
-  always @(posedge clk) begin
-    metastable <= i;
-    if (rst) metastable <= 6'h00;
-  end
-  always @(posedge clk) begin
-    o <= metastable;
-    if (rst) o <= 6'h00;
-  end
-  assign settled = o;
 endmodule
 
 /// Cuts runs of groups into bursts that end at multiples of the longest.
@@ -6782,27 +6749,35 @@ module hopcell_cnn_memory__fifo_state_fifo (
   initial freed = 10'h000;
   wire [9:0] _1;
   wire _12;
-  wire _24;
-  wire [9:0] _25;
+  wire _23;
+  wire [9:0] _24;
   reg is_fetching; initial is_fetching = 1'h0;
   reg [9:0] read_count; initial read_count = 10'h000;
-  reg [9:0] read_count_synchronizer_i; initial read_count_synchronizer_i = 10'h000;
-  wire [9:0] read_count_synchronizer_o;
+  reg [9:0] read_count_gray; initial read_count_gray = 10'h000;
+  (* altera_attribute = "-name SYNCHRONIZER_IDENTIFICATION FORCED_IF_ASYNCHRONOUS" *)
+  (* async_reg = "true" *)
+  (* shreg_extract = "no" *)
+  reg [9:0] read_count_gray_sync1; initial read_count_gray_sync1 = 10'h000;
+  (* altera_attribute = "-name SYNCHRONIZER_IDENTIFICATION FORCED_IF_ASYNCHRONOUS" *)
+  (* async_reg = "true" *)
+  (* shreg_extract = "no" *)
+  reg [9:0] read_count_gray_sync2; initial read_count_gray_sync2 = 10'h000;
   wire words_write_en;
   reg [9:0] write_count; initial write_count = 10'h000;
   reg [9:0] write_count_gray; initial write_count_gray = 10'h000;
-  wire [9:0] write_count_synchronizer_o;
+  (* altera_attribute = "-name SYNCHRONIZER_IDENTIFICATION FORCED_IF_ASYNCHRONOUS" *)
+  (* async_reg = "true" *)
+  (* shreg_extract = "no" *)
+  reg [9:0] write_count_gray_sync1; initial write_count_gray_sync1 = 10'h000;
+  (* altera_attribute = "-name SYNCHRONIZER_IDENTIFICATION FORCED_IF_ASYNCHRONOUS" *)
+  (* async_reg = "true" *)
+  (* shreg_extract = "no" *)
+  reg [9:0] write_count_gray_sync2; initial write_count_gray_sync2 = 10'h000;
 
   wire [10:0] _13 = write_count + 1'h1;
   wire words_read_en = ~o_valid | o_ready;
   wire _27 = read_count != stored;
   wire [10:0] _29 = read_count + 1'h1;
-  hopcell_cnn_memory__synchronizer_write_count_synchronizer_2 read_count_synchronizer (
-    .clk(engine_clk),
-    .rst(engine_rst),
-    .i(read_count_synchronizer_i),
-    .o(read_count_synchronizer_o)
-  );
   hopcell_cnn_memory__ram_words_6 words_inst (
     .write_en(words_write_en),
     .write_addr(write_count[8:0]),
@@ -6815,18 +6790,20 @@ module hopcell_cnn_memory__fifo_state_fifo (
     .engine_rst(engine_rst),
     .engine_clk(engine_clk)
   );
-  hopcell_cnn_memory__synchronizer_write_count_synchronizer_2 write_count_synchronizer (
-    .clk(array_clk),
-    .rst(array_rst),
-    .i(write_count_gray),
-    .o(write_count_synchronizer_o)
-  );
   always @(posedge engine_clk) begin
     write_count_gray <= write_count ^ _1;
     if (engine_rst) write_count_gray <= 10'h000;
   end
   always @(posedge engine_clk) begin
-    freed <= { _12, (^read_count_synchronizer_o[9:8]), (^read_count_synchronizer_o[9:7]), (^read_count_synchronizer_o[9:6]), (^read_count_synchronizer_o[9:5]), (^read_count_synchronizer_o[9:4]), (^read_count_synchronizer_o[9:3]), (^read_count_synchronizer_o[9:2]), (^read_count_synchronizer_o[9:1]), (^read_count_synchronizer_o) };
+    read_count_gray_sync1 <= read_count_gray;
+    if (engine_rst) read_count_gray_sync1 <= 10'h000;
+  end
+  always @(posedge engine_clk) begin
+    read_count_gray_sync2 <= read_count_gray_sync1;
+    if (engine_rst) read_count_gray_sync2 <= 10'h000;
+  end
+  always @(posedge engine_clk) begin
+    freed <= { _12, (^read_count_gray_sync2[9:8]), (^read_count_gray_sync2[9:7]), (^read_count_gray_sync2[9:6]), (^read_count_gray_sync2[9:5]), (^read_count_gray_sync2[9:4]), (^read_count_gray_sync2[9:3]), (^read_count_gray_sync2[9:2]), (^read_count_gray_sync2[9:1]), (^read_count_gray_sync2) };
     if (engine_rst) freed <= 10'h000;
   end
   always @(posedge engine_clk) begin
@@ -6834,12 +6811,20 @@ module hopcell_cnn_memory__fifo_state_fifo (
     if (engine_rst) write_count <= 10'h000;
   end
   always @(posedge array_clk) begin
-    stored <= { _24, (^write_count_synchronizer_o[9:8]), (^write_count_synchronizer_o[9:7]), (^write_count_synchronizer_o[9:6]), (^write_count_synchronizer_o[9:5]), (^write_count_synchronizer_o[9:4]), (^write_count_synchronizer_o[9:3]), (^write_count_synchronizer_o[9:2]), (^write_count_synchronizer_o[9:1]), (^write_count_synchronizer_o) };
+    write_count_gray_sync1 <= write_count_gray;
+    if (array_rst) write_count_gray_sync1 <= 10'h000;
+  end
+  always @(posedge array_clk) begin
+    write_count_gray_sync2 <= write_count_gray_sync1;
+    if (array_rst) write_count_gray_sync2 <= 10'h000;
+  end
+  always @(posedge array_clk) begin
+    stored <= { _23, (^write_count_gray_sync2[9:8]), (^write_count_gray_sync2[9:7]), (^write_count_gray_sync2[9:6]), (^write_count_gray_sync2[9:5]), (^write_count_gray_sync2[9:4]), (^write_count_gray_sync2[9:3]), (^write_count_gray_sync2[9:2]), (^write_count_gray_sync2[9:1]), (^write_count_gray_sync2) };
     if (array_rst) stored <= 10'h000;
   end
   always @(posedge array_clk) begin
-    read_count_synchronizer_i <= read_count ^ _25;
-    if (array_rst) read_count_synchronizer_i <= 10'h000;
+    read_count_gray <= read_count ^ _24;
+    if (array_rst) read_count_gray <= 10'h000;
   end
   always @(posedge array_clk) begin
     if (words_read_en & _27) read_count <= _29[9:0];
@@ -6855,20 +6840,18 @@ module hopcell_cnn_memory__fifo_state_fifo (
   end
   assign i_ready = 1'h1;
   assign _1 = { 1'h0, write_count[9:1] };
-  assign _12 = read_count_synchronizer_o[9];
+  assign _12 = read_count_gray_sync2[9];
   assign words_write_en = i_valid;
-  assign _24 = write_count_synchronizer_o[9];
-  assign _25 = { 1'h0, read_count[9:1] };
+  assign _23 = write_count_gray_sync2[9];
+  assign _24 = { 1'h0, read_count[9:1] };
 
   // Other names of the signals above, for waveforms.
-  wire [9:0] read_count_gray = read_count_synchronizer_i;
   wire [9:0] read_count_seen = freed;
   wire [8:0] words_read_addr = read_count[8:0];
   wire [127:0] words_read_data = o_payload;
   wire [8:0] words_write_addr = write_count[8:0];
   wire [127:0] words_write_data = i_payload;
   wire [9:0] write_count_seen = stored;
-  wire [9:0] write_count_synchronizer_i = write_count_gray;
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -6925,33 +6908,6 @@ module hopcell_cnn_memory__ram_words_6 (
   wire [8:0] words_write_addr = write_addr;
   wire [127:0] words_write_data = write_data;
   wire words_write_en = write_en;
-endmodule
-
-/// o is i, which comes from a register on another clock, after two flip-flops.
-///
-/// At most one bit may change at a time. One that holds_reset starts high and has no reset.
-module hopcell_cnn_memory__synchronizer_write_count_synchronizer_2 (
-  input  wire clk,
-  input  wire rst,
-  input  wire [9:0] i,
-  (* ASYNC_REG = "TRUE" *)
-  output reg  [9:0] o
-);
-  initial o = 10'h000;
-  (* ASYNC_REG = "TRUE" *)
-  reg [9:0] metastable; initial metastable = 10'h000;
-  (* ASYNC_REG = "TRUE" *)
-  wire [9:0] settled;
-
-  always @(posedge clk) begin
-    metastable <= i;
-    if (rst) metastable <= 10'h000;
-  end
-  always @(posedge clk) begin
-    o <= metastable;
-    if (rst) o <= 10'h000;
-  end
-  assign settled = o;
 endmodule
 
 /// Passes stream i to o, at a word a clock. Its counts cross clocks in Gray code.
@@ -7770,12 +7726,26 @@ module hopcell_cnn_memory__fifo_exit_token_fifo (
   wire [5:0] _21;
   wire _8;
   reg [5:0] read_count; initial read_count = 6'h00;
-  reg [5:0] read_count_synchronizer_i; initial read_count_synchronizer_i = 6'h00;
-  wire [5:0] read_count_synchronizer_o;
+  reg [5:0] read_count_gray; initial read_count_gray = 6'h00;
+  (* altera_attribute = "-name SYNCHRONIZER_IDENTIFICATION FORCED_IF_ASYNCHRONOUS" *)
+  (* async_reg = "true" *)
+  (* shreg_extract = "no" *)
+  reg [5:0] read_count_gray_sync1; initial read_count_gray_sync1 = 6'h00;
+  (* altera_attribute = "-name SYNCHRONIZER_IDENTIFICATION FORCED_IF_ASYNCHRONOUS" *)
+  (* async_reg = "true" *)
+  (* shreg_extract = "no" *)
+  reg [5:0] read_count_gray_sync2; initial read_count_gray_sync2 = 6'h00;
   wire [31:0] words_read_data;
   reg [5:0] write_count; initial write_count = 6'h00;
   reg [5:0] write_count_gray; initial write_count_gray = 6'h00;
-  wire [5:0] write_count_synchronizer_o;
+  (* altera_attribute = "-name SYNCHRONIZER_IDENTIFICATION FORCED_IF_ASYNCHRONOUS" *)
+  (* async_reg = "true" *)
+  (* shreg_extract = "no" *)
+  reg [5:0] write_count_gray_sync1; initial write_count_gray_sync1 = 6'h00;
+  (* altera_attribute = "-name SYNCHRONIZER_IDENTIFICATION FORCED_IF_ASYNCHRONOUS" *)
+  (* async_reg = "true" *)
+  (* shreg_extract = "no" *)
+  reg [5:0] write_count_gray_sync2; initial write_count_gray_sync2 = 6'h00;
 
   wire words_write_en = i_valid & i_ready;
   wire [6:0] _9 = write_count + 1'h1;
@@ -7783,12 +7753,6 @@ module hopcell_cnn_memory__fifo_exit_token_fifo (
   wire _24 = ~o_valid | o_ready;
   wire _25 = read_count != stored;
   wire [6:0] _27 = read_count + 1'h1;
-  hopcell_cnn_memory__synchronizer_write_count_synchronizer read_count_synchronizer (
-    .clk(engine_clk),
-    .rst(engine_rst),
-    .i(read_count_synchronizer_i),
-    .o(read_count_synchronizer_o)
-  );
   hopcell_cnn_memory__ram_words_8 words_inst (
     .clk(engine_clk),
     .rst(engine_rst),
@@ -7798,18 +7762,20 @@ module hopcell_cnn_memory__fifo_exit_token_fifo (
     .read_addr(read_count[4:0]),
     .read_data(words_read_data)
   );
-  hopcell_cnn_memory__synchronizer_write_count_synchronizer write_count_synchronizer (
-    .clk(array_clk),
-    .rst(array_rst),
-    .i(write_count_gray),
-    .o(write_count_synchronizer_o)
-  );
   always @(posedge engine_clk) begin
     write_count_gray <= write_count ^ _1;
     if (engine_rst) write_count_gray <= 6'h00;
   end
   always @(posedge engine_clk) begin
-    freed <= { _8, (^read_count_synchronizer_o[5:4]), (^read_count_synchronizer_o[5:3]), (^read_count_synchronizer_o[5:2]), (^read_count_synchronizer_o[5:1]), (^read_count_synchronizer_o) };
+    read_count_gray_sync1 <= read_count_gray;
+    if (engine_rst) read_count_gray_sync1 <= 6'h00;
+  end
+  always @(posedge engine_clk) begin
+    read_count_gray_sync2 <= read_count_gray_sync1;
+    if (engine_rst) read_count_gray_sync2 <= 6'h00;
+  end
+  always @(posedge engine_clk) begin
+    freed <= { _8, (^read_count_gray_sync2[5:4]), (^read_count_gray_sync2[5:3]), (^read_count_gray_sync2[5:2]), (^read_count_gray_sync2[5:1]), (^read_count_gray_sync2) };
     if (engine_rst) freed <= 6'h00;
   end
   always @(posedge engine_clk) begin
@@ -7821,12 +7787,20 @@ module hopcell_cnn_memory__fifo_exit_token_fifo (
     if (engine_rst) i_ready <= 1'h0;
   end
   always @(posedge array_clk) begin
-    stored <= { _20, (^write_count_synchronizer_o[5:4]), (^write_count_synchronizer_o[5:3]), (^write_count_synchronizer_o[5:2]), (^write_count_synchronizer_o[5:1]), (^write_count_synchronizer_o) };
+    write_count_gray_sync1 <= write_count_gray;
+    if (array_rst) write_count_gray_sync1 <= 6'h00;
+  end
+  always @(posedge array_clk) begin
+    write_count_gray_sync2 <= write_count_gray_sync1;
+    if (array_rst) write_count_gray_sync2 <= 6'h00;
+  end
+  always @(posedge array_clk) begin
+    stored <= { _20, (^write_count_gray_sync2[5:4]), (^write_count_gray_sync2[5:3]), (^write_count_gray_sync2[5:2]), (^write_count_gray_sync2[5:1]), (^write_count_gray_sync2) };
     if (array_rst) stored <= 6'h00;
   end
   always @(posedge array_clk) begin
-    read_count_synchronizer_i <= read_count ^ _21;
-    if (array_rst) read_count_synchronizer_i <= 6'h00;
+    read_count_gray <= read_count ^ _21;
+    if (array_rst) read_count_gray <= 6'h00;
   end
   always @(posedge array_clk) begin
     if (_24 & _25) read_count <= _27[5:0];
@@ -7840,8 +7814,8 @@ module hopcell_cnn_memory__fifo_exit_token_fifo (
     if (array_rst) o_valid <= 1'h0;
   end
   assign _1 = { 1'h0, write_count[5:1] };
-  assign _8 = read_count_synchronizer_o[5];
-  assign _20 = write_count_synchronizer_o[5];
+  assign _8 = read_count_gray_sync2[5];
+  assign _20 = write_count_gray_sync2[5];
   assign _21 = { 1'h0, read_count[5:1] };
 
   // Other names of the signals above, for waveforms.
@@ -7852,7 +7826,6 @@ module hopcell_cnn_memory__fifo_exit_token_fifo (
   wire [31:0] oldest_word = o_payload;
   wire [28:0] oldest_word_count = o_payload[28:0];
   wire [2:0] oldest_word_kind = o_payload[31:29];
-  wire [5:0] read_count_gray = read_count_synchronizer_i;
   wire [5:0] read_count_seen = freed;
   wire [4:0] words_read_addr = read_count[4:0];
   wire [28:0] words_read_data_count = words_read_data[28:0];
@@ -7862,7 +7835,6 @@ module hopcell_cnn_memory__fifo_exit_token_fifo (
   wire [28:0] words_write_data_count = i_payload[28:0];
   wire [2:0] words_write_data_kind = i_payload[31:29];
   wire [5:0] write_count_seen = stored;
-  wire [5:0] write_count_synchronizer_i = write_count_gray;
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.
@@ -8111,15 +8083,29 @@ module hopcell_cnn_memory__fifo_result_fifo (
   initial freed = 10'h000;
   wire [9:0] _1;
   wire _12;
-  wire _29;
-  wire [9:0] _30;
+  wire _28;
+  wire [9:0] _29;
   reg is_fetching; initial is_fetching = 1'h0;
   reg [9:0] read_count; initial read_count = 10'h000;
-  reg [9:0] read_count_synchronizer_i; initial read_count_synchronizer_i = 10'h000;
-  wire [9:0] read_count_synchronizer_o;
+  reg [9:0] read_count_gray; initial read_count_gray = 10'h000;
+  (* altera_attribute = "-name SYNCHRONIZER_IDENTIFICATION FORCED_IF_ASYNCHRONOUS" *)
+  (* async_reg = "true" *)
+  (* shreg_extract = "no" *)
+  reg [9:0] read_count_gray_sync1; initial read_count_gray_sync1 = 10'h000;
+  (* altera_attribute = "-name SYNCHRONIZER_IDENTIFICATION FORCED_IF_ASYNCHRONOUS" *)
+  (* async_reg = "true" *)
+  (* shreg_extract = "no" *)
+  reg [9:0] read_count_gray_sync2; initial read_count_gray_sync2 = 10'h000;
   reg [9:0] write_count; initial write_count = 10'h000;
   reg [9:0] write_count_gray; initial write_count_gray = 10'h000;
-  wire [9:0] write_count_synchronizer_o;
+  (* altera_attribute = "-name SYNCHRONIZER_IDENTIFICATION FORCED_IF_ASYNCHRONOUS" *)
+  (* async_reg = "true" *)
+  (* shreg_extract = "no" *)
+  reg [9:0] write_count_gray_sync1; initial write_count_gray_sync1 = 10'h000;
+  (* altera_attribute = "-name SYNCHRONIZER_IDENTIFICATION FORCED_IF_ASYNCHRONOUS" *)
+  (* async_reg = "true" *)
+  (* shreg_extract = "no" *)
+  reg [9:0] write_count_gray_sync2; initial write_count_gray_sync2 = 10'h000;
 
   wire words_write_en = i_valid & i_ready;
   wire [10:0] _13 = write_count + 1'h1;
@@ -8127,12 +8113,6 @@ module hopcell_cnn_memory__fifo_result_fifo (
   wire words_read_en = ~o_valid | o_ready;
   wire _32 = read_count != stored;
   wire [10:0] _34 = read_count + 1'h1;
-  hopcell_cnn_memory__synchronizer_write_count_synchronizer_2 read_count_synchronizer (
-    .clk(array_clk),
-    .rst(array_rst),
-    .i(read_count_synchronizer_i),
-    .o(read_count_synchronizer_o)
-  );
   hopcell_cnn_memory__ram_words_10 words_inst (
     .write_en(words_write_en),
     .write_addr(write_count[8:0]),
@@ -8145,35 +8125,13 @@ module hopcell_cnn_memory__fifo_result_fifo (
     .array_rst(array_rst),
     .array_clk(array_clk)
   );
-  hopcell_cnn_memory__synchronizer_write_count_synchronizer_2 write_count_synchronizer (
-    .clk(engine_clk),
-    .rst(engine_rst),
-    .i(write_count_gray),
-    .o(write_count_synchronizer_o)
-  );
-  always @(posedge array_clk) begin
-    write_count_gray <= write_count ^ _1;
-    if (array_rst) write_count_gray <= 10'h000;
-  end
-  always @(posedge array_clk) begin
-    freed <= { _12, (^read_count_synchronizer_o[9:8]), (^read_count_synchronizer_o[9:7]), (^read_count_synchronizer_o[9:6]), (^read_count_synchronizer_o[9:5]), (^read_count_synchronizer_o[9:4]), (^read_count_synchronizer_o[9:3]), (^read_count_synchronizer_o[9:2]), (^read_count_synchronizer_o[9:1]), (^read_count_synchronizer_o) };
-    if (array_rst) freed <= 10'h000;
-  end
-  always @(posedge array_clk) begin
-    if (words_write_en) write_count <= _13[9:0];
-    if (array_rst) write_count <= 10'h000;
-  end
-  always @(posedge array_clk) begin
-    i_ready <= ~_14[9] & ~(&_14[8:0]);
-    if (array_rst) i_ready <= 1'h0;
-  end
   always @(posedge engine_clk) begin
-    stored <= { _29, (^write_count_synchronizer_o[9:8]), (^write_count_synchronizer_o[9:7]), (^write_count_synchronizer_o[9:6]), (^write_count_synchronizer_o[9:5]), (^write_count_synchronizer_o[9:4]), (^write_count_synchronizer_o[9:3]), (^write_count_synchronizer_o[9:2]), (^write_count_synchronizer_o[9:1]), (^write_count_synchronizer_o) };
+    stored <= { _28, (^write_count_gray_sync2[9:8]), (^write_count_gray_sync2[9:7]), (^write_count_gray_sync2[9:6]), (^write_count_gray_sync2[9:5]), (^write_count_gray_sync2[9:4]), (^write_count_gray_sync2[9:3]), (^write_count_gray_sync2[9:2]), (^write_count_gray_sync2[9:1]), (^write_count_gray_sync2) };
     if (engine_rst) stored <= 10'h000;
   end
   always @(posedge engine_clk) begin
-    read_count_synchronizer_i <= read_count ^ _30;
-    if (engine_rst) read_count_synchronizer_i <= 10'h000;
+    read_count_gray <= read_count ^ _29;
+    if (engine_rst) read_count_gray <= 10'h000;
   end
   always @(posedge engine_clk) begin
     if (words_read_en & _32) read_count <= _34[9:0];
@@ -8187,20 +8145,50 @@ module hopcell_cnn_memory__fifo_result_fifo (
     if (words_read_en) o_valid <= is_fetching;
     if (engine_rst) o_valid <= 1'h0;
   end
+  always @(posedge array_clk) begin
+    write_count_gray <= write_count ^ _1;
+    if (array_rst) write_count_gray <= 10'h000;
+  end
+  always @(posedge array_clk) begin
+    read_count_gray_sync1 <= read_count_gray;
+    if (array_rst) read_count_gray_sync1 <= 10'h000;
+  end
+  always @(posedge array_clk) begin
+    read_count_gray_sync2 <= read_count_gray_sync1;
+    if (array_rst) read_count_gray_sync2 <= 10'h000;
+  end
+  always @(posedge array_clk) begin
+    freed <= { _12, (^read_count_gray_sync2[9:8]), (^read_count_gray_sync2[9:7]), (^read_count_gray_sync2[9:6]), (^read_count_gray_sync2[9:5]), (^read_count_gray_sync2[9:4]), (^read_count_gray_sync2[9:3]), (^read_count_gray_sync2[9:2]), (^read_count_gray_sync2[9:1]), (^read_count_gray_sync2) };
+    if (array_rst) freed <= 10'h000;
+  end
+  always @(posedge array_clk) begin
+    if (words_write_en) write_count <= _13[9:0];
+    if (array_rst) write_count <= 10'h000;
+  end
+  always @(posedge array_clk) begin
+    i_ready <= ~_14[9] & ~(&_14[8:0]);
+    if (array_rst) i_ready <= 1'h0;
+  end
+  always @(posedge engine_clk) begin
+    write_count_gray_sync1 <= write_count_gray;
+    if (engine_rst) write_count_gray_sync1 <= 10'h000;
+  end
+  always @(posedge engine_clk) begin
+    write_count_gray_sync2 <= write_count_gray_sync1;
+    if (engine_rst) write_count_gray_sync2 <= 10'h000;
+  end
   assign _1 = { 1'h0, write_count[9:1] };
-  assign _12 = read_count_synchronizer_o[9];
-  assign _29 = write_count_synchronizer_o[9];
-  assign _30 = { 1'h0, read_count[9:1] };
+  assign _12 = read_count_gray_sync2[9];
+  assign _28 = write_count_gray_sync2[9];
+  assign _29 = { 1'h0, read_count[9:1] };
 
   // Other names of the signals above, for waveforms.
-  wire [9:0] read_count_gray = read_count_synchronizer_i;
   wire [9:0] read_count_seen = freed;
   wire [8:0] words_read_addr = read_count[8:0];
   wire [127:0] words_read_data = o_payload;
   wire [8:0] words_write_addr = write_count[8:0];
   wire [127:0] words_write_data = i_payload;
   wire [9:0] write_count_seen = stored;
-  wire [9:0] write_count_synchronizer_i = write_count_gray;
 endmodule
 
 /// A simple dual-port RAM: one port writes and the other reads.

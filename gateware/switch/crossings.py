@@ -8,29 +8,11 @@ from amaranth.lib import wiring
 from hopcell.gateware.memory import Ram
 from hopcell.gateware.switch.layouts import ends
 from hopcell.gateware.switch.parts import drive, members
+from hopcell.gateware.synchronizer import synchronized
 
 CROSSING_BEATS = 16
-# These keep a synchronizer's flip-flops side by side and out of shift registers.
-SYNCHRONIZER = {
-    "async_reg": "true",
-    "shreg_extract": "no",
-    "altera_attribute": "-name SYNCHRONIZER_IDENTIFICATION FORCED_IF_ASYNCHRONOUS",
-}
 # A reset of the switch reaches a port in fewer of its clocks than this.
 RESET_CROSSING_CLOCKS = 4
-
-
-def synchronized(
-    m: Module, value: Value, domain: str, name: str, *, reset: bool = False, init: int = 0
-) -> Signal:
-    """`value` in another `domain`, after the flip-flops `NAME_sync1` and `NAME_sync2`."""
-    for stage in ("sync1", "sync2"):
-        register = Signal(
-            len(value), name=f"{name}_{stage}", init=init, reset_less=not reset, attrs=SYNCHRONIZER
-        )
-        m.d[domain] += register.eq(value)
-        value = register
-    return register
 
 
 class ClockCrossing(wiring.Component):

@@ -6,10 +6,10 @@ from amaranth.lib.wiring import In, Out
 
 from hopcell.gateware.cnn.memory.bursts import LENGTH_BITS
 from hopcell.gateware.cnn.memory.bus import PAGE_BITS
-from hopcell.gateware.cnn.memory.synchronizer import synchronized
 from hopcell.gateware.cnn.memory.walker import offset_bits
 from hopcell.gateware.pipeline import delayed, registered
 from hopcell.gateware.registers import RegisterFile, axi_lite
+from hopcell.gateware.synchronizer import synchronized
 from hopcell.golden.spec.cnn.memory import MemoryParameters
 from hopcell.golden.spec.registers import WORD_BITS
 
@@ -47,7 +47,7 @@ class Control(wiring.Component):
         wiring.connect(m, wiring.flipped(self.s_axil), registers.s_axil)
         fields, written = registers.fields, registers.written
         in_reset, has_saturated, has_ended = (
-            synchronized(m, getattr(self, f"array_{name}"), name)
+            synchronized(m, getattr(self, f"array_{name}"), "sync", name, reset=True)
             for name in ("in_reset", "saturated", "ended")
         )
         busy, saturated, bus_error, bad_program, stopped = flags = [

@@ -26,11 +26,11 @@ from hopcell.gateware.cnn.memory.ends import Entry, Exit
 from hopcell.gateware.cnn.memory.fifo import Fifo
 from hopcell.gateware.cnn.memory.gearbox import Gearbox
 from hopcell.gateware.cnn.memory.sequencer import Sequencer
-from hopcell.gateware.cnn.memory.synchronizer import synchronized
 from hopcell.gateware.cnn.memory.tokens import END, ENTRY_TOKEN, EXIT_TOKEN, pass_on
 from hopcell.gateware.cnn.memory.walker import Walker, offset_bits, run_layout
 from hopcell.gateware.registers import axi_lite
 from hopcell.gateware.streams import RegisterSlice
+from hopcell.gateware.synchronizer import synchronized
 from hopcell.golden.spec.cnn.cell import CellParameters
 from hopcell.golden.spec.cnn.memory import MemoryParameters
 from hopcell.golden.spec.registers import WORD_BITS
@@ -121,7 +121,7 @@ class _Assembly:
         m.domains.array = array = ClockDomain(ARRAY, local=True)
         # A third register drives the reset's wide net.
         in_reset = Signal(init=1, reset_less=True, name="array_in_reset")
-        m.d[ARRAY] += in_reset.eq(synchronized(m, ~control.array_runs, "reset", ARRAY, True))
+        m.d[ARRAY] += in_reset.eq(synchronized(m, ~control.array_runs, ARRAY, "reset", init=1))
         m.d.comb += [
             engine.clk.eq(ClockSignal()),
             engine.rst.eq(ResetSignal() | ~control.engine_runs),

@@ -4,8 +4,8 @@ from amaranth import Cat, Module, ShapeLike, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from hopcell.gateware.cnn.memory.synchronizer import synchronized
 from hopcell.gateware.memory import BLOCK_DEPTH, Ram
+from hopcell.gateware.synchronizer import synchronized
 
 
 class Fifo(wiring.Component):
@@ -74,6 +74,6 @@ def _crossed(m: Module, count: Signal, source: str, sink: str) -> Value:
         return count
     gray, seen = (Signal.like(count, name=f"{count.name}_{name}") for name in ("gray", "seen"))
     m.d[source] += gray.eq(count ^ count >> 1)
-    gray_seen = synchronized(m, gray, count.name, sink)
+    gray_seen = synchronized(m, gray, sink, f"{count.name}_gray", reset=True)
     m.d[sink] += seen.eq(Cat(gray_seen[bit:].xor() for bit in range(len(count))))
     return seen
