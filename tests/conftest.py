@@ -3,11 +3,14 @@ from dataclasses import dataclass
 
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 from hopcell.tools.cli.main import run
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+# Hypothesis also draws the constants of the modules imported so far, and those depend on test order.
+providers._get_local_constants = lambda: providers._local_constants
 
 
 @dataclass

@@ -6,7 +6,7 @@ from random import Random
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from hopcell.golden.cnn.pde.discretisation.system import System
@@ -31,6 +31,9 @@ def random_expression(random, depth):
 
 @settings(max_examples=400, deadline=None)
 @given(st.integers(0), st.floats(-4, 4), st.floats(1e-3, 3))
+@example(32840, 0.0, 1.0)  # An angle between two signed zeros.
+@example(8816, -1.0, 1.0)  # An angle that jumps at the origin.
+@example(14263, -1.0, 2.2)  # A negative base under a changing whole exponent.
 def test_bounds_hold_every_value_and_slope(seed, start, length):
     text = random_expression(Random(seed), 3)
     try:

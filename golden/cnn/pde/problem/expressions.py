@@ -153,6 +153,8 @@ def function_named(op: str) -> Any:
 def _apply(op: str, operands: Sequence[Any]) -> Any:
     if op == "where" or op in COMPARISONS or op in LOGIC:
         return getattr(np, op)(*operands)
+    if op == "arctan2":  # Adding 0 turns -0 into 0, whose sign would move the angle by π or 2π.
+        operands = [operand + 0.0 for operand in operands]
     return function_named(op)(*operands, dtype=np.float64)
 
 

@@ -252,7 +252,10 @@ def _quotient(a: Bounds, b: Bounds) -> Bounds:
 
 
 def _floor_quotient(a: Bounds, b: Bounds) -> Bounds:
-    return Bounds(_rising(np.floor)(_divide(a.value, b.value)), ANY)
+    value = _rising(np.floor)(_divide(a.value, b.value))
+    # A quotient may round up to a whole number that `//` stays below.
+    lowest = _spanning(*(np.floor_divide(x, y) for x in a.value for y in b.value)).low
+    return Bounds(Interval(value.low - (lowest == value.low - 1), value.high), ANY)
 
 
 def _remainder(a: Bounds, b: Bounds) -> Bounds:
@@ -273,7 +276,11 @@ def _raised(base: Interval, exponent: Interval) -> Interval:
 def _power(a: Bounds, b: Bounds) -> Bounds:
     value = _raised(a.value, b.value)
     by_base = _multiply(_multiply(b.value, _raised(a.value, _subtract(b.value, ONE))), a.slope)
-    return Bounds(value, _add(by_base, _multiply(_multiply(value, _log(a.value)), b.slope)))
+    slope = _add(by_base, _multiply(_multiply(value, _log(a.value)), b.slope))
+    # A negative base has a power, of either sign, wherever a changing exponent is whole.
+    flips = (a.value.low < 0) & (b.value.low < b.value.high) & _passes(b.value, 0.0, 1.0)
+    size = _raised(_absolute(a.value), b.value).high
+    return Bounds(_pick(flips, Interval(-size, size), value), _pick(flips, ANY, slope))
 
 
 def _hypot(a: Bounds, b: Bounds) -> Bounds:
@@ -284,11 +291,12 @@ def _hypot(a: Bounds, b: Bounds) -> Bounds:
 
 
 def _angle(y: Bounds, x: Bounds) -> Bounds:
-    corners = _spanning(*(np.arctan2(up, along) for up in y.value for along in x.value))
+    corners = _spanning(*(np.arctan2(up + 0.0, along + 0.0) for up in y.value for along in x.value))
     turn = _subtract(_multiply(x.value, y.slope), _multiply(y.value, x.slope))
     slope = _divide(turn, _add(_square(x.value), _square(y.value)))
     on_cut = (x.value.low < 0) & (y.value.low < 0) & (y.value.high >= 0)
-    return Bounds(_pick(on_cut, Interval(-pi, pi), corners), _pick(on_cut, ANY, slope))
+    at_origin = (_absolute(x.value).low == 0) & (_absolute(y.value).low == 0)
+    return Bounds(_pick(on_cut, Interval(-pi, pi), corners), _pick(on_cut | at_origin, ANY, slope))
 
 
 _BINARY: dict[str, Callable[[Bounds, Bounds], Bounds]] = {
