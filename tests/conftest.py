@@ -9,7 +9,7 @@ from hopcell.tools.cli.main import run
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
-# Hypothesis also draws the constants of the modules imported so far, and those depend on test order.
+# Hypothesis also draws constants from the modules imported so far, which depend on test order.
 providers._get_local_constants = lambda: providers._local_constants
 
 
