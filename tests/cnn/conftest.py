@@ -7,6 +7,7 @@ import pytest
 from scipy import sparse
 from scipy.linalg import eigh
 from scipy.sparse.linalg import splu
+from threadpoolctl import threadpool_limits
 
 SIDES = (("left", "right"), ("bottom", "top"), ("back", "front"))
 
@@ -68,7 +69,9 @@ class Exact:
     def in_time(self, drive=None):
         """The last field and the range, mode by mode. `drive(rates, t)` is the response to b."""
         time, root = self.problem["time"], np.sqrt(self.capacity)
-        rates, modes = eigh(self.a.toarray() / np.outer(root, root))
+        # On a busy machine, BLAS's threads spin for seconds.
+        with threadpool_limits(1):
+            rates, modes = eigh(self.a.toarray() / np.outer(root, root))
         rates = np.maximum(rates, 1e-300)
         initial = np.broadcast_to(time.get("initial", 0), self.shape).ravel()
         level = initial.mean()

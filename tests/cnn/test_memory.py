@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import threading
 from collections import defaultdict
 from dataclasses import replace
 from itertools import pairwise
@@ -13,7 +14,8 @@ from hypothesis import strategies as st
 
 import hopcell
 from hopcell.golden.cnn.cells.builder import Builder
-from hopcell.golden.cnn.cells.model import CellModel, Domain
+from hopcell.golden.cnn.cells.model import CellModel, Domain, RealModel
+from hopcell.golden.cnn.memory import halos
 from hopcell.golden.cnn.memory.host import Host
 from hopcell.golden.cnn.memory.model import MemoryModel, _Block
 from hopcell.golden.cnn.memory.program import Job, Pass, cell_job, compile_job
@@ -227,6 +229,93 @@ def test_solve_is_one_job_within_the_tolerance(exact, tables):
     assert bool(solution.core.tabled) == (solution.core.uniform is None)
     earlier = plate(steps=13, **tables)
     assert exact(earlier).error(solution.snapshots[1].field) < 1e-6
+
+
+def test_a_short_halo_reads_less_and_hides_the_worst_edge():
+    core = replace(SMALL, uniform=replace(SMALL.uniform, stages=76, columns=512))
+    domain, code = Domain((1, 2, 1024)), core.uniform.state.max_code
+    layout = Layout(core, domain)
+    halo = halos.Halos(layout, halos.Spread(0.2, 0.2))[76]
+    assert layout.groups_read(layout.tiling(halo.steps)) / layout.groups == 9 / 8
+    # A full field, and tiles that end as if they were held at 0.
+    settings = np.tile([round(0.2 / core.uniform.gain.step), 0b0011], (76, 1))
+    short, shorter, full = (
+        on_model(core, Job(domain, [np.array(code)], [Pass(settings, steps, is_snapshot=True)]))[0]
+        for steps in (halo.steps, halo.steps - 8, 76)
+    )
+    assert abs(short - full).max() <= halo.codes < 76 / 32 < abs(shorter - full).max()
+
+
+def two_materials(steps=40, power=1.0, **tables):
+    """Smooth enough for a narrow cell, and wider than a tile of 128."""
+    across = np.arange(150) + np.zeros((3, 1))
+    equation = {"conductivity": 1 - 0.6 * (across > 80), "source": power * (across % 50 < 30)}
+    problem = plate((3, 150), steps, equation=equation, boundary={"all": {"flux": 0}}) | tables
+    problem["time"]["initial"] = 0
+    return problem
+
+
+@pytest.fixture(scope="module")
+def narrowed():
+    core = hopcell.solve(two_materials(), memory=True, fill=True, estimate=False).core
+    assert core.generated.cell.signature
+    return replace(core, generated=replace(core.generated, stages=32, columns=128), group=2)
+
+
+@pytest.mark.parametrize(
+    ("changes", "jobs"),
+    [
+        ({"power": 1e4}, 1),
+        ({"power": -1e-4}, 2),
+        ({"steps": 120}, 2),
+        ({"equation": {"conductivity": 0.7, "source": np.tri(3, 150, 40)}}, 1),
+        ({"boundary": {"all": "periodic"}}, 1),
+    ],
+)
+def test_a_narrowed_core_takes_other_powers_times_and_materials(exact, narrowed, changes, jobs):
+    problem = two_materials(**changes)
+    solution = hopcell.solve(problem, parameters=narrowed, estimate=False)
+    assert exact(problem).error(solution.field) <= solution.solver_error / solution.range * 1.01
+    assert solution.solver_error < 1e-4 * solution.range
+    assert solution.memory.jobs == jobs
+
+
+def test_halos_that_prove_too_short_are_made_whole(exact, narrowed, monkeypatch):
+    usual = hopcell.solve(two_materials(), parameters=narrowed, estimate=False)
+    monkeypatch.setattr(halos, "CODES_PER_STEP", 0)
+    whole = hopcell.solve(two_materials(), parameters=narrowed, estimate=False)
+    assert usual.memory.bytes_read < whole.memory.bytes_read
+    monkeypatch.setattr(halos, "CODES_PER_STEP", np.inf)
+    mended = hopcell.solve(two_materials(), parameters=narrowed, estimate=False)
+    assert mended.memory.jobs == 2
+    assert np.array_equal(mended.field, whole.field)
+
+
+def test_float64_is_stepped_while_the_core_runs(narrowed, monkeypatch):
+    advance, wait = RealModel.advance, MemoryModel.wait
+    runs, has_stepped = threading.Event(), threading.Event()
+
+    def step(model, registers):
+        if len(registers) > 1:
+            assert runs.wait(10)
+            has_stepped.set()
+        advance(model, registers)
+
+    def run(model):
+        runs.set()
+        assert has_stepped.wait(10)
+        wait(model)
+
+    monkeypatch.setattr(RealModel, "advance", step)
+    monkeypatch.setattr(MemoryModel, "wait", run)
+    hopcell.solve(two_materials(), parameters=narrowed, estimate=False)
+
+
+def test_chosen_steps_get_a_cell_for_capacities_that_are_far_apart(exact):
+    problem = plate((6, 5), equation={"capacity": 1 + 999 * np.eye(6, 5), "source": 1})
+    problem["time"] = {"end": 0.02}
+    solution = hopcell.solve(problem, memory=True, tolerance=1e-3, estimate=False)
+    assert exact(problem).error(solution.field) < 1e-3
 
 
 def test_a_small_source_is_run_again_at_the_scale_that_it_reached(exact):

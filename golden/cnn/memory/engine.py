@@ -3,8 +3,10 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import partial
 
 from hopcell.golden.cnn.cells.model import CellEngine, Domain, Fields
+from hopcell.golden.cnn.memory.halos import Spread
 from hopcell.golden.cnn.memory.host import Host, MemorySystem, Usage
 from hopcell.golden.cnn.memory.program import Job, cell_job
 from hopcell.golden.cnn.sweeps import Integers
@@ -32,16 +34,19 @@ class MemoryEngine:
         with self.connect(core) as system:
             return Host(core, system, self.usage).run(job, self.progress)
 
+    def run_cells(
+        self,
+        array: CellParameters,
+        domain: Domain,
+        coefficients: Sequence[Fields],
+        start: Sequence[Fields],
+        stretches: Sequence[Integers],
+        spread: Spread | None = None,
+    ) -> list[Fields] | None:
+        """The `cell_job` on a core around this array."""
+        core = self.choose(array, domain, coefficients)
+        return self.run(core, cell_job(core, domain, coefficients, start, stretches, spread))
+
     def cells(self, array: CellParameters) -> CellEngine:
         """The engine of a generated array, whose steps are then one job."""
-
-        def whole_job(
-            domain: Domain,
-            coefficients: Sequence[Fields],
-            start: Sequence[Fields],
-            stretches: Sequence[Integers],
-        ) -> list[Fields] | None:
-            core = self.choose(array, domain, coefficients)
-            return self.run(core, cell_job(core, domain, coefficients, start, stretches))
-
-        return CellEngine(array, whole_job=whole_job)
+        return CellEngine(array, whole_job=partial(self.run_cells, array))

@@ -9,6 +9,7 @@ import numpy as np
 
 from hopcell.golden.cnn.cells.model import Domain, Fields
 from hopcell.golden.cnn.link import job_beat, widths
+from hopcell.golden.cnn.memory.halos import Halos, Spread
 from hopcell.golden.cnn.memory.storage import Packing, tabulate
 from hopcell.golden.cnn.memory.tiles import Layout, Span, Tiling
 from hopcell.golden.cnn.sweeps import Integers
@@ -31,13 +32,14 @@ MAX_FRAMES = (1 << JOB_FIELDS["frames"]) - 1
 
 @dataclass(frozen=True)
 class Pass:
-    """`settings[stage, field]` take `depth` steps, with the job's `constants` of that index.
+    """`settings[stage, field]` take some steps, with the job's `constants` of that index.
 
-    What the pass writes is kept to the end of the job if it `is_snapshot`.
+    The tiles' halos are as wide as `halo` steps reach. With that many steps, a pass gives the bits
+    of one huge array. What it writes is kept to the end of the job if it `is_snapshot`.
     """
 
     settings: Integers
-    depth: int
+    halo: int
     constants: int | None = None
     is_snapshot: bool = False
 
@@ -75,9 +77,14 @@ def cell_job(
     coefficients: Sequence[Fields],
     start: Sequence[Fields],
     stretches: Sequence[Integers],
+    spread: Spread | None = None,
 ) -> Job:
-    """A generated array's steps, a row of registers each, with a snapshot after each stretch."""
-    depth, stages = Layout(parameters, domain).depth, parameters.array.stages
+    """A generated array's steps, a row of registers each, with a snapshot after each stretch.
+
+    The halos are shortened if the steps only `spread` heat.
+    """
+    halos = Halos(Layout(parameters, domain), spread)
+    depth, stages = halos.depth, parameters.array.stages
     constants = [each for index, each in enumerate(coefficients) if index not in parameters.tabled]
     table = None
     if parameters.tabled:
@@ -96,7 +103,7 @@ def cell_job(
                 settings = np.zeros((stages, 1 + steps.shape[1]), np.int64)
                 settings[: len(steps), 0], settings[: len(steps), 1:] = 1, steps
                 is_last = first + depth >= len(registers)
-                yield Pass(settings, len(steps), 0 if constants else None, is_last)
+                yield Pass(settings, halos[len(steps)].steps, 0 if constants else None, is_last)
 
     return Job(domain, start, passes(), [constants] if constants else [], table)
 
@@ -125,9 +132,9 @@ class _Compiler:
         parameters, count = self._parameters, 0
         if self._job.table is not None:
             self._items(Command.TABLE, self._job.table, parameters.table_fields)
-        runs = groupby(self._job.passes, lambda each: (each.depth, each.settings.tobytes()))
-        for (depth, _), equal in runs:
-            passes, tiling = list(equal), self._tiling(depth)
+        runs = groupby(self._job.passes, lambda each: (each.halo, each.settings.tobytes()))
+        for (halo, _), equal in runs:
+            passes, tiling = list(equal), self._tiling(halo)
             assert tiling, "a pass is deeper than the grid's layout allows"
             (self._stream if tiling.is_whole else self._tile)(passes, tiling)
             count += len(passes)

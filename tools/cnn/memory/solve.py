@@ -34,6 +34,10 @@ from hopcell.tools.flow.simulators import SIMULATORS
 # `fast`'s cell meets no tighter tolerance than this. A wider one takes two multipliers.
 FAST_TOLERANCE = 1e-4
 WIDE_CELL = replace(PRESETS["fast"], width=29, operand_width=32)
+LOOSEN = "take a larger one, or leave out --memory"
+# Chosen steps end up shorter than those that a cell is fitted to, and round more often. So that
+# cell gets only these shares of the tolerance, each in turn.
+CHOSEN_STEP_SHARES = (1e-2, 1e-4)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,15 +137,12 @@ class MemorySolver:
 
     def solve(self, system: System, tolerance: float | None, **options: Any) -> MemorySolution:
         """On the first array that meets the tolerance. `options` are those of `solve_system`."""
-        failure: Exception = InputError(
-            "these capacities are too far apart for the general cell, and --memory found no other; "
-            'it makes one only for method = "explicit" with a stable step'
-        )
+        failure = WorkError(f"no cell comes close enough to float64 for this tolerance; {LOOSEN}")
         for array in self._arrays_for(system, tolerance or TRANSIENT_TOLERANCE):
             try:
                 return self._solve_on(array, system, tolerance=tolerance, **options)
             except RoundingError as error:
-                advice = ADVICE if self.choice.array else "take a larger one, or leave out --memory"
+                advice = ADVICE if self.choice.array else LOOSEN
                 failure = WorkError(f"{error}; {advice}")
         raise failure
 
@@ -176,6 +177,13 @@ class MemorySolver:
             yield array_for(fitted.cell, form.domain)
         if general and fill:
             yield array_for(general, form.domain)
+        time = system.problem.time
+        if time and not (chosen := plan(system, time)).fixed:
+            longest = replace(time, method="explicit", step=min(chosen.step, time.end))
+            fixed = System(replace(system.problem, time=longest), system.grid)
+            for share in CHOSEN_STEP_SHARES:
+                if fitted := narrowed_for(fixed, form, share * tolerance):
+                    yield array_for(fitted.cell, form.domain)
 
 
 def core_for_file(

@@ -126,13 +126,17 @@ class Limit:
         return min(max(size, self._held) + steps * self._free, size + steps * self._any)
 
 
-def coefficient_codes(values: Field, form: Input) -> Codes:
-    """A value on the very limit of its format takes the largest code."""
-    largest = form.port.max_code
+def check_coefficient(values: Field, form: Input) -> None:
     if peak(values) > NEAR_ONE * 2.0 ** (form.width - 1 - form.fraction):
         raise InputError(
             f"the {form.meaning} is too large for this core; generate one for this problem"
         )
+
+
+def coefficient_codes(values: Field, form: Input) -> Codes:
+    """A value on the very limit of its format takes the largest code."""
+    check_coefficient(values, form)
+    largest = form.port.max_code
     codes: Codes = np.minimum(encode(np.ascontiguousarray(values), 2.0**-form.fraction)[0], largest)
     return codes
 
