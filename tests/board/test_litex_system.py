@@ -6,12 +6,14 @@ import select
 import socket
 import threading
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
 from litex.tools.remote import etherbone as codec
 
 from hopcell.golden.spec import etherbone as spec
 from hopcell.golden.spec.cnn.memory import SMALL
+from hopcell.golden.spec.errors import InputError
 from hopcell.tools.board import etherbone, frames
 from hopcell.tools.board.litex_designs import CORE_NAME, Clocks
 from hopcell.tools.board.remote import RemoteMemory
@@ -69,6 +71,12 @@ def litex_packet(writes=None, reads=None):
     packet.pf = int(not packet.records)
     packet.encode()
     return bytes(packet.bytes) + bytes(4 * packet.pf)
+
+
+def test_a_bus_that_is_narrower_than_the_drams_port_is_refused():
+    narrow = replace(CORE, bus_width=64)
+    with pytest.raises(InputError, match="take --bus-width 128"), open_simulated(narrow, Clocks()):
+        pass
 
 
 def test_transfers_run_near_the_rate_of_the_line(system, memory):

@@ -23,6 +23,8 @@ BOARD_IP = "192.168.1.50"
 SYSTEM_MHZ, ARRAY_MHZ, NETWORK_MHZ, ETHERNET_MHZ = 75.0, 100.0, 50.0, 125.0
 # LiteX's ECP5 boards run their DDR3 within this range.
 SYSTEM_RANGE, ARRAY_RANGE = (48, 100), (25, 200)
+# Of LiteDRAM's port on the ECPIX-5.
+PORT_BITS = 128
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,19 @@ class Clocks:
                 raise InputError(f"the {name} clock must be {low} to {high} MHz, not {mhz:g}")
 
 
+def check_bus_width(core: Design, port_bits: int) -> None:
+    """LiteDRAM's AXI front end hangs behind the converter that widens a port."""
+    (width,) = (port.width for port in core.ports if port.name == "m_axi_wdata")
+    if width < port_bits:
+        raise InputError(
+            f"the core's bus has {width} bits and LiteDRAM's port {port_bits}; "
+            f"take --bus-width {port_bits}"
+        )
+
+
 def written_system(core: Design, settings: Mapping[str, object]) -> Path:
     """The folder in which `targets.py` has written the system round `core`, which it leaves out."""
+    check_bus_width(core, PORT_BITS)
     try:
         versions = [library_version(library) for library in LIBRARIES]
     except PackageNotFoundError as error:

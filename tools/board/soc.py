@@ -18,7 +18,7 @@ from hopcell.gateware.litex.link import OFFSET_BITS, Link
 from hopcell.golden.spec import etherbone as spec
 from hopcell.golden.spec.errors import InputError
 from hopcell.tools.board.etherbone import check_ip
-from hopcell.tools.board.litex_designs import BOARD_IP, CORE_NAME
+from hopcell.tools.board.litex_designs import BOARD_IP, CORE_NAME, check_bus_width
 from hopcell.tools.board.system import check_memory_core
 from hopcell.tools.flow.cache import cached
 from hopcell.tools.flow.design import Design, design_of
@@ -86,6 +86,7 @@ class WithHopcell(LiteXModule):
             raise InputError("the core needs a system with LiteDRAM")
         is_ecp5 = self.platform.device.startswith("LFE5")
         design = design_of(parameters, CORE_NAME, "ecp5-85f" if is_ecp5 else None)
+        check_bus_width(design, self.sdram.crossbar.controller.data_width)
         self.platform.add_source(str(_source(design)), copy=True)
         self.hopcell = Core(design, self.sdram.crossbar, clock_domain)
         masters = [wishbone.Interface()]
