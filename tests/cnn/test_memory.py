@@ -318,6 +318,16 @@ def test_chosen_steps_get_a_cell_for_capacities_that_are_far_apart(exact):
     assert exact(problem).error(solution.field) < 1e-3
 
 
+@pytest.mark.parametrize(("step", "tolerance"), [(2e-3, 1e-2), (0.2, 1e-4)])
+def test_without_a_method_the_step_is_only_an_upper_limit(exact, step, tolerance):
+    problem = plate((6, 5))
+    problem["time"] = {"end": 1, "initial": problem["time"]["initial"]}
+    limited = problem | {"time": problem["time"] | {"step": step}}
+    solution = hopcell.solve(limited, memory=True, tolerance=tolerance, estimate=False)
+    assert solution.steps >= 1 / step
+    assert exact(problem).error(solution.field) < tolerance
+
+
 def test_a_small_source_is_run_again_at_the_scale_that_it_reached(exact):
     source = np.zeros((20, 17))
     source[9, 8] = 1

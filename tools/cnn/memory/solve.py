@@ -17,7 +17,7 @@ from hopcell.golden.cnn.memory.model import MemoryModel
 from hopcell.golden.cnn.model import ArrayModel
 from hopcell.golden.cnn.pde.array.builds import build_for, flux_form_for
 from hopcell.golden.cnn.pde.discretisation.system import System
-from hopcell.golden.cnn.pde.problem.definition import Problem
+from hopcell.golden.cnn.pde.problem.definition import Problem, Time
 from hopcell.golden.cnn.pde.solution import TRANSIENT_TOLERANCE, Solution, solve_system
 from hopcell.golden.cnn.pde.stepping.plan import plan
 from hopcell.golden.spec.cnn.array import PRESETS, SOLVERS, ArrayParameters
@@ -131,8 +131,7 @@ class MemorySolver:
             )
         if plan(system, time).method == "explicit":
             return system
-        # Without a method the tolerance covers the steps' error, as it does without a step.
-        explicit = replace(problem, time=replace(time, method="explicit", step=None))
+        explicit = replace(problem, time=replace(time, method="explicit", is_chosen=True))
         return System(explicit, system.grid)
 
     def solve(self, system: System, tolerance: float | None, **options: Any) -> MemorySolution:
@@ -179,7 +178,7 @@ class MemorySolver:
             yield array_for(general, form.domain)
         time = system.problem.time
         if time and not (chosen := plan(system, time)).fixed:
-            longest = replace(time, method="explicit", step=min(chosen.step, time.end))
+            longest = Time(time.end, time.initial, "explicit", min(chosen.step, time.end))
             fixed = System(replace(system.problem, time=longest), system.grid)
             for share in CHOSEN_STEP_SHARES:
                 if fitted := narrowed_for(fixed, form, share * tolerance):

@@ -46,12 +46,16 @@ class Region:
 
 @dataclass(frozen=True)
 class Time:
-    """With no `initial` field, a run starts from the steady state under its data's mean."""
+    """With no `initial` field, a run starts from the steady state under its data's mean.
+
+    A method that `is_chosen` was not the user's, so their `step` stays an upper limit.
+    """
 
     end: float
     initial: Quantity | None
     method: str | None = None
     step: float | None = None
+    is_chosen: bool = False
 
 
 @dataclass(frozen=True)

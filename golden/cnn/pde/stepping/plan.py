@@ -43,7 +43,7 @@ def plan(system: System, time: Time, uniform_array: bool = False) -> Plan:
     usable = time.step is not None and time.end / count_steps(time.end, step) <= stable * (1 + 1e-9)
     if time.method or uniform_array:
         longest = step if usable else min(step, SAFETY * stable)
-        return Plan("explicit", longest, usable and time.method is not None)
+        return Plan("explicit", longest, usable and time.method is not None and not time.is_chosen)
     return Plan("explicit" if usable else None, step, False)
 
 
