@@ -32,7 +32,7 @@ from hopcell.tools.board.litex_designs import Clocks
 from hopcell.tools.board.remote import RemoteMemory
 from hopcell.tools.board.simulated import open_simulated
 from hopcell.tools.cnn.fill import stage_area
-from hopcell.tools.cnn.memory.sizing import Sizing, block_rams_of, updates_per_second, with_array
+from hopcell.tools.cnn.memory.sizing import Sizing, block_rams_of, with_array
 from hopcell.tools.console import print_table
 
 EXAMPLES = Path(__file__).parents[1] / "examples" / "board"
@@ -71,23 +71,29 @@ PAPERS = {
 LUT_SHARE, BLOCK_SHARE = 0.6, 0.9
 
 
-def seconds(work):
-    start = time.process_time()
+def seconds(work, clock=time.process_time):
+    start = clock()
     work()
-    return time.process_time() - start
+    return clock() - start
 
 
 def planned(problem, core):
-    """The image of the job that `solve` sends, and the host's own seconds round that job."""
+    """The image of the job that `solve` sends, and the host's seconds round it and beside it."""
     images, modelling = [], []
     compile_job, wait = host.compile_job, MemoryModel.wait
+
+    def timed_wait(model):
+        modelling.append(seconds(lambda: wait(model), time.thread_time))
+
     with (
         patch.object(host, "compile_job", lambda *a: images.append(compile_job(*a)) or images[-1]),
-        patch.object(MemoryModel, "wait", lambda m: modelling.append(seconds(lambda: wait(m)))),
+        patch.object(MemoryModel, "wait", timed_wait),
     ):
+        before = time.thread_time()
         whole = seconds(lambda: hopcell.solve(problem, parameters=core, estimate=False))
+        main = time.thread_time() - before
     (image,) = images
-    return image, whole - sum(modelling)
+    return image, main - sum(modelling), whole - main
 
 
 def array_jobs(image):
@@ -99,7 +105,7 @@ def array_jobs(image):
 
 
 def run_seconds(core, image):
-    """The job's time, and its bytes a second. Timing does not depend on data, so grids stay 0."""
+    """The job's time, and its bytes a pass and a second. Data does not matter, so grids stay 0."""
     offsets, pass_words = addresses(core.registers), image.words // image.passes
     with open_simulated(core, CLOCKS) as system:
         memory = RemoteMemory(system)
@@ -120,11 +126,12 @@ def run_seconds(core, image):
     words = np.diff(np.interp(marks, written, read + written))[0]
     total = first + (image.passes - 0.5) * (third - first) / 2
     # The array empties and fills again between its jobs, which those passes may not have shown.
+    # With shortened halos that takes less than is counted here.
     layout = image.layout
     tiling = layout.tiling(layout.depth)
     refill = layout.clocks(tiling) - layout.groups_read(tiling) * core.group
     total += array_jobs(image) * refill / CLOCKS.array_mhz / 1e6
-    return total, words * core.word_bytes / (third - first)
+    return total, words * core.word_bytes / 2, words * core.word_bytes / (third - first)
 
 
 class Replay:
@@ -224,30 +231,31 @@ def on_paper(core, domain, has_constants, paper):
 
 def measure(problem, core, rates, options):
     software = min(seconds(lambda: hopcell.solve(problem, estimate=False)) for _ in range(2))
-    image, own = min((planned(problem, core) for _ in range(2)), key=lambda pair: pair[1])
+    image, own, beside = min(
+        (planned(problem, core) for _ in range(2)), key=lambda each: sum(each[1:])
+    )
     steps, layout, array = 20 if options.tiny else 4000, image.layout, core.array
-    cells, (run, dram_rate) = prod(layout.domain.shape), run_seconds(core, image)
+    cells, (run, pass_bytes, dram_rate) = prod(layout.domain.shape), run_seconds(core, image)
     has_constants = core.generated is not None
     state, constants = map(core.stored_bits, (core.state_fields, core.constant_fields))
     cell_bytes = (2 * state + has_constants * constants) / 8 / array.lanes
     limits = DRAM_RATE / cell_bytes * array.stages
     limits = limits, array.lanes * array.stages * CLOCKS.array_mhz * 1e6
-    sizing = Sizing(memory_rate=DRAM_RATE / 1e6, array_mhz=CLOCKS.array_mhz)
-    tiled_limit = min(updates_per_second(sizing, core, layout.domain, has_constants))
     up = sum(map(len, image.parts.values())) / min(rates[0])
     down = len(image.snapshots) * cells * state / 8 / array.lanes / min(rates[1])
     board = up + run + down + ROUND_TRIPS * ROUND_TRIP_SECONDS
     rows = {
         "Lanes, stages, columns": (array.lanes, array.stages, array.columns),
         "Bytes a cell a pass, without halos": cell_bytes,
+        "The same, as the DRAM moved them": pass_bytes / cells,
         "Limits of memory and array, G updates/s": " ".join(f"{x / 1e9:.2f}" for x in limits),
         "Simulated, G updates/s": steps * cells / run / 1e9,
         "Share of the limit": steps * cells / run / min(limits),
         "The DRAM moves, of its most, MB/s": f"{dram_rate / 1e6:.0f} {DRAM_RATE / 1e6:.0f}",
-        "Share of the limit, if halos count as needed": steps * cells / run / tiled_limit,
         "Upload, run and download, s": f"{up:.3f} {run:.3f} {down:.3f}",
         "The job with its transfers, s": board,
-        "The whole solve with the board, s": board + own,
+        "The host's own work round the job, and beside it, s": f"{own:.2f} {abs(beside):.2f}",
+        "The whole solve with the board, s": board + own + max(beside - run, 0),
         "The whole solve on one core, s": software,
     }
     if not options.tiny:
