@@ -12,6 +12,7 @@ from scipy.special import erf
 
 from hopcell.golden.cnn.cells.vectors import cell_vectors
 from hopcell.golden.cnn.equations.compiler import Stepping
+from hopcell.golden.cnn.equations.planning import plan_steps
 from hopcell.golden.cnn.equations.schemes import RUNGE_KUTTA
 from hopcell.golden.cnn.equations.timeline import cuts_in_time
 from hopcell.golden.cnn.equations.trial import run_trial
@@ -544,3 +545,54 @@ def test_the_range_and_the_estimate_hold_on_a_thin_grid():
     assert solution.readings["u"].error_estimate == pytest.approx(error, rel=0.2)
     cooling = problem({"rate": "laplace(u)", "initial": 1}, [32], 0.1, {"all": {"value": 0}})
     assert 0.95 < solve(cooling, estimate=False).readings["u"].range <= 1
+
+
+def test_solitons_are_not_taken_for_a_zigzag():
+    """Zabusky and Kruskal's wave breaks into solitons that are a few cells wide."""
+    wave = {"rate": "-u * d_dx(u) - 0.022^2 * d_dx(laplace(u))", "initial": "cos(pi * x)"}
+    solution = solve(problem(wave, [128], 1.1, size=[2]), estimate=False)
+    assert solution.method == "runge-kutta"
+    assert solution.readings["u"].peak == pytest.approx(2.4, abs=0.2)
+
+
+def test_noise_that_diffuses_takes_no_limiter():
+    noise = np.random.default_rng(1).uniform(-1, 1, 32)
+    field = {"rate": "0.5 * laplace(u) - 0.3 * d_dx(u)", "initial": noise}
+    found = solve(problem(field, [32], 2, size=[32]), estimate=False).fields["u"]
+    angles = 2 * np.pi * np.fft.fftfreq(32)
+    exact = np.fft.ifft(
+        np.fft.fft(noise) * np.exp(2 * (np.cos(angles) - 1 - 0.3j * np.sin(angles)))
+    )
+    assert found == pytest.approx(exact.real, abs=2e-4)
+
+
+def planned(document):
+    return plan_steps(parse_equations(document), 1e-2, 1).trial.fields[-1][:, 0, 0]
+
+
+INLET = {"left": {"value": 1}, "right": {"flux": 0}}
+
+
+def test_a_jump_that_central_differences_leave_standing_opens_or_moves():
+    (traffic,) = planned(problem({"rate": "-d_dx(u * (1 - u))", "initial": "x < 0.5"}, [64], 0.25))
+    assert traffic[20:44] == pytest.approx(1.5 - 2 * centres(64)[20:44], abs=0.02)
+    (inflow,) = planned(problem({"rate": "-u * d_dx(u)"}, [64], 1, INLET))
+    assert inflow.mean() == pytest.approx(0.5, abs=0.03)
+
+
+def test_the_limiter_keeps_a_lake_level_over_a_step_and_lets_none_out():
+    lake = {
+        "h": {"rate": "-d_dx(q)", "initial": "1 - bed + 0.01 * (0.2 < x < 0.3)"},
+        "q": {"rate": "-h * d_dx(h + bed)", "boundary": {"all": {"value": 0}}},
+    }
+    bed = 0.5 * (centres(64) > 0.7) + 0.1 * centres(64)
+    constants = {"bed": "0.5 * (x > 0.7) + 0.1 * x"}
+    depth, flow = planned(problem(lake, [64], 0.1, CLOSED, constants=constants))
+    assert abs(flow[36:54]).max() < 1e-5
+    assert (depth + bed).mean() == pytest.approx(1 + 0.01 * 6 / 64, abs=1e-12)
+
+
+def test_a_pole_on_a_side_is_not_averaged():
+    ball = {"rate": "d_dx(x^2 * d_dx(u)) / x^2", "initial": "sin(pi * x) / x"}
+    (found,) = planned(problem(ball, [50], 0.1, {"left": {"flux": 0}, "right": {"value": 0}}))
+    assert found == pytest.approx(np.pi * np.sinc(centres(50)) * np.exp(-0.1 * np.pi**2), abs=5e-3)

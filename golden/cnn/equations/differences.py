@@ -13,6 +13,8 @@ from collections.abc import Callable, Mapping
 from functools import cache, reduce
 from operator import add
 
+import numpy as np
+
 from hopcell.golden.cnn.equations.definition import Equations, field_term
 from hopcell.golden.cnn.equations.terms import (
     ONE,
@@ -25,6 +27,7 @@ from hopcell.golden.cnn.equations.terms import (
     substituted,
     variable,
 )
+from hopcell.golden.cnn.pde.problem.quantities import Field
 
 OPERATIONS = ("laplace", "derivative")
 LOW, HIGH = -1, 1
@@ -52,10 +55,14 @@ class Differences:
         This is Jameson's symmetric limited positive (SLIP) scheme, with the monotonised central
         limiter and one wave speed for the whole grid. It is of third order in smooth parts.
         """
-        own = field_term(name)
+        own, sides = self._level(name), self._equations.fields[name].sides
         tap = Term("tap", own)
-        jump = Term("tap", self._beside(own, axis, HIGH) - tap)
-        first_jump = tap - self._ghost(own, axis, LOW)
+        # A bed is mirrored at a closed side, as the field is, or the field would leak there.
+        closed = {side: sides.get((axis, side), {}).get("flux") == ZERO for side in (LOW, HIGH)}
+        mirrored = {side: shut and bool(own.operands) for side, shut in closed.items()}
+        mirror = Term("next", tap, tap, value=axis)
+        jump = Term("tap", (mirror if mirrored[HIGH] else self._beside(own, axis, HIGH)) - tap)
+        first_jump = ZERO if mirrored[LOW] else tap - self._ghost(own, axis, LOW)
         ahead = Term("next", jump, jump, value=axis)
         behind = Term("previous", jump, first_jump, value=axis)
         flux = Term("tap", jump - _limited_mean(ahead, behind))
@@ -63,6 +70,29 @@ class Differences:
         first_flux = ZERO if self._equations.domain.periodic[axis] else first_flux
         net = flux - Term("previous", flux, first_flux, value=axis)
         return net * wave_speed(axis) * 0.5 / self._equations.spacing(axis)
+
+    def _level(self, name: str) -> Term:
+        """A field, plus the bed that it lies on if it has one.
+
+        Water at rest has a level surface, and its depth must not be smoothed. A bed is a shape
+        whose slope is in the equations, and most of whose variation the initial field has too.
+        """
+        equations, own = self._equations, field_term(name)
+        changes = [unknown.change for unknown in equations.fields.values()]
+        slopes = (term for term in ordered(changes) if term.op == "derivative")
+        shapes = [part for slope in slopes for part in _shapes_added(slope.operands[0])]
+        start = equations.at_start(equations.fields[name].initial)
+
+        def variation(values: Field) -> float:
+            grid = np.broadcast_to(values, equations.domain.shape)
+            return sum(float(abs(np.diff(grid, axis=axis)).sum()) for axis in self.axes)
+
+        for shape in shapes:
+            bed = equations.cell_values(shape)
+            for level, values in (own + shape, start + bed), (own - shape, start - bed):
+                if variation(start) - variation(values) > variation(bed) / 2:
+                    return level
+        return own
 
     def _discrete(self, term: Term) -> Term:
         if term.op not in OPERATIONS:
@@ -257,6 +287,26 @@ def transport(term: Term, axis: int) -> Term:
 
     without = fold([term], lambda t, parts: ZERO if t.op in OPERATIONS else _rebuilt(t, parts))
     return fold([term], visit)[term] - without[term]
+
+
+def steepens(name: str, carrying: Term) -> bool:
+    """Whether the speed at which that `transport` carries a field depends on the field itself."""
+
+    def visit(each: Term, operands: list[Term]) -> Term:
+        return operands[0] if each.op == "derivative" else each.with_operands(operands)
+
+    return _linear_part(fold([carrying], visit)[carrying], {field_term(name): ONE}) is None
+
+
+def _shapes_added(term: Term) -> list[Term]:
+    """The sum of the parts of a sum that vary in space alone, if there are any."""
+
+    def visit(each: Term, operands: list[Term]) -> Term:
+        if each.varies == Varies.IN_SPACE:
+            return each
+        return _rebuilt(each, operands) if each.op in ("add", "subtract") else ZERO
+
+    return [shape] if (shape := fold([term], visit)[term]) != ZERO else []
 
 
 def _operators(term: Term) -> list[Term]:

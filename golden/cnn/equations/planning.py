@@ -1,6 +1,5 @@
 """The choice of scheme and step, by trial runs in float64."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
 from math import ceil, prod, sqrt
@@ -10,7 +9,9 @@ import numpy as np
 from hopcell.golden.cnn.equations.compiler import LIMITED, Stepping
 from hopcell.golden.cnn.equations.definition import Equations
 from hopcell.golden.cnn.equations.differences import Differences, only_diffuses, transport
+from hopcell.golden.cnn.equations.readings import with_sides
 from hopcell.golden.cnn.equations.schemes import EULER, LEAPFROG, RUNGE_KUTTA, SCHEMES, Scheme
+from hopcell.golden.cnn.equations.shocks import needs_limiter, zigzags
 from hopcell.golden.cnn.equations.terms import ZERO, Term, Varies
 from hopcell.golden.cnn.equations.timeline import cuts_in_time, halved
 from hopcell.golden.cnn.equations.trial import (
@@ -34,14 +35,10 @@ EULER_GROWTH = 0.25
 MAX_REFINEMENTS, MAX_FITTING_HALVINGS = 14, 8
 # If halved steps of leapfrog are still so many times too coarse, Runge-Kutta's are cheaper.
 LEAPFROG_EXCESS = 16
-# A zigzag of this share of the span means that central differences have failed.
-ZIGZAG = 1e-3
 # A cell that goes to and fro by this share of the tolerance at each step may be unstable.
 FLICKER = 0.1
 # A limiter that makes a field range this much further has upset a balance, as of a lake at rest.
 UPSET = 100
-# A zigzag has turns that lie so many cells apart, so many of them in a row.
-SWINGS = ((1, 2), (2, 3), (3, 3))
 # The disturbance that tests for chaos, and the finest that arithmetic gets.
 NUDGE, FINEST = 1e-12, 1e-15
 JUMPS = ("select", "floor")
@@ -122,8 +119,8 @@ class _Planner:
         trial: Trial | None
         try:
             plan = self._converged(states)
-            limited = method.endswith(LIMITED) if method else self._zigzags(plan.trial)
             trial = plan.trial
+            limited = method.endswith(LIMITED) if method else self._needs_limiter(trial, states)
         except _BlowUpError:
             if not self._transports or (method and not method.endswith(LIMITED)):
                 raise
@@ -137,8 +134,10 @@ class _Planner:
             self._speeds = speeds
             plan = self._converged(seen)
             trial = plan.trial
-        if central and (plan.trial.spans > UPSET * central.trial.spans).any():
-            return central
+        if central:
+            moves = central.trial.spans > 0
+            if (plan.trial.spans > UPSET * central.trial.spans)[moves].any():
+                return central
         return plan
 
     def _transport(self, axis: int) -> dict[str, Term]:
@@ -147,6 +146,8 @@ class _Planner:
 
     def _speed(self, axis: int, states: list[tuple[float, Field]]) -> float:
         equations = self._equations
+        # What enters through a side may be faster than anything inside.
+        states = [*states, *((time, with_sides(equations, at, axis, time)) for time, at in states)]
         radius = spectral_radius(equations, self._transports[axis], states)
         # The estimate errs low, and too little damping lets a field overshoot.
         return 1.05 * radius * equations.values(equations.spacing(axis)).item()
@@ -169,7 +170,14 @@ class _Planner:
 
     def _is_stable(self, trial: Trial) -> bool:
         """Whether steps that stayed finite did more than that."""
-        if self._zigzags(trial) and not _zigzag(trial, trial.fields[:1], self._transports, ZIGZAG):
+        start = trial.fields[0]
+        began_rough = any(
+            zigzags(values, axis, span)
+            for axis, (values, span) in product(
+                self._transports, zip(start, trial.spans, strict=True)
+            )
+        )
+        if not began_rough and self._needs_limiter(trial, [(0.0, start)]):
             return False
         if self._grows(trial):
             return False
@@ -189,8 +197,9 @@ class _Planner:
         other = self._run(RUNGE_KUTTA, trial.stepping.steps)
         return bool(other.failed_at) or other.gaps(trial.fields).max() > EULER_GROWTH
 
-    def _zigzags(self, trial: Trial) -> bool:
-        return _zigzag(trial, trial.fields[1:], self._transports, ZIGZAG)
+    def _needs_limiter(self, trial: Trial, states: list[tuple[float, Field]]) -> bool:
+        seen = [*states, (self._equations.end, trial.fields[-1])]
+        return needs_limiter(trial, self._transports, lambda axis: self._speed(axis, seen))
 
     def _converged(self, states: list[tuple[float, Field]], leapfrog: bool = True) -> Plan:
         """Shorten the steps until two runs agree."""
@@ -287,18 +296,3 @@ class _Planner:
 
 def _count(steps: float) -> int:
     return max(ceil(min(steps, 1e30) * (1 - 1e-12)), 1)
-
-
-def _zigzag(trial: Trial, states: list[Field], axes: Iterable[int], share: float) -> bool:
-    """Whether a field swings by that share of its span, in waves too short for the grid."""
-    for axis, fields in product(axes, states):
-        for values, span in zip(fields, trial.spans, strict=True):
-            rises = np.diff(values, axis=axis).swapaxes(0, axis)
-            signs = (rises > share * span).astype(np.int8) - (rises < -share * span)
-            for apart, turns in SWINGS:
-                turned = signs[:-apart] * signs[apart:] < 0
-                for _ in range(turns - 1):
-                    turned = turned[:-apart] & turned[apart:]
-                if turned.any():
-                    return True
-    return False

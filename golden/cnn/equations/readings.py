@@ -41,9 +41,8 @@ def _probe(
         corners.append([(int(below) % count, 1 - share), (int(below + 1) % count, share)])
         side = HIGH if place > inside else LOW
         if place != inside and (axis, side) in equations.fields[name].sides:
-            face = Differences(equations).on_side(field_term(name), axis, side)
-            on_face = equations.values(face, {**fields, "t": time})
-            towards_sides.append((2 * abs(place - inside), np.broadcast_to(on_face, values.shape)))
+            face = on_side(equations, fields, name, (axis, side), time)
+            towards_sides.append((2 * abs(place - inside), face))
 
     def interpolated(grid: Field) -> float:
         cells = (tuple(zip(*corner, strict=True)) for corner in product(*corners))
@@ -51,6 +50,26 @@ def _probe(
 
     own = interpolated(values)
     return own + sum(share * (interpolated(face) - own) for share, face in towards_sides)
+
+
+def on_side(
+    equations: Equations, fields: Mapping[str, Field], name: str, side: tuple[int, int], time: float
+) -> Field:
+    """A field's values on a side. Only those in the cells beside it have a meaning."""
+    face = Differences(equations).on_side(field_term(name), *side)
+    return np.broadcast_to(equations.values(face, {**fields, "t": time}), fields[name].shape)
+
+
+def with_sides(equations: Equations, fields: Field, axis: int, time: float) -> Field:
+    """`fields` with the two cells at each end of `axis` halfway to the value on that side."""
+    named, result = dict(zip(equations.fields, fields, strict=True)), fields.copy()
+    for (name, unknown), values in zip(equations.fields.items(), result, strict=True):
+        for side, cells in (LOW, slice(2)), (HIGH, slice(-2, None)):
+            if "value" in unknown.sides.get((axis, side), ()):
+                face = on_side(equations, named, name, (axis, side), time)
+                near = values.swapaxes(0, axis)[cells]
+                near += (face.swapaxes(0, axis)[-(side == HIGH)] - near) / 2
+    return result
 
 
 def resampled(fields: Field, shape: tuple[int, ...]) -> Field:

@@ -152,13 +152,16 @@ def evaluate(root: Term, lookup: Callable[[str], Any]) -> Field:
 def _applied(term: Term, operands: list[Field], lookup: Callable[[str], Any]) -> Any:
     if term.op in ("number", "variable"):
         return lookup(term.name) if term.name else term.value
+    if term.op == "tap":
+        return operands[0]
     if term.op == "truth":
         return np.where(operands[0], -1.0, 0.0)
     if term.op in ("face_mean", "in_series"):
         grids = (np.array(each, ndmin=3) for each in operands)
         return _face_mean(term.op == "in_series", int(term.value), *grids)
     if term.op in NEIGHBOURS:
-        own, beyond = (each.swapaxes(0, int(term.value)) for each in np.broadcast_arrays(*operands))
+        grids = np.broadcast_arrays(*(np.array(each, ndmin=3, copy=None) for each in operands))
+        own, beyond = (each.swapaxes(0, int(term.value)) for each in grids)
         pieces = (own[1:], beyond[-1:]) if term.op == "next" else (beyond[:1], own[:-1])
         return np.concatenate(pieces).swapaxes(0, int(term.value))
     return function_named(term.op)(*operands)
