@@ -111,3 +111,20 @@ def test_constants_keep_their_case_and_build_on_each_other():
 def test_bad_names(change, cause):
     with pytest.raises(InputError, match=cause):
         solve(rod({"all": {"value": 0}}) | change)
+
+
+def test_no_answer_lies_beyond_a_pole():
+    """Oxygen that is used up 0.2 into a tissue, and a membrane that is pulled in."""
+    sides = {"left": {"value": 1}, "right": {"flux": 0}}
+    oxygen = solve(rod(sides, source="-50 * u / (0.001 + u)"), estimate=False).field
+    assert oxygen.min() > -1e-6
+    assert oxygen[:2].mean() == pytest.approx((1 - 0.025 / 0.2) ** 2, abs=0.01)
+    with pytest.raises(WorkError, match="a quantity is infinite"):
+        solve(rod({"all": {"value": 0}}, 8, source="3 / (1 - u)^2"))
+    passing = rod({"all": {"value": 1}}, source="-20 * u / (1 - exp(-u))")
+    assert solve(passing, estimate=False).probes["p"] == pytest.approx(-0.864, abs=5e-3)
+
+
+def test_a_source_with_a_pole_on_a_side_is_taken_at_the_centres():
+    found = solve(rod({"all": {"value": 0}}, source="1 / x"), estimate=False).probes["p"]
+    assert found == pytest.approx(log(2) / 2, abs=1e-4)

@@ -1,6 +1,7 @@
 """The steady state."""
 
 from dataclasses import replace
+from functools import partial
 from math import log, prod
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from hopcell.golden.cnn.pde.balance import Energy, refine_flows, steady_energy
 from hopcell.golden.cnn.pde.discretisation.meshing import rescaled
 from hopcell.golden.cnn.pde.discretisation.network import peak
+from hopcell.golden.cnn.pde.discretisation.passage import way_to_pole
 from hopcell.golden.cnn.pde.discretisation.readings import Gauges, Readings
 from hopcell.golden.cnn.pde.discretisation.system import System
 from hopcell.golden.cnn.pde.linear.conjugate_gradients import Allowance, LinearSolver, Outcome
@@ -83,7 +85,8 @@ def _solve_nonlinear(request: Request, allowed: Allowance) -> Outcome:
         solver = LinearSolver(request.solvers(0.0))
         return _levelled(system, solver.solve(residual, lambda own: 1e-2 * peak(own)).values)
 
-    return iterate(correct, system.initial(), allowed, MAX_LINEARISATIONS)
+    guard = partial(way_to_pole, system, 0.0)
+    return iterate(correct, system.initial(), allowed, MAX_LINEARISATIONS, guard)
 
 
 def _floats(system: System) -> bool:

@@ -32,6 +32,8 @@ SMALLEST = 2.0**-22
 MATTERS = 0.2
 # Stated `cells` keep their centres while these miss a shape's total by no more than this share.
 CENTRES_MAY_MISS = 0.25
+# A cell has no mean if its boxes at a pole hold this share of its total. Those of 1/x hold 12%.
+AT_POLE = 0.05
 # A feature ends where it has fallen to this share of its height.
 FRINGE = 0.02
 
@@ -186,7 +188,25 @@ class _Search:
         if self._radial:
             weights *= points["x"] / self._places(np.floor(numbers) + 0.5)["x"]
         cells = np.ravel_multi_index(tuple(numbers.astype(int)), tuple(self._counts.ravel()))
-        return Quadrature(self._shape, np.asarray(cells), points, weights)
+        if most:
+            kept = ~self._diverges(numbers, np.concatenate(volumes) ** (1 / axes), cells, weights)
+            cells, weights, points = cells[kept], weights[kept], self._places(numbers[:, kept])
+        return Quadrature(self._shape, np.asarray(cells), points, weights) if len(cells) else None
+
+    def _diverges(
+        self, middles: Field, sizes: Field, cells: NDArray[np.intp], weights: Field
+    ) -> NDArray[np.bool_]:
+        """Whether each box is in a cell that has no mean, as 1/x has none beside 0."""
+        low, points, high = (self._places(middles + end * sizes) for end in (-0.501, 0, 0.501))
+        ranges = {name: between(low[name], high[name]) for name in low}
+        found = np.zeros(len(cells), bool)
+        for part in self._parts:
+            value = bound(part, ranges).value
+            if (at_pole := np.isinf(value.low) | np.isinf(value.high)).any():
+                shares = np.nan_to_num(abs(evaluate(part, points))) * weights
+                totals = np.bincount(cells, shares)
+                found |= (np.bincount(cells, shares * at_pole) > AT_POLE * totals)[cells]
+        return found
 
     def miss(self, rule: Quadrature, centres: Points) -> float | None:
         """The share of a shape's total by which the `centres` are off, judged by the `rule`.

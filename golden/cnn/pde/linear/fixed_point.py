@@ -11,16 +11,25 @@ from hopcell.golden.spec.errors import InputError, WorkError
 
 # The least and the greatest share of a correction that is taken.
 RELAXATION = (1 / 64, 8.0)
+# The share of the way to a pole that a step may go.
+TOWARDS_POLE = 0.9
 
 
 class DivergenceError(WorkError):
     """The corrections did not die away."""
 
 
-def iterate(correct: Callable[[Field], Field], x: Field, allowed: Allowance, limit: int) -> Outcome:
+def iterate(
+    correct: Callable[[Field], Field],
+    x: Field,
+    allowed: Allowance,
+    limit: int,
+    way_to_pole: Callable[[Field, Field], float],
+) -> Outcome:
     """Add `correct(x)` to `x` until it is small, by Aitken's relaxation (Irons and Tuck, 1969).
 
-    A step that leads to where a quantity is undefined, or not allowed, is halved.
+    A step that leads to where a quantity is undefined, or not allowed, is halved. One that
+    would pass a pole stops short of it.
     """
     correction, relaxation, errors = correct(x), 1.0, []
     cause = ""
@@ -28,6 +37,11 @@ def iterate(correct: Callable[[Field], Field], x: Field, allowed: Allowance, lim
         errors.append(2 * max(relaxation, 1) * peak(correction))
         if errors[-1] <= allowed(x + correction):
             return Outcome(x + correction, errors)
+        if (share := way_to_pole(x, x + relaxation * correction)) <= 1:
+            relaxation, cause = (
+                relaxation * share * TOWARDS_POLE,
+                " to where a quantity is infinite",
+            )
         try:
             following = correct(x + relaxation * correction)
         except (InputError, FloatingPointError) as error:

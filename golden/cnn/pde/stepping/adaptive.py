@@ -7,13 +7,13 @@ import numpy as np
 
 from hopcell.golden.cnn.pde.discretisation.geometry import can_jump
 from hopcell.golden.cnn.pde.discretisation.network import peak
+from hopcell.golden.cnn.pde.discretisation.passage import passages
 from hopcell.golden.cnn.pde.discretisation.readings import Readings
 from hopcell.golden.cnn.pde.discretisation.system import System
 from hopcell.golden.cnn.pde.linear.conjugate_gradients import ROUNDING
 from hopcell.golden.cnn.pde.linear.fixed_point import DivergenceError
-from hopcell.golden.cnn.pde.problem.definition import Quantities
 from hopcell.golden.cnn.pde.problem.intervals import between, bound, exactly
-from hopcell.golden.cnn.pde.problem.quantities import Expression, Field, Points
+from hopcell.golden.cnn.pde.problem.quantities import Field
 from hopcell.golden.cnn.pde.stepping.implicit import ImplicitMethods, Step, mix
 from hopcell.golden.cnn.pde.stepping.timeline import Piece, Timeline
 from hopcell.golden.cnn.pde.trajectory import Request, Trajectory
@@ -150,25 +150,16 @@ def _leap(system: System, times: Sequence[float], fields: Sequence[Field]) -> fl
     The stages can all land beyond such a feature, and then agree with each other. A latent heat
     is one. Its cost is the change in `u`, times the ratio of the capacities.
     """
-    ends = [system.complete(x, t) + system.offset for x, t in zip(fields, times, strict=True)]
-    tables: list[tuple[Quantities, Points, Points]] = [
-        (s.quantities, {**s.points, "u": ends[0][s.cells]}, {**s.points, "u": ends[1][s.cells]})
-        for s in system.sides
-    ]
-    for (table, first), (_, last) in zip(*map(system.materials.tables, ends), strict=True):
-        tables.append((table, first, last))
     cost = 0.0
-    for table, first, last in tables:
+    for key, quantity, first, last in passages(system, times, fields):
         us = first["u"], last["u"]
         ranges = {name: exactly(values) for name, values in first.items()}
         ranges |= {"t": between(*times), "u": between(np.minimum(*us), np.maximum(*us))}
-        for key, quantity in table.items():
-            if isinstance(quantity, Expression) and "u" in quantity.variables:
-                seen = [quantity.at(p, t) for p, t in zip((first, last), times, strict=True)]
-                (low, high), slope = bound(quantity.tree, ranges)
-                hidden = np.maximum(high - np.maximum(*seen), np.minimum(*seen) - low)
-                passed = hidden > 0.1 * max(map(peak, seen))
-                passed |= can_jump(quantity.tree) & np.isinf(slope.low) & np.isinf(slope.high)
-                ratio = np.minimum(high / np.minimum(*seen), 1e6) if key == "capacity" else 1.0
-                cost = max(cost, peak(passed * ratio * (us[1] - us[0])))
+        seen = [quantity.at(p, t) for p, t in zip((first, last), times, strict=True)]
+        (low, high), slope = bound(quantity.tree, ranges)
+        hidden = np.maximum(high - np.maximum(*seen), np.minimum(*seen) - low)
+        passed = hidden > 0.1 * max(map(peak, seen))
+        passed |= can_jump(quantity.tree) & np.isinf(slope.low) & np.isinf(slope.high)
+        ratio = np.minimum(high / np.minimum(*seen), 1e6) if key == "capacity" else 1.0
+        cost = max(cost, peak(passed * ratio * (us[1] - us[0])))
     return cost

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from hopcell.golden.cnn.pde.balance import refine_flows
 from hopcell.golden.cnn.pde.discretisation.network import peak
+from hopcell.golden.cnn.pde.discretisation.passage import way_to_pole
 from hopcell.golden.cnn.pde.linear.conjugate_gradients import Allowance, LinearSolver, Solvers
 from hopcell.golden.cnn.pde.linear.fixed_point import iterate
 from hopcell.golden.cnn.pde.problem.quantities import Field
@@ -97,7 +99,10 @@ class ImplicitMethods:
 
         if system.nonlinear:
             most = float(np.max(self._amplification(guess, time)))
-            x = iterate(correct, guess, lambda x: allowed(x - guess) / most, self._patience).values
+            guard = partial(way_to_pole, system, time)
+            x = iterate(
+                correct, guess, lambda x: allowed(x - guess) / most, self._patience, guard
+            ).values
         else:
             x = guess + correct(guess)
         return x, self._trajectory.supply(x, time)
