@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from scipy.integrate import solve_ivp
-from scipy.special import erf
+from scipy.integrate import quad, solve_ivp
+from scipy.special import erf, exprel
 
 from hopcell.golden.cnn.cells.vectors import cell_vectors
 from hopcell.golden.cnn.equations.compiler import Stepping
@@ -596,3 +596,31 @@ def test_a_pole_on_a_side_is_not_averaged():
     ball = {"rate": "d_dx(x^2 * d_dx(u)) / x^2", "initial": "sin(pi * x) / x"}
     (found,) = planned(problem(ball, [50], 0.1, {"left": {"flux": 0}, "right": {"value": 0}}))
     assert found == pytest.approx(np.pi * np.sinc(centres(50)) * np.exp(-0.1 * np.pi**2), abs=5e-3)
+
+
+def test_a_rate_may_pass_through_zero_over_zero():
+    """Hodgkin and Huxley's sodium gate, under a ramp that crosses −40 mV."""
+    opening = "0.1 * (V + 40) / (1 - exp(-(V + 40) / 10))"
+    fields = {"V": {"rate": 30, "initial": -65}, "m": {"rate": "alpha * (1 - m)"}}
+    solution = solve(problem(fields, [1], 1.5, constants={"alpha": opening}), estimate=False)
+    opened = quad(lambda t: 1 / exprel(-(30 * t - 25) / 10), 0, 1.5)[0]
+    assert solution.fields["m"].item() == pytest.approx(-np.expm1(-opened), abs=1e-4)
+    assert solution.parameters.cell.layers[0].width == 28
+
+
+def test_a_function_may_range_over_many_decades():
+    fields = {"h": {"rate": 0, "initial": "10^(-7 * x)"}, "u": {"rate": "sin(h) / h"}}
+    found = solve(problem(fields, [16]), estimate=False).fields
+    assert found["u"] == pytest.approx(np.sinc(10 ** (-7 * centres(16)) / np.pi), abs=1e-4)
+
+
+def test_a_constant_may_name_a_part_of_an_equation():
+    def parsed(rate, **constants):
+        document = problem({"rate": rate}, [4, 4], constants={"k": 2} | constants)
+        return parse_equations(document).fields["u"].change
+
+    named = parsed("k * twice", slope="dot(gradient(u), gradient(u))", twice="2 * slope")
+    assert named == parsed("k * (2 * (d_dx(u) * d_dx(u) + d_dy(u) * d_dy(u)))")
+    chain = {"a0": "u"} | {f"a{n + 1}": f"laplace(a{n})" for n in range(150)}
+    with pytest.raises(InputError, match="over 4 cells away"):
+        parsed("a150", **chain)

@@ -3,17 +3,19 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial, reduce
-from operator import add
+from operator import add, mul
 from typing import Any
 
 import numpy as np
 
 from hopcell.golden.cnn.cells.model import Domain
 from hopcell.golden.cnn.equations.terms import (
+    STENCILS,
     ZERO,
     Term,
     Varies,
     evaluate,
+    fold,
     number,
     ordered,
     substituted,
@@ -30,6 +32,7 @@ AXES = "xyz"
 MAX_FIELDS = 4
 # With their numbers of arguments.
 OPERATORS = dict.fromkeys(("laplace", "d_dx", "d_dy", "d_dz", "gradient", "divergence"), 1)
+OPERATORS["dot"] = 2
 TIME = variable("t", Varies.IN_TIME)
 # Operations whose operands cannot be averaged: a choice, and the values beside a face.
 AT_CENTRES = ("truth", "in_series", "face_mean")
@@ -221,10 +224,12 @@ def term_of(where: str, text: str, names: Mapping[str, Term], axes: Sequence[int
         if node.op == "divergence" and vectors[0]:
             slopes = (Term("derivative", t, value=a) for t, a in zip(first, axes, strict=True))
             return False, [reduce(add, slopes)]
-        if node.op == "divergence" or (any(vectors) and not _is_linear(node.op, vectors)):
+        if node.op == "dot" and all(vectors):
+            return False, [reduce(add, map(mul, first, given[1][1]))]
+        if node.op in ("divergence", "dot") or (any(vectors) and not _is_linear(node.op, vectors)):
             raise InputError(
-                f"{where}: a gradient can only be scaled, or added to another, and divergence "
-                "needs one; write other uses with d_dx, d_dy and d_dz"
+                f"{where}: a gradient can only be scaled, or added to another; divergence needs "
+                "one and dot two; write other uses with d_dx, d_dy and d_dz"
             )
         if node.op == "gradient":
             return True, [Term("derivative", *first, value=axis) for axis in axes]
@@ -236,12 +241,12 @@ def term_of(where: str, text: str, names: Mapping[str, Term], axes: Sequence[int
         return any(vectors), [Term(node.op, *(t[k % len(t)] for _, t in given)) for k in parts]
 
     tree = expressions.parse(where, text, names, calls=OPERATORS if axes else None)
-    nesting: int = expressions.fold(
-        tree, lambda n, inner: max(inner, default=0) + (n.op in OPERATORS)
-    )
-    if nesting > 2 * MAX_REACH:
-        raise InputError(f"{where}: its operators look over {MAX_REACH} cells away")
     is_vector, (result, *_) = expressions.fold(tree, visit)
+    nesting: dict[Term, int] = fold(
+        [result], lambda term, inner: max(inner, default=0) + (term.op in STENCILS)
+    )
+    if nesting[result] > 2 * MAX_REACH:
+        raise InputError(f"{where}: its operators look over {MAX_REACH} cells away")
     if is_vector:
         raise InputError(f"{where} is a gradient, not a number; take its divergence")
     return result

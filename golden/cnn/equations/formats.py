@@ -12,9 +12,9 @@ from math import frexp, inf, log, sqrt
 import numpy as np
 
 from hopcell.golden.cnn.cells.builder import Builder, Fixed
-from hopcell.golden.cnn.cells.real import RealNode
 from hopcell.golden.cnn.equations.compiler import Stepping
 from hopcell.golden.cnn.equations.leeway import REGISTER_ROOM, with_leeway
+from hopcell.golden.cnn.equations.quotients import Node, with_quotients
 from hopcell.golden.cnn.equations.schemes import RUNGE_KUTTA
 from hopcell.golden.cnn.equations.tables import tabulated
 from hopcell.golden.cnn.pde.problem.quantities import Field
@@ -56,15 +56,16 @@ class _Need:
 
 def fixed_cell(stepping: Stepping, ranges: Field, precision: Precision, headroom: float) -> Cell:
     """`ranges` has each real node's extremes. Formats hold `headroom` times as much."""
-    return _Quantiser(stepping, with_leeway(stepping, ranges), precision, headroom).cell()
+    return _Quantiser(stepping, ranges, precision, headroom).cell()
 
 
 class _Quantiser:
     def __init__(
         self, stepping: Stepping, ranges: Field, precision: Precision, headroom: float
     ) -> None:
-        self._stepping, self._ranges, self._precision = stepping, ranges, precision
-        self._nodes, self._headroom = stepping.graph.cell.nodes, headroom
+        self._stepping, self._precision, self._headroom = stepping, precision, headroom
+        self._nodes = with_quotients(stepping.graph.cell.nodes, ranges)
+        self._ranges = ranges = with_leeway(stepping, self._nodes, ranges)
         self._builder = Builder(precision.widest)
         rooms = [REGISTER_ROOM if node.op == "register" else headroom for node in self._nodes]
         # Each node stays below two to the power of its exponent.
@@ -135,11 +136,12 @@ class _Quantiser:
     def _width_for(self, index: int, fraction: int) -> int:
         return self._exponents[index] + fraction + 1
 
-    def _built(self, index: int, node: RealNode, operands: Sequence[Fixed]) -> Fixed:
+    def _built(self, index: int, node: Node, operands: Sequence[Fixed]) -> Fixed:
         builder = self._builder
         if not operands:
             return self._leaf(index, node)
-        need = self._needs[index]
+        if (need := self._needs.get(index)) is None:
+            return builder.constant(0)
         rounding = "shift" if node.op == "tap" else "round"
         operands = [
             builder.rounded(operand, each.allowed, rounding)
@@ -161,7 +163,7 @@ class _Quantiser:
         too_wide = builder.width(value) > min(self._precision.state + 4, self._precision.widest)
         return self._trimmed(index, value) if too_wide else value
 
-    def _leaf(self, index: int, node: RealNode) -> Fixed:
+    def _leaf(self, index: int, node: Node) -> Fixed:
         stepping, number = self._stepping, int(node.value) if node.op != "constant" else 0
         if node.op == "constant":
             mantissa, exponent = frexp(node.value)
@@ -172,7 +174,8 @@ class _Quantiser:
             width = self._precision.state if layer.scale_of == number else max(width, NOISE_BITS)
             width = min(width, self._precision.widest)
             return self._builder.input("layer", Input(layer.name, width, fraction))
-        graph, need = stepping.graph, self._needs[index]
+        # Only a quotient's table may have needed it.
+        graph, need = stepping.graph, self._needs.get(index, _Need(NOTHING, LARGEST))
         term = (graph.registers if node.op == "register" else graph.coefficients)[number]
         if term.op == "truth":
             return self._builder.input(node.op, Input(str(term), 1))
@@ -183,7 +186,7 @@ class _Quantiser:
         width = max(self._width_for(index, fraction), 2)
         return self._builder.input(node.op, Input(str(term), width, fraction))
 
-    def _product(self, node: RealNode, operands: Sequence[Fixed], fraction: int) -> Fixed:
+    def _product(self, node: Node, operands: Sequence[Fixed], fraction: int) -> Fixed:
         builder = self._builder
         a, b = (
             builder.narrowed(operand, self._operand_bits(index))
@@ -198,7 +201,7 @@ class _Quantiser:
         width = max(self._width_for(index, value.fraction) + 1, NOISE_BITS)
         return self._builder.narrowed(value, width)
 
-    def _function(self, index: int, node: RealNode, argument: Fixed) -> Fixed:
+    def _function(self, index: int, node: Node, argument: Fixed) -> Fixed:
         precision, (low, high) = self._precision, self._ranges[node.operands[0]]
         exponent = self._exponents[index] if self._exponents[index] != NOTHING else 0
         bits = min(precision.operand + 2, precision.state - 1)
@@ -221,4 +224,6 @@ class _Quantiser:
             (fraction, exponent),
             precision.operand,
             self._headroom,
+            # Further tables cost multipliers, so only the wide cells have them.
+            may_split=precision.widest > 32,
         )

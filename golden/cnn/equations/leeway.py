@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hopcell.golden.cnn.cells.real import RealNode
 from hopcell.golden.cnn.equations.compiler import Stepping
+from hopcell.golden.cnn.equations.quotients import Node
 from hopcell.golden.cnn.equations.terms import ordered
 from hopcell.golden.cnn.pde.problem.quantities import Field
 
@@ -21,9 +21,9 @@ STEEPEST = 8
 SHARES = np.append(0, np.geomspace(1e-6, 1, 300))
 
 
-def with_leeway(stepping: Stepping, ranges: Field) -> Field:
+def with_leeway(stepping: Stepping, nodes: Sequence[Node], ranges: Field) -> Field:
     """Each node's `ranges`, widened by as much as the constants within functions can move it."""
-    nodes, within = stepping.graph.cell.nodes, set[int]()
+    within = set[int]()
     for index, node in reversed(list(enumerate(nodes))):
         if node.is_function or index in within:
             within.update(node.operands)
@@ -48,7 +48,7 @@ def with_leeway(stepping: Stepping, ranges: Field) -> Field:
     return ranges + moves
 
 
-def _moved(node: RealNode, seen: Field, moves: Field) -> Sequence[float] | Field:
+def _moved(node: Node, seen: Field, moves: Field) -> Sequence[float] | Field:
     if node.op == "multiply":
         return _hull(np.outer(seen[0] + moves[0], moves[1])) + _hull(np.outer(seen[1], moves[0]))
     if node.op in ("add", "subtract"):
@@ -58,7 +58,7 @@ def _moved(node: RealNode, seen: Field, moves: Field) -> Sequence[float] | Field
     return (0, 0) if node.op == "less" else _hull(moves[node.op == "select" :])
 
 
-def _affordable(node: RealNode, seen: Field, moves: Field) -> Field:
+def _affordable(node: Node, seen: Field, moves: Field) -> Field:
     """As much of the `moves` of a function's argument as stays clear of poles and steep parts."""
 
     def slopes(places: Field) -> Field:

@@ -1,6 +1,7 @@
 """A function of one argument as a table of polynomials, over the range that a trial run saw."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import product
 from math import frexp
 
@@ -17,6 +18,8 @@ LAST_RESORT = 2, MAX_TABLE_LENGTH.bit_length() - 1
 # The table covers at least this many times the range.
 MARGIN = 1.1
 GUARD_BITS = 2
+# A range is split at its end over this, if that leaves so many codes below.
+SPLIT, LEAST_SPLIT = 32, 1 << 10
 
 
 def tabulated(
@@ -27,11 +30,14 @@ def tabulated(
     result: tuple[int, int],
     operand_bits: int,
     headroom: float,
+    *,
+    may_split: bool = False,
 ) -> Fixed:
     """`function` of an `argument` that lies within `seen`, by Horner's rule.
 
     The `result` has a fraction to reach, and an exponent that its size stays below. An argument
-    beyond the table is an overflow.
+    beyond the table is an overflow. If it `may_split`, a range that comes too close to a pole or a
+    root at 0 for one table has another for that end, and so on.
     """
     (low, high), (fraction, exponent) = seen, result
     middle = round(np.ldexp((low + high) / 2, argument.fraction))
@@ -45,6 +51,14 @@ def tabulated(
         polynomials, error = _fit(function, centres, length, seen, degree)
         if error <= 2.0**-fraction:
             break
+    cut = np.ldexp(np.rint(np.ldexp(high / SPLIT, argument.fraction)), -argument.fraction)
+    least = np.ldexp(LEAST_SPLIT, -argument.fraction)
+    if may_split and error > 2.0**-fraction and 0 <= low < cut / 2 and cut >= least:
+        part = partial(tabulated, builder, function)
+        rest = result, operand_bits, headroom
+        near = part(builder.at_most(argument, cut), (low, cut), *rest, may_split=True)
+        far = part(clipped := builder.at_least(argument, cut), (cut, high), *rest)
+        return builder.select(builder.combine("less", argument, clipped), near, far)
     fraction += GUARD_BITS
     limit = 2.0 ** (exponent + 1)
     # A piece that the trial never reached may hold a pole. It gives a result that overflows.

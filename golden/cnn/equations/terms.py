@@ -160,8 +160,8 @@ def _applied(term: Term, operands: list[Field], lookup: Callable[[str], Any]) ->
         grids = (np.array(each, ndmin=3) for each in operands)
         return _face_mean(term.op == "in_series", int(term.value), *grids)
     if term.op in NEIGHBOURS:
-        grids = np.broadcast_arrays(*(np.array(each, ndmin=3, copy=None) for each in operands))
-        own, beyond = (each.swapaxes(0, int(term.value)) for each in grids)
+        alike = np.broadcast_arrays(*(np.array(each, ndmin=3, copy=None) for each in operands))
+        own, beyond = (each.swapaxes(0, int(term.value)) for each in alike)
         pieces = (own[1:], beyond[-1:]) if term.op == "next" else (beyond[:1], own[:-1])
         return np.concatenate(pieces).swapaxes(0, int(term.value))
     return function_named(term.op)(*operands)

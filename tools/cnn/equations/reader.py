@@ -1,7 +1,7 @@
 """The reader of problem files with `[fields]`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +59,8 @@ def _parse(document: Mapping[str, Any], folder: Path) -> Equations:
             or (name in tables and name in constants)
         ):
             raise InputError(f"a field or constant cannot have the name {name!r}")
+    formulas = _with_fields(constants, tables)
+    constants = {name: value for name, value in constants.items() if name not in formulas}
     numbers = _numbers(constants)
     keys = ("size", "cells")
     size, cells = read_extent(table_of(top.get("grid", {}), "[grid]", keys, keys), numbers)
@@ -66,6 +68,7 @@ def _parse(document: Mapping[str, Any], folder: Path) -> Equations:
     reader = _TermReader(size, cells, folder, numbers)
     for name, value in constants.items():
         reader.declare(name, value)
+    reader.declare_fields(tables, formulas)
     fields = {name: reader.unknown(name, tables, top.get("boundary", {})) for name in tables}
     if len({tuple(unknown.sides) for unknown in fields.values()}) > 1:
         raise InputError("sides that are periodic for one field must be so for all")
@@ -80,6 +83,16 @@ def _parse(document: Mapping[str, Any], folder: Path) -> Equations:
     points = {name: reader.probe(point, f"probes.{name}") for name, point in probes.items()}
     fixed = bool(time.method and time.step)
     return Equations(size, cells, fields, reader.given, time.end, time.step, fixed, points)
+
+
+def _with_fields(constants: Mapping[str, Any], fields: Iterable[str]) -> dict[str, str]:
+    """The constants that stand for a part of an equation, since they use fields or operators."""
+    names, found = {*fields, *OPERATORS}, {}
+    for name, value in constants.items():
+        if isinstance(value, str) and names & {*re.findall(r"\w+", value)}:
+            found[name] = value
+            names.add(name)
+    return found
 
 
 def _numbers(constants: Mapping[str, Any]) -> dict[str, float]:
@@ -117,6 +130,12 @@ class _TermReader(ProblemReader):
         is_number = name in self.given
         self._names[name] = variable(name) if is_number else self._term(value, f"constants.{name}")
 
+    def declare_fields(self, names: Iterable[str], formulas: Mapping[str, str]) -> None:
+        self._fields = {name: field_term(name) for name in names}
+        for name, text in formulas.items():
+            known = self._names | self._fields
+            self._fields[name] = term_of(f"constants.{name}", text, known, self._array_axes)
+
     def unknown(self, name: str, tables: Mapping[str, Any], boundary: Any) -> Unknown:
         where = f"fields.{name}"
         table = table_of(tables[name], f"[{where}]", FIELD_KEYS)
@@ -125,7 +144,6 @@ class _TermReader(ProblemReader):
             raise InputError(f"[{where}] needs a rate or an acceleration, and not both")
         if kinds == ["rate"] and "velocity" in table:
             raise InputError(f"[{where}] has a rate, so it cannot have a velocity")
-        self._fields = {each: field_term(each) for each in tables}
         text, names = table[kinds[0]], self._names | self._fields
         if isinstance(text, str):
             if re.search(r"\bd_dt\b", text):

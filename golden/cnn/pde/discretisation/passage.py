@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from hopcell.golden.cnn.pde.discretisation.materials import Flags
 from hopcell.golden.cnn.pde.discretisation.system import System
 from hopcell.golden.cnn.pde.problem.definition import Quantities
 from hopcell.golden.cnn.pde.problem.expressions import Tree, evaluate, variables_in
@@ -63,7 +64,7 @@ def _first_pole(tree: Tree, start: Points, stop: Field) -> float:
     """Bisection tells a pole from a loose bound, and from 0/0 as in `u / expm1(u)`."""
     ranges, way = {name: exactly(values) for name, values in start.items()}, stop - start["u"]
 
-    def is_unbounded(share: Field, length: float) -> Field:
+    def is_unbounded(share: Field, length: float) -> Flags:
         ends = start["u"] + share * way, start["u"] + (share + length) * way
         value = bound(tree, ranges | {"u": between(np.minimum(*ends), np.maximum(*ends))}).value
         return np.asarray(np.isinf(value.low) | np.isinf(value.high))
