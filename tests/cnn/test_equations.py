@@ -624,3 +624,47 @@ def test_a_constant_may_name_a_part_of_an_equation():
     chain = {"a0": "u"} | {f"a{n + 1}": f"laplace(a{n})" for n in range(150)}
     with pytest.raises(InputError, match="over 4 cells away"):
         parsed("a150", **chain)
+
+
+def test_a_branch_that_is_not_taken_does_no_harm():
+    rate = "where(u > 0, w / u + log(u), where(u < -0.3, sqrt(-u), 0)) + where(x < 2, 0, log(u))"
+    u = np.array([-2, -0.5, -0.1, 0, 0, 0.25, 1, 3])
+    fields = {"u": {"rate": 0, "initial": u}, "w": {"rate": 0, "initial": 1}, "v": {"rate": rate}}
+    solution = solve(problem(fields, [8]), estimate=False)
+    exact = np.r_[np.sqrt(-u[:2]), 0, 0, 0, 1 / u[5:] + np.log(u[5:])]
+    assert solution.fields["v"] == pytest.approx(exact, abs=3e-4)
+    assert not solution.saturations
+
+
+@pytest.mark.parametrize("rate", ["w / u", "min(1 / u, 1)"])
+def test_a_huge_reciprocal_does_not_make_a_field_look_at_rest(rate):
+    tail = {"rate": 0, "initial": "exp(-100 * x)"}
+    document = problem({"u": tail, "w": tail, "v": {"rate": rate}}, [8])
+    trial = run_trial(Stepping(parse_equations(document), RUNGE_KUTTA, 1), 1)
+    assert trial.spans[2] == pytest.approx(1)
+
+
+def test_equations_that_turn_stiff_do_not_blow_up():
+    oregonator = {
+        "u": {"rate": "20 * (u - u^2 - 1.4 * v * (u - 0.002) / (u + 0.002))", "initial": 0.8},
+        "v": {"rate": "u - v", "initial": 0.012},
+    }
+    assert planned(problem(oregonator, [1], 2))[0] == pytest.approx(0.0021, abs=1e-4)
+
+
+def test_a_potential_carries_a_field_and_a_close_call_is_no_narrow_shape():
+    drift = {"rate": "-divergence(u * gradient(well))", "initial": "0.1 < x < 0.3"}
+    (found,) = planned(problem(drift, [32], 0.3, CLOSED, constants={"well": "x"}))
+    assert found.min() > -1e-3
+    mode = {"rate": "laplace(u) + d_dx(u) / x - u / x^2", "initial": "x * exp(-x^2 / 4)"}
+    (found,) = planned(problem(mode, [40], 1, {"all": {"value": 0}}, [20]))
+    x = 20 * centres(40)
+    assert found == pytest.approx(x / 4 * np.exp(-(x**2) / 8), abs=5e-3)
+
+
+def test_a_function_takes_a_step_and_a_branch_takes_its_own_places():
+    rate = "1 / (1 + 3 * (u > 0.5)) + where(x > 0.5, u * sqrt(x - 0.5), max(u - u, x))"
+    fields = {"u": {"rate": 0, "initial": "x"}, "v": {"rate": rate}}
+    x = centres(8)
+    exact = np.where(x > 0.5, 0.25 + x * np.sqrt(abs(x - 0.5)), 1 + x)
+    assert solve(problem(fields, [8]), estimate=False).fields["v"] == pytest.approx(exact, abs=2e-4)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from hopcell.golden.cnn.cells.floats import FloatProducts, float_places
 from hopcell.golden.cnn.cells.instructions import DOUBLE, INT32, INT64, intrinsic, shuffled, splat
-from hopcell.golden.cnn.cells.real import FUNCTIONS, RealCell
+from hopcell.golden.cnn.cells.real import FUNCTIONS, GUARDS, RealCell
 from hopcell.golden.machine_code import vector_bits
 from hopcell.golden.spec.cnn.cell import NEIGHBOURS, Cell, Operation
 
@@ -313,6 +313,9 @@ class RealArithmetic(Arithmetic):
             return code.select(code.fcmp_ordered("<", *operands), splat(self.vector, -1.0), zero)
         if node.op == "select":
             return code.select(code.fcmp_ordered("!=", operands[0], zero), *operands[1:])
+        if node.op in GUARDS:
+            is_taken = code.fcmp_ordered("!=", operands[0], zero)
+            return code.select(is_taken, operands[1], splat(self.vector, GUARDS[node.op]))
         if node.op in NEIGHBOURS:
             return operands[2] if operands[0] is None else code.select(*operands)
         return operands[0] if node.op == "tap" else self._function(node, operands[0])

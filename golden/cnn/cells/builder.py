@@ -91,6 +91,11 @@ class Builder:
             return self.constant(0, fraction)
         return Fixed(self._node(op, (value.node,), min(places, MAX_WIDTH)), fraction)
 
+    def refined(self, value: Fixed, fraction: int) -> Fixed:
+        """With at least `fraction` fractional bits."""
+        fraction = max(fraction, value.fraction)
+        return Fixed(self._lifted(value, fraction), fraction)
+
     def narrowed(self, value: Fixed, width: int) -> Fixed:
         """In at most `width` bits. If it ever needs more, the cell reports an overflow."""
         if self.width(value) <= width:

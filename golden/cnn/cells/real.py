@@ -13,6 +13,10 @@ FUNCTIONS = {
     **{name: name for name in ("exp", "expm1", "log", "log2", "log10", "log1p", "erf", "erfc")},
     **{f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan")},
 }
+# What each gives in a branch that is not taken.
+GUARDS = {"gate": float("nan"), "mask": 0.0}
+# Operations whose first operand is a test.
+CHOICES = ("select", *GUARDS)
 
 
 class RealNode(NamedTuple):
@@ -20,6 +24,8 @@ class RealNode(NamedTuple):
 
     - `scale` multiplies by `2**value`, and `power` raises to the power `value`.
     - `tap` changes nothing. It marks where a value is rounded, once, before it is differenced.
+    - The `GUARDS` give `b` if `a` is not 0. A function in a branch lies between a `gate` and a
+      `mask`, so that its range is only that in which the branch is taken.
     - `floor` and the `FUNCTIONS` are NumPy's.
     """
 

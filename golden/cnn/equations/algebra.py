@@ -9,8 +9,8 @@ from functools import reduce
 from math import frexp, isclose, isfinite
 from operator import add, mul
 
-from hopcell.golden.cnn.cells.real import FUNCTIONS
-from hopcell.golden.cnn.equations.terms import ONE, ZERO, Term, Varies, number, ordered
+from hopcell.golden.cnn.cells.real import FUNCTIONS, GUARDS
+from hopcell.golden.cnn.equations.terms import ONE, STENCILS, ZERO, Term, Varies, number, ordered
 from hopcell.golden.spec.errors import InputError
 
 Factors = tuple[Term, ...]
@@ -19,6 +19,8 @@ Sum = dict[tuple[Term, Factors], float]
 Signed = tuple[bool, Term]
 
 LINEAR = ("add", "subtract", "negative", "multiply", "divide")
+BOUNDED = ("sin", "cos", "tanh", "arctan", "erf", "erfc")
+PARTIAL = ("divide", "power", "sqrt", "log", "log2", "log10", "log1p", "arcsin", "arccos")
 # Multiples that two shifts and an adder make.
 CHEAP_MULTIPLES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16)
 MAX_PRODUCT_POWER, MAX_SUMMANDS = 16, 256
@@ -98,8 +100,10 @@ def _power(base: Sum, exponent: int) -> Sum:
 
 def _nonlinear(term: Term, sums: Sequence[Sum]) -> Term:
     operands = [_written(each) for each in sums]
-    if term.op in ("variable", "tap", "next", "previous", "floor", *FUNCTIONS):
-        return term.with_operands(operands)
+    # If the fields have cancelled, the host works it out.
+    rebuilt = term.with_operands(operands)
+    if rebuilt.known or term.op in ("variable", "tap", "next", "previous", "floor", *FUNCTIONS):
+        return rebuilt
     if term.op == "power":
         return _raised(sums[0], *operands)
     if term.op in ("floor_divide", "mod"):
@@ -112,7 +116,40 @@ def _nonlinear(term: Term, sums: Sequence[Sum]) -> Term:
         return Term("subtract", ZERO, Term("floor", Term("subtract", ZERO, *operands)))
     if term.op == "arctan2":
         raise InputError("atan2 cannot take a field, or both a place and the time")
-    return _choice(term.op, *operands)
+    chosen = _choice(term.op, *operands)
+    if term.op != "where":
+        return chosen
+    test, then, otherwise = chosen.operands
+    fails = Term("select", test, ZERO, ONE)
+    return Term("select", test, _guarded(then, test), _guarded(otherwise, fails))
+
+
+def _guarded(branch: Term, test: Term) -> Term:
+    """A branch whose functions see only the cells that take it, as in `where(h > 0, q / h, 0)`."""
+
+    def is_kept(term: Term) -> bool:
+        return term.known or term.op in STENCILS
+
+    guarded: dict[Term, Term] = {}
+    for term in ordered([branch], is_kept):
+        own = term if is_kept(term) else term.with_operands(guarded[t] for t in term.operands)
+        is_function = term.op in ("power", *FUNCTIONS) and not (term.known or term.op in BOUNDED)
+        if term.known and term.varies == test.varies and _may_fail(term):
+            own = Term("select", test, term, ZERO)
+        elif term.op in GUARDS:
+            own = Term(term.op, Term("select", test, own.operands[0], ZERO), own.operands[1])
+        elif is_function and term.operands[0].op != "gate":
+            own = Term("mask", test, own.with_operands([Term("gate", test, *own.operands)]))
+        guarded[term] = own
+    return guarded[branch]
+
+
+def _may_fail(term: Term) -> bool:
+    """Whether a known term could lack a value at some place or time."""
+    return any(
+        each.op in PARTIAL and each.operands[-(each.op == "divide")].varies
+        for each in ordered([term])
+    )
 
 
 def _raised(base_sum: Sum, base: Term, exponent: Term) -> Term:

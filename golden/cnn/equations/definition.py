@@ -113,11 +113,14 @@ class Equations:
     def cell_values(self, term: Term, more: Mapping[str, Any] = {}) -> Field:
         """As `values`, but a shape that the cells' centres miss is averaged over each cell."""
         means: dict[str, Field] = {}
+        spacings = set(map(self.spacing, self.axes))
 
         def is_shape(each: Term) -> bool:
             inside = ordered([each])
             plain = not any(t.op in AT_CENTRES or self._is_data(t) for t in inside)
-            return plain and each.varies == Varies.IN_SPACE
+            # A test of a cell's Péclet number is about its centre, however close the call.
+            by_cell = {t.op for t in inside} & {"less"} and spacings.intersection(inside)
+            return plain and not by_cell and each.varies == Varies.IN_SPACE
 
         def averaged(each: Term) -> Term:
             if not is_shape(each) or (found := self._means(each, more)) is None:

@@ -281,10 +281,18 @@ def transport(term: Term, axis: int) -> Term:
     def visit(each: Term, operands: list[Term]) -> Term:
         if each.op not in OPERATIONS:
             return _rebuilt(each, operands)
-        carried = without[each.operands[0]]
-        along = each.op == "derivative" and each.value == axis and not carried.known
+        carried = fluxes[each.operands[0]]
+        moves = any(t.op == "variable" and not t.known for t in ordered([carried]))
+        along = each.op == "derivative" and each.value == axis and moves
         return Term("derivative", carried, value=axis) if along else ZERO
 
+    def flux(each: Term, operands: list[Term]) -> Term:
+        """The slope of a given shape stays, since a potential drives a drift."""
+        if each.op not in OPERATIONS:
+            return _rebuilt(each, operands)
+        return each if each.operands[0].known else ZERO
+
+    fluxes = fold([term], flux)
     without = fold([term], lambda t, parts: ZERO if t.op in OPERATIONS else _rebuilt(t, parts))
     return fold([term], visit)[term] - without[term]
 

@@ -7,11 +7,12 @@ differenced and never after, so what is cut off stays in the state and the error
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import frexp, inf, log, sqrt
+from math import frexp, inf, ldexp, log, sqrt
 
 import numpy as np
 
 from hopcell.golden.cnn.cells.builder import Builder, Fixed
+from hopcell.golden.cnn.cells.real import CHOICES, GUARDS
 from hopcell.golden.cnn.equations.compiler import Stepping
 from hopcell.golden.cnn.equations.leeway import REGISTER_ROOM, with_leeway
 from hopcell.golden.cnn.equations.quotients import Node, with_quotients
@@ -25,6 +26,8 @@ from hopcell.golden.spec.fixed import MAX_WIDTH
 NOTHING, LARGEST = -900, 900
 # The fewest bits that a small value is cut to, so that rounding noise does not overflow it.
 NOISE_BITS = 12
+# The fewest bits of a table's argument.
+INDEX_BITS = 18
 # Leapfrog adds up the errors of its change twice, so that gets up to so many finer bits.
 CHANGE_GUARD_BITS = 6
 
@@ -121,9 +124,10 @@ class _Quantiser:
             return [_Need(need.wanted + int(node.value), need.allowed + min(int(node.value), 0))]
         if node.op in ("add", "subtract", "tap", *NEIGHBOURS):
             return [need] * len(node.operands)
-        decisive = node.operands[:1] if node.op == "select" else node.operands
+        decisive = node.operands[:1] if node.op in CHOICES else node.operands
+        chosen = node.operands[len(decisive) :]
         full = min((self._fraction_for(operand, state) for operand in decisive), default=0)
-        return [_Need(full, full + 1)] * len(decisive) + [need] * (2 * (node.op == "select"))
+        return [_Need(full, full + 1)] * len(decisive) + [need] * len(chosen)
 
     def _operand_bits(self, index: int) -> int:
         precision = self._precision
@@ -153,6 +157,11 @@ class _Quantiser:
             value = operands[0].scaled(int(node.value))
         elif node.op == "select":
             value = builder.select(*operands)
+        elif node.op in GUARDS:
+            idle = self._ranges[index].mean() if node.op == "gate" else 0.0
+            fraction = operands[1].fraction
+            otherwise = builder.constant(round(ldexp(idle, fraction)), fraction)
+            value = builder.select(operands[0], operands[1], otherwise)
         elif node.op == "floor":
             value = builder.rounded(operands[0], 0, "shift")
         elif node.is_function:
@@ -207,10 +216,15 @@ class _Quantiser:
         bits = min(precision.operand + 2, precision.state - 1)
         # At least a few bits, or there would be nothing to tabulate.
         fraction = int(np.clip(self._needs[index].wanted, 6 - exponent, bits - 1 - exponent))
+        # One of a few values, as from a `where`, has too few bits to index a table.
+        argument = self._builder.refined(argument, self._fraction_for(node.operands[0], INDEX_BITS))
         # Far out, these no longer move by a code. A table would waste its pieces there.
         far = (max(fraction, 0) + 3) * log(2)
         flat = {"exp": (-far, inf), "expm1": (-far, inf), "tanh": (-far / 2, far / 2)}
         flat |= dict.fromkeys(("erf", "erfc"), (-sqrt(far), sqrt(far)))
+        # A root of less than 0 is one that float64 did not use, or it would have failed.
+        if node.op == "sqrt" or (node.op == "power" and node.value > 0 and node.value % 1):
+            flat[node.op] = 0, inf
         least, most = flat.get(node.op, (-inf, inf))
         if low < least < high:
             argument, low = self._builder.at_least(argument, least), least

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hopcell.golden.cnn.cells.real import CHOICES
 from hopcell.golden.cnn.equations.compiler import Stepping
 from hopcell.golden.cnn.equations.quotients import Node
 from hopcell.golden.cnn.equations.terms import ordered
@@ -55,7 +56,7 @@ def _moved(node: Node, seen: Field, moves: Field) -> Sequence[float] | Field:
         return _hull(moves[0] + (moves[1] if node.op == "add" else -moves[1, ::-1]))
     if node.op == "scale":
         return _hull(moves * 2.0**node.value)
-    return (0, 0) if node.op == "less" else _hull(moves[node.op == "select" :])
+    return (0, 0) if node.op == "less" else _hull(moves[node.op in CHOICES :])
 
 
 def _affordable(node: Node, seen: Field, moves: Field) -> Field:

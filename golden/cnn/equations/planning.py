@@ -20,6 +20,7 @@ from hopcell.golden.cnn.equations.trial import (
     Trial,
     run_trial,
     spectral_radius,
+    steps_between_looks,
 )
 from hopcell.golden.cnn.pde.problem.quantities import Field
 from hopcell.golden.spec.cnn.cell import Cell
@@ -33,6 +34,9 @@ EULER_ERROR = 0.1
 # The user's own steps of Euler's count as unstable if they end this share of the range off.
 EULER_GROWTH = 0.25
 MAX_REFINEMENTS, MAX_FITTING_HALVINGS = 14, 8
+# Just before a blow-up, each step is split into so many to see whether it is real.
+CLOSE_UP, CLOSE_UP_STRETCHES = 32, 4
+CHEAP_UPDATES, CHEAP_STEPS = 10**8, 10**5
 # If halved steps of leapfrog are still so many times too coarse, Runge-Kutta's are cheaper.
 LEAPFROG_EXCESS = 16
 # A cell that goes to and fro by this share of the tolerance at each step may be unstable.
@@ -274,10 +278,22 @@ class _Planner:
         while (trial := self._run(scheme, steps)).failed_at:
             times.append(trial.failed_at)
             settled = len(times) >= 4 and 0.8 * max(times[-3:]) <= min(times[-3:])
+            settled = settled and self._fails_up_close(trial)
             if settled or len(times) > 2 * MAX_REFINEMENTS or 2 * steps > MAX_STEPS:
                 raise _BlowUpError(trial)
             steps *= 2
         return trial
+
+    def _fails_up_close(self, trial: Trial) -> bool:
+        """Whether far shorter steps fail there too. If not, the equations only turned stiff."""
+        own, stop = trial.stepping, trial.failed_at or 0.0
+        # A field that steps across a pole may blow up long after, so a cheap run is split whole.
+        affordable = min(CHEAP_UPDATES // prod(self._equations.cells), CHEAP_STEPS)
+        count = max(CLOSE_UP_STRETCHES * steps_between_looks(own) * CLOSE_UP, affordable)
+        cuts = stop - (np.arange(count) + 0.5) * own.step / CLOSE_UP
+        cuts = np.union1d(own.cuts, cuts[cuts > 0])
+        closer = Stepping(self._equations, RUNGE_KUTTA, own.steps, self._speeds, cuts)
+        return (run_trial(closer, self._snapshots).failed_at or np.inf) <= stop
 
     def _run(self, scheme: Scheme, steps: int, flicker: float = 0.0) -> Trial:
         if (

@@ -154,6 +154,8 @@ def _applied(term: Term, operands: list[Field], lookup: Callable[[str], Any]) ->
         return lookup(term.name) if term.name else term.value
     if term.op == "tap":
         return operands[0]
+    if term.op == "select":
+        return np.where(*operands)
     if term.op == "truth":
         return np.where(operands[0], -1.0, 0.0)
     if term.op in ("face_mean", "in_series"):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from hopcell.golden.cnn.cells.model import RealModel
+from hopcell.golden.cnn.cells.real import CHOICES
 from hopcell.golden.cnn.equations.algebra import simplified
 from hopcell.golden.cnn.equations.compiler import Graph, Stepping, discrete_rates
 from hopcell.golden.cnn.equations.definition import Equations
@@ -80,6 +81,12 @@ def stretches(
             length = min(2 * length, longest)
 
 
+def steps_between_looks(stepping: Stepping) -> int:
+    """The most steps in a stretch of a trial."""
+    large = prod(stepping.equations.cells) >= LARGE_GRID
+    return min(-(-stepping.steps // (LARGE_STRETCHES if large else STRETCHES)), LONGEST_STRETCH)
+
+
 def run_trial(
     stepping: Stepping,
     snapshots: int,
@@ -107,9 +114,8 @@ def run_trial(
     extremes = layers[:count]
     registers = np.tile([np.inf, -np.inf], (len(stepping.graph.registers), 1))
     large = prod(stepping.equations.domain.shape) >= LARGE_GRID
-    longest = -(-stepping.steps // (LARGE_STRETCHES if large else STRETCHES))
     sound, failed_at = fields[0], None
-    for start, stop in stretches(marks, longest, 8 if large else 1):
+    for start, stop in stretches(marks, steps_between_looks(stepping), 8 if large else 1):
         rows = stepping.registers(start, stop)
         registers = _joined(registers, np.column_stack([rows.min(axis=0), rows.max(axis=0)]))
         surveyed = len(rows) if thorough or not start else stepping.scheme.stages
@@ -175,16 +181,24 @@ def _cancelling_sizes(stepping: Stepping, ranges: Field) -> list[tuple[float, bo
             own = [sizes[operand] for operand in node.operands]
             if node.op == "multiply":
                 a, b = (peaks[operand] for operand in node.operands)
-                size = max(own[0] * b, a * own[1])
-            elif node.op in ("add", "subtract", "tap", "scale", *NEIGHBOURS):
+                # The peaks need not meet in one cell, as those of `q` and `1 / h` do not.
+                size = max(own[0] * b, a * own[1]) * _share(peaks[index], a * b)
+            elif node.op in ("add", "subtract", "tap", "scale"):
                 size = max(own) * (2.0**node.value if node.op == "scale" else 1)
+            elif node.op in (*CHOICES, *NEIGHBOURS):
+                chosen = node.operands[node.op in CHOICES :]
+                size = max(sizes[each] * _share(peaks[index], peaks[each]) for each in chosen)
             else:
-                size = max(own[1:]) if node.op == "select" else resting.get(index, peaks[index])
+                size = resting.get(index, peaks[index])
             sizes.append(size)
         for index, result in enumerate(results):
             if peaks[index] < noise * sizes[result] < HUGE:
                 resting.setdefault(index, sizes[result])
     return [(resting.get(n, sizes[result]), n in resting) for n, result in enumerate(results)]
+
+
+def _share(part: float, whole: float) -> float:
+    return part / whole if part < whole else 1.0
 
 
 def spectral_radius(

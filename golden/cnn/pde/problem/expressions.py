@@ -184,7 +184,9 @@ class _Builder:
                 return _spelling(word[0])
             return word[0].lower() if word[0].lower() in ("and", "or", "not") else word[0]
 
-        source = " ".join(text.replace("^", "**").replace("−", "-").split())
+        source = " ".join(
+            text.replace("^", "**").replace("−", "-").replace("\N{EN DASH}", "-").split()
+        )
         pending, order = [ast.parse(re.sub(r"\w+", respell, source), mode="eval").body], []
         while pending:
             order.append(syntax := pending.pop())
