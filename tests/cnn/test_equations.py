@@ -426,8 +426,10 @@ def test_a_lake_that_is_all_but_at_rest_is_not_called_chaotic():
     }
     # The bed still slopes by 1e-11 at the walls, which stirs the water that much.
     bed = {"bed": "0.3 * exp(-(x - 5)^2)"}
-    document = problem(lake, [100], 0.5, {"all": {"value": 0}}, [10], constants=bed)
-    assert abs(solve(document, estimate=False).fields["q"]).max() < 1e-10
+    document = problem(lake, [200], 5, {"all": {"value": 0}}, [10], constants=bed)
+    solution = solve(document, estimate=False)
+    assert solution.method == "runge-kutta"
+    assert abs(solution.fields["q"]).max() < 1e-10
 
 
 def in_float64(rate, sides, count, end, initial=0):

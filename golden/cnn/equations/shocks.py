@@ -37,8 +37,11 @@ def needs_limiter(
         for mark, fields in zip(trial.marks[1:], trial.fields[1:], strict=True)
     ]
     for axis, rates in transports.items():
-        for (name, carrying), span in zip(rates.items(), trial.spans, strict=True):
-            for time, fields in later if carrying != ZERO else ():
+        for index, (name, carrying) in enumerate(rates.items()):
+            if carrying == ZERO or index in trial.still:
+                continue
+            span = trial.spans[index]
+            for time, fields in later:
                 rough = zigzags(fields[name], axis, span) or (
                     steepens(name, carrying)
                     and _jumps(_continued(equations, fields, name, axis, time), span)

@@ -29,7 +29,7 @@ HUGE = 1e100
 # What a stage may round away in float64, as a share of the largest term in it.
 NOISE = 2.0**-52
 # A field that moves less than this share of the terms that cancel in it has that for its range.
-LEAST_RANGE = 1e-9
+LEAST_RANGE = 1e-7
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,8 @@ class Trial:
     If the run blew up, that is by the time `failed_at`, and `fields` ends with the last sound ones.
     `ranges` has the least and the greatest value that each node was seen to take, and `extremes`
     those of each field between whole steps. If a cell ends by going to and fro, `flicker` has the
-    fields at the other end of that swing.
+    fields at the other end of that swing. The fields in `still` moved too little to have a range of
+    their own.
     """
 
     stepping: Stepping
@@ -49,6 +50,7 @@ class Trial:
     extremes: Field
     failed_at: float | None = None
     flicker: Field | None = None
+    still: frozenset[int] = frozenset()
 
     @property
     def spans(self) -> Field:
@@ -142,13 +144,15 @@ def run_trial(
     ranges = np.where(ranges[:, :1] <= ranges[:, 1:], ranges.clip(-HUGE, HUGE), 0.0)
     # The stages within a step of Runge-Kutta's can overshoot far.
     extremes = extremes if stepping.scheme.stages > 1 else ranges[:count].copy()
+    own_extremes = extremes.copy()
     for index, (size, rests) in enumerate(_cancelling_sizes(stepping, ranges)):
         low, high = extremes[index]
         if rests:
             ranges[index] = extremes[index] = -size, size
         elif 0 < high - low < LEAST_RANGE * size < HUGE:
             extremes[index] = low, low + LEAST_RANGE * size
-    trial = Trial(stepping, marks, fields, ranges, extremes, failed_at)
+    still = frozenset(np.flatnonzero((extremes != own_extremes).any(axis=1)).tolist())
+    trial = Trial(stepping, marks, fields, ranges, extremes, failed_at, still=still)
     if flicker and not failed_at and _flickers(model, rows[-1], flicker * trial.spans):
         return replace(trial, flicker=model.layers[:count].copy())
     return trial
