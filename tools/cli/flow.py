@@ -22,7 +22,7 @@ from hopcell.tools.flow.parameters import CoreParameters
 from hopcell.tools.flow.prove import prove as prove_core
 from hopcell.tools.flow.simulate import simulate
 from hopcell.tools.flow.simulators import SIMULATORS
-from hopcell.tools.flow.synthesize import Placer, synthesize
+from hopcell.tools.flow.synthesize import Placer, Router, synthesize
 
 DEVICE = click.Choice(list(FPGAS), False)
 
@@ -68,6 +68,7 @@ def sim(parameters: CoreParameters, as_json: bool, **settings: Any) -> None:
 @click.option("--device", type=DEVICE, default="ecp5-85f")
 @click.option("--portable", is_flag=True, help="Use none of the device's primitives.")
 @click.option("--placer", type=click.Choice(get_args(Placer), False), help="For nextpnr on ECP5.")
+@click.option("--router", type=click.Choice(get_args(Router), False), help="For nextpnr.")
 @click.option("--target-mhz", type=int, help="Route the paths that miss this clock again.")
 @seed_option
 @json_option

@@ -58,7 +58,7 @@ class Floorplan:
 
     device: str
     sites: Mapping[str, Mapping[str, Sequence[str]]]
-    # For nextpnr.
+    # For nextpnr: each option, and then its value.
     flags: Sequence[str] = ()
 
 

@@ -24,6 +24,7 @@ from hopcell.tools.flow.pin import pin
 from hopcell.tools.flow.programs import require, yowasp
 
 Placer = Literal["heap", "static"]
+Router = Literal["router1", "router2"]
 
 # Above what any core reaches, so that the placer always works on the worst path.
 TARGET_MHZ = 250
@@ -75,13 +76,15 @@ def synthesize(
     *,
     portable: bool = False,
     placer: Placer | None = None,
+    router: Router | None = None,
     target_mhz: int | None = None,
 ) -> Report:
     """Place and route the core with a register on every port, so that its port paths are timed.
 
     The area leaves those registers out. The Verilog is what `generate` gives for the same
-    `device`, or with `portable` for none. `placer` overrides the core's choice for nextpnr on ECP5.
-    With `target_mhz`, the router rips up the paths that miss that clock, and routes them again.
+    `device`, or with `portable` for none. `placer` overrides the core's choice for nextpnr on ECP5,
+    and `router` on any device. With `target_mhz`, the router rips up the paths that miss that
+    clock, and routes them again.
     """
     check_known("device", device, FPGAS)
     if placer is not None:
@@ -91,8 +94,12 @@ def synthesize(
     fpga = FPGAS[device]
     if target_mhz is not None:
         check_range("the target's MHz", target_mhz, 1, 1000)
-        if not fpga.architecture:
-            raise InputError(f"there is no router for {device}, and so no target clock")
+    if router is not None:
+        check_known("router", router, get_args(Router))
+    if (target_mhz or router) and not fpga.architecture:
+        raise InputError(
+            f"there is no router for {device}, and so no choice of one or of its clock"
+        )
     rate: Mapping[str, float] = {}
     if isinstance(parameters, Design):
         design, plan, usual_placer = parameters, None, "heap"
@@ -112,7 +119,7 @@ def synthesize(
         (placer or usual_placer) if fpga.architecture == "ecp5" else fpga.architecture and "heap"
     )
     if fpga.architecture:
-        logs = _route(netlist, fpga, seed, used_placer, plan, target_mhz)
+        logs = _route(netlist, fpga, seed, used_placer, router, plan, target_mhz)
         routed = json.loads((logs / "report.json").read_bytes())
         counts |= {cell: use["used"] for cell, use in routed["utilization"].items()}
         fmax = round(min(clock["achieved"] for clock in routed["fmax"].values()), 2)
@@ -195,6 +202,7 @@ def _route(
     fpga: Fpga,
     seed: int,
     placer: str | None,
+    router: str | None,
     plan: Floorplan | None,
     target_mhz: int | None,
 ) -> Path:
@@ -202,7 +210,9 @@ def _route(
     flags = [*fpga.placement, "--freq", target_mhz or TARGET_MHZ, "--timing-allow-fail"]
     flags += ["--seed", seed, *(["--tmg-ripup"] if target_mhz else [])]
     flags += [] if placer == "heap" else ["--placer", placer]
-    flags += plan.flags if plan else []
+    options = dict(zip(plan.flags[::2], plan.flags[1::2], strict=True)) if plan else {}
+    options |= {"--router": router} if router else {}
+    flags += [word for option in options.items() for word in option]
     flags += ["--sdf", "delays.sdf"] if fpga.architecture == "ice40" else []
 
     def build(folder: Path) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from hopcell.golden.beats import Exchange
 from hopcell.golden.spec.board import Feedback
-from hopcell.golden.spec.cnn.cell import COLUMNS, ROWS, CellParameters
+from hopcell.golden.spec.cnn.cell import COLUMNS, PLANES, ROWS, CellParameters
 from hopcell.golden.spec.cnn.job import JOB_FIELDS
 from hopcell.tools.cnn.floorplan import chain_floorplan
 from hopcell.tools.cnn.problem_core import PROBLEM_FLAGS, SIZE_FLAGS, customised, field_widths
@@ -71,7 +71,11 @@ class CellCore(Core[CellParameters]):
         share = stages * max(area.block_rams / BLOCK_RAMS, area.multipliers / MULTIPLIERS)
         if stages < FLOORPLAN_STAGES or not 0.5 < share <= 1:
             return None
-        return chain_floorplan(stages, area.block_rams, area.multipliers, queue_rams(parameters))
+        plan = chain_floorplan(stages, area.block_rams, area.multipliers, queue_rams(parameters))
+        if parameters.cell.reach[PLANES]:
+            # Such stages are so dense with distributed RAM that router1 does not finish.
+            return replace(plan, flags=(*plan.flags, "--router", "router2"))
+        return plan
 
 
 CORE = CellCore()
