@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -160,6 +161,12 @@ def test_synth_reports_area_and_speed(hopcell, device):
 def test_a_target_clock_needs_a_router_and_a_sensible_figure(hopcell):
     assert hopcell("synth", *TINY, "--target-mhz", 0).refused("from 1 to 1,000")
     assert hopcell("synth", *TINY, "--target-mhz", 200, "--device", "xc7").refused("no router")
+
+
+def test_the_second_router_can_be_chosen(hopcell):
+    report = hopcell("synth", *TINY, "--router", "router2", "--json").json
+    assert "Router2 time" in (Path(report["logs"]) / "nextpnr.log").read_text()
+    assert hopcell("synth", *TINY, "--router", "router2", "--device", "xc7").refused("no router")
 
 
 def test_doctor_names_the_programs(hopcell):

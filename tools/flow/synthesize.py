@@ -97,9 +97,7 @@ def synthesize(
     if router is not None:
         check_known("router", router, get_args(Router))
     if (target_mhz or router) and not fpga.architecture:
-        raise InputError(
-            f"there is no router for {device}, and so no choice of one or of its clock"
-        )
+        raise InputError(f"there is no router for {device}, to choose or to give a target clock")
     rate: Mapping[str, float] = {}
     if isinstance(parameters, Design):
         design, plan, usual_placer = parameters, None, "heap"
