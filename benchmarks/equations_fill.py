@@ -18,8 +18,6 @@ from hopcell.tools.cnn.fill import stage_area
 from hopcell.tools.console import print_table
 
 CASES = ("materials", "materials-3d", "waves", "gray-scott")
-# Its router is careless of timing unless it has a clock to meet.
-TARGET_MHZ = {"materials-3d": 155}
 # What a job takes beside its settings, its beats and its stages.
 JOB_CLOCKS = 48
 
@@ -67,7 +65,7 @@ def main() -> None:
             part = hopcell.synthesize(replace(array, stages=options.stages))
             rows[f"MHz with {options.stages} stages"] = part.fmax_mhz
         elif options.routed:
-            routed = hopcell.synthesize(array, target_mhz=TARGET_MHZ.get(name))
+            routed = hopcell.synthesize(array)
             rows |= {"LUTs": routed.luts, "Flip-flops": routed.ffs, "Block RAMs": routed.brams}
             rows |= {"MHz": routed.fmax_mhz, "G updates/s": useful * routed.fmax_mhz / 1000}
             for way, bits in zip(("in", "out"), array.lane_bits, strict=True):
