@@ -23,7 +23,7 @@ FLIP_FLOP_SHARE, LUT_SHARE = 0.72, 0.7
 FIXED_SITES = 900
 MOST_LANES, STAGES = 4, 4
 # Each lane needs as much bandwidth again, so fewer are better if they hold this share of the cells.
-NEARLY = 0.95
+NEARLY = 0.9
 # Line buffers hold at most so many cells of a row, or of each side of a plane. Tiles do the rest.
 LONGEST_ROW, LONGEST_SIDE = 2048, 128
 # The share of the tolerance that a narrowed cell may use. The rest is for later runs on the same
