@@ -76,6 +76,14 @@ def test_longest_frames_for_a_stalled_output_leave_room_for_short_ones():
     assert len(measure(LOSSY, offers, 9000, sink_rates={0: 0}, warmup=0).numbers) == 50
 
 
+def test_a_replay_waits_for_all_that_a_dropping_switch_holds():
+    """One-beat frames with changing masks leave far more slowly than they arrive."""
+    switch = SwitchParameters(1, 3, multicast=True, drop_when_full=True, max_frame_bytes=64)
+    masks = np.tile([0b011, 0b110], 12)
+    run = measure(switch, [Offers(np.zeros(24, int), np.full(24, 8), masks)], None, warmup=0)
+    assert np.bincount(run.outputs).tolist() == [12, 24, 12]
+
+
 def test_a_slow_source_does_not_tie_up_an_output():
     half_a_frame = streams(MULTICAST, [(400, to(MULTICAST, 0))])[0][:100]
     with open_device(MULTICAST, "verilator") as device:
