@@ -93,13 +93,14 @@ def clocks(passes: int = 4) -> None:
 def routed() -> None:
     small = PRESETS["small"]
     builds = {
-        "fast": FAST,
-        "small": small,
-        "3-D": replace(small, axes=3, stages=2, columns=32, rows=32),
+        "fast": (FAST, None),
+        "fast, for 156 MHz": (FAST, 156),
+        "small": (small, None),
+        "3-D": (replace(small, axes=3, stages=2, columns=32, rows=32), None),
     }
     rows = []
-    for name, parameters in builds.items():
-        report = synthesize(parameters)
+    for name, (parameters, target_mhz) in builds.items():
+        report = synthesize(parameters, target_mhz=target_mhz)
         rate = report.fmax_mhz * report.rate["updates_per_clock"] / 1000
         rows.append(
             (name, report.luts, report.ffs, report.dsps, report.brams, report.fmax_mhz, rate)
