@@ -69,6 +69,11 @@ def test_a_filled_array_has_three_multipliers_a_cell_and_a_floorplan():
     assert len(set(pinned)) == len(pinned) == 3 * array.lanes * array.stages <= MULTIPLIERS
 
 
+def test_a_filled_array_of_three_axes_asks_for_the_static_placer():
+    array = solve(materials(8, 100)[0], fill=True, estimate=False).parameters
+    assert entry_of(array).core.floorplan(array).options["--placer"] == "static"
+
+
 def test_filling_the_hand_written_arrays():
     assert filled(PRESETS["fast"]) == PRESETS["fast"]
     array = filled(PRESETS["small"])

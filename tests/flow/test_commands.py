@@ -15,7 +15,8 @@ from hopcell.golden.spec.scheduler.window import WindowWeights
 from hopcell.tools.documents import plain
 from hopcell.tools.files import read_text
 from hopcell.tools.flow import checks, programs, vectors
-from hopcell.tools.flow.cores import choose
+from hopcell.tools.flow.core import Floorplan
+from hopcell.tools.flow.cores import choose, entry_of
 from hopcell.tools.flow.design import Design, design_of
 
 TINY = ["scheduler", "--ports", 2, "--window", 1]
@@ -167,6 +168,16 @@ def test_the_second_router_can_be_chosen(hopcell):
     report = hopcell("synth", *TINY, "--router", "router2", "--json").json
     assert "Router2 time" in (Path(report["logs"]) / "nextpnr.log").read_text()
     assert hopcell("synth", *TINY, "--router", "router2", "--device", "xc7").refused("no router")
+
+
+def test_a_floorplan_chooses_the_placer_unless_the_user_does(hopcell, monkeypatch):
+    plan = Floorplan("ecp5-85f", {}, ("--placer", "static"))
+    core = entry_of(WindowParameters(ports=2, window=1)).core
+    monkeypatch.setattr(type(core), "floorplan", lambda self, parameters: plan)
+    for flags, placer in (([], "static"), (["--placer", "heap"], "heap")):
+        report = hopcell("synth", *TINY, *flags, "--json").json
+        used_heap = "HeAP Placer Time" in (Path(report["logs"]) / "nextpnr.log").read_text()
+        assert (report["placer"], used_heap) == (placer, placer == "heap")
 
 
 def test_doctor_names_the_programs(hopcell):

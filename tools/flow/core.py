@@ -61,6 +61,10 @@ class Floorplan:
     # For nextpnr: each option, and then its value.
     flags: Sequence[str] = ()
 
+    @property
+    def options(self) -> dict[str, str]:
+        return dict(zip(self.flags[::2], self.flags[1::2], strict=True))
+
 
 @dataclass(frozen=True)
 class Constant:

@@ -113,6 +113,7 @@ def synthesize(
     counts = json.loads((netlist / "cells.json").read_bytes())["design"]["num_cells_by_type"]
     logs, fmax, path = netlist, None, None
     plan = plan if plan and plan.device == device else None
+    usual_placer = plan.options.get("--placer", usual_placer) if plan else usual_placer
     used_placer = (
         (placer or usual_placer) if fpga.architecture == "ecp5" else fpga.architecture and "heap"
     )
@@ -208,7 +209,8 @@ def _route(
     flags = [*fpga.placement, "--freq", target_mhz or TARGET_MHZ, "--timing-allow-fail"]
     flags += ["--seed", seed, *(["--tmg-ripup"] if target_mhz else [])]
     flags += [] if placer == "heap" else ["--placer", placer]
-    options = dict(zip(plan.flags[::2], plan.flags[1::2], strict=True)) if plan else {}
+    options = plan.options if plan else {}
+    options.pop("--placer", None)
     options |= {"--router": router} if router else {}
     flags += [word for option in options.items() for word in option]
     flags += ["--sdf", "delays.sdf"] if fpga.architecture == "ice40" else []

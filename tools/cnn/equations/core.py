@@ -73,8 +73,8 @@ class CellCore(Core[CellParameters]):
             return None
         plan = chain_floorplan(stages, area.block_rams, area.multipliers, queue_rams(parameters))
         if parameters.cell.reach[PLANES]:
-            # Such stages are so dense with distributed RAM that router1 does not finish.
-            return replace(plan, flags=(*plan.flags, "--router", "router2"))
+            # Such stages are so dense with distributed RAM that HeAP's placement is hard to route.
+            return replace(plan, flags=(*plan.flags, "--placer", "static"))
         return plan
 
 
