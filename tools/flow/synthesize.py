@@ -113,12 +113,13 @@ def synthesize(
     counts = json.loads((netlist / "cells.json").read_bytes())["design"]["num_cells_by_type"]
     logs, fmax, path = netlist, None, None
     plan = plan if plan and plan.device == device else None
-    usual_placer = plan.options.get("--placer", usual_placer) if plan else usual_placer
-    used_placer = (
-        (placer or usual_placer) if fpga.architecture == "ecp5" else fpga.architecture and "heap"
-    )
+    # The user's choice overrides the floorplan's, and that overrides the core's.
+    options = {"--placer": usual_placer if fpga.architecture == "ecp5" else "heap"}
+    options |= plan.options if plan else {}
+    options |= {"--placer": placer} if placer else {}
+    options |= {"--router": router} if router else {}
     if fpga.architecture:
-        logs = _route(netlist, fpga, seed, used_placer, router, plan, target_mhz)
+        logs = _route(netlist, fpga, seed, options, plan, target_mhz)
         routed = json.loads((logs / "report.json").read_bytes())
         counts |= {cell: use["used"] for cell, use in routed["utilization"].items()}
         fmax = round(min(clock["achieved"] for clock in routed["fmax"].values()), 2)
@@ -150,7 +151,7 @@ def synthesize(
         rate,
         path,
         logs,
-        used_placer,
+        options["--placer"] if fpga.architecture else None,
         bool(plan),
         design.manifest.get("primitives"),
     )
@@ -200,18 +201,13 @@ def _route(
     netlist: Path,
     fpga: Fpga,
     seed: int,
-    placer: str | None,
-    router: str | None,
+    options: Mapping[str, str],
     plan: Floorplan | None,
     target_mhz: int | None,
 ) -> Path:
     nextpnr = yowasp(f"yowasp_nextpnr_{fpga.architecture}", f"nextpnr-{fpga.architecture}")
     flags = [*fpga.placement, "--freq", target_mhz or TARGET_MHZ, "--timing-allow-fail"]
     flags += ["--seed", seed, *(["--tmg-ripup"] if target_mhz else [])]
-    flags += [] if placer == "heap" else ["--placer", placer]
-    options = plan.options if plan else {}
-    options.pop("--placer", None)
-    options |= {"--router": router} if router else {}
     flags += [word for option in options.items() for word in option]
     flags += ["--sdf", "delays.sdf"] if fpga.architecture == "ice40" else []
 
